@@ -1,0 +1,29 @@
+"""Tune classifiers whose mistakes have prices."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from csopt._core.losses import bregman_divergence as bregman_divergence
+    from csopt._errors import CsoptError as CsoptError
+    from csopt._errors import CsoptWarning as CsoptWarning
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing csopt costs milliseconds.
+_HOMES = {
+    "CsoptError": "_errors",
+    "CsoptWarning": "_errors",
+    "bregman_divergence": "_core.losses",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'csopt' has no attribute {name!r}")
+    return getattr(import_module(f"csopt.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

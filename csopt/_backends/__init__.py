@@ -1,0 +1,1 @@
+"""The learners, and the objectives that boosters train with."""

@@ -1,0 +1,1 @@
+"""Costs, decisions, losses, F-measure and bounds, on NumPy alone."""

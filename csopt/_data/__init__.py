@@ -1,0 +1,1 @@
+"""Reading, typing, encoding and splitting tables."""

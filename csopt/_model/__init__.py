@@ -1,0 +1,1 @@
+"""The fitted model, its decisions and its saved form."""

@@ -1,0 +1,107 @@
+"""From typed features to calibrated probabilities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from csopt._core.calibration import Calibrator
+from csopt._core.pooling import pool
+from csopt._data.dataset import take_rows
+from csopt._data.encoder import Encoder
+from csopt._registry import component
+from csopt.protocols import Array, Model
+
+_BLOCK_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class Member:
+    """One fitted model, with the encoder it was trained behind."""
+
+    backend: str
+    encoder: Encoder
+    model: Model
+    offset: Array
+    """Added to the margins; it undoes the class weights of training."""
+
+    def margins(self, features: Any) -> Array:
+        return self.model.margins(self.encoder.transform(features)) + self.offset
+
+
+@dataclass(frozen=True)
+class Component:
+    """The models of one trial, such as one for each fold, and their calibration."""
+
+    members: tuple[Member, ...]
+    calibrator: Calibrator
+
+    def proba(self, features: Any) -> Array:
+        each = [self.calibrator.proba(member.margins(features)) for member in self.members]
+        return np.mean(each, axis=0)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A blend of components. A plain model is one component with one member."""
+
+    components: tuple[Component, ...]
+    shares: Array
+    calibrator: Calibrator
+
+    @classmethod
+    def plain(cls, component: Component) -> Predictor:
+        return cls((component,), np.ones(1), Calibrator.identity(len(component.members[0].offset)))
+
+    def proba(self, features: Any) -> Array:
+        """Class probabilities, (n, J)."""
+        starts = range(0, max(features.shape[0], 1), _BLOCK_ROWS)
+        blocks = (take_rows(features, slice(start, start + _BLOCK_ROWS)) for start in starts)
+        return np.concatenate([self._block_proba(block) for block in blocks])
+
+    def _block_proba(self, features: Any) -> Array:
+        if not features.shape[0]:
+            return np.empty((0, len(self.components[0].members[0].offset)))
+        each = [part.proba(features) for part in self.components]
+        return self.calibrator.proba(pool(each, self.shares))
+
+    def state(self) -> dict[str, Any]:
+        """Nested dicts and lists whose leaves are JSON values and numeric arrays."""
+        return {
+            "shares": self.shares,
+            "calibrator": self.calibrator.state(),
+            "components": [
+                {
+                    "calibrator": part.calibrator.state(),
+                    "members": [
+                        {
+                            "backend": member.backend,
+                            "encoder": member.encoder.state(),
+                            "model": dict(member.model.arrays()),
+                            "offset": member.offset,
+                        }
+                        for member in part.members
+                    ],
+                }
+                for part in self.components
+            ],
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Predictor:
+        components = tuple(
+            Component(
+                tuple(_load_member(member) for member in part["members"]),
+                Calibrator(**part["calibrator"]),
+            )
+            for part in state["components"]
+        )
+        return cls(components, state["shares"], Calibrator(**state["calibrator"]))
+
+
+def _load_member(state: Mapping[str, Any]) -> Member:
+    model = component("backend", state["backend"])().load(state["model"])
+    return Member(state["backend"], Encoder.from_state(state["encoder"]), model, state["offset"])

@@ -1,0 +1,1 @@
+"""The search over hyperparameters; the only importer of Optuna."""

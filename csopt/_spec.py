@@ -1,0 +1,84 @@
+"""The typed description of a run. Its fields are the config keys."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class DatasetSpec:
+    name: str | None = None
+    path: str | None = None
+    target: Any = None
+    positive: Any = None
+    test_path: str | None = None
+    test_size: float = 0.25
+    group: Any = None
+    time: Any = None
+    weight: Any = None
+    drop: Any = None
+
+
+@dataclass
+class CostsSpec:
+    fn: Any = None
+    fp: Any = None
+    tp: Any = None
+    tn: Any = None
+    matrix: Any = None
+    path: str | None = None
+
+
+@dataclass
+class TaskSpec:
+    name: str = "cost"
+    beta: float = 1.0
+    epsilon: float | None = None
+    background: Any = None
+
+
+@dataclass
+class ComponentSpec:
+    """A backend, loss or strategy. Each param is a fixed value or a new range to search."""
+
+    name: str = "auto"
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class SearchSpec:
+    n_trials: int | None = None
+    timeout: float | None = None
+    n_jobs: int = 1
+    storage: str | None = None
+    scheduler: str | None = None
+    folds: int | None = None
+    repeats: int | None = None
+    prune: bool = True
+
+
+@dataclass
+class TrackingSpec:
+    enabled: bool = True
+    uri: str | None = None
+    experiment: str = "csopt"
+    models: str = "all"
+
+
+@dataclass
+class DecideSpec:
+    capacity: int | None = None
+
+
+@dataclass
+class RunSpec:
+    dataset: DatasetSpec = field(default_factory=DatasetSpec)
+    costs: CostsSpec = field(default_factory=CostsSpec)
+    task: TaskSpec = field(default_factory=TaskSpec)
+    backend: ComponentSpec = field(default_factory=ComponentSpec)
+    loss: ComponentSpec = field(default_factory=ComponentSpec)
+    strategy: ComponentSpec = field(default_factory=ComponentSpec)
+    search: SearchSpec = field(default_factory=SearchSpec)
+    tracking: TrackingSpec = field(default_factory=TrackingSpec)
+    decide: DecideSpec = field(default_factory=DecideSpec)
+    seed: int = 0
+    output: str | None = None

@@ -1,0 +1,180 @@
+"""The three seams that plugins implement: `Loss`, `Backend` and `Strategy`.
+
+Shapes use n for rows, J for classes and K for decisions. Labels are class numbers from 0.
+Costs are `[true][decision]`: (J, K) when all rows share them and (n, J, K) otherwise.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias
+
+from numpy.typing import NDArray
+
+__all__ = [
+    "Backend",
+    "Choice",
+    "Fit",
+    "FitRequest",
+    "Float",
+    "Int",
+    "Loss",
+    "Model",
+    "Problem",
+    "Rows",
+]
+
+Array: TypeAlias = NDArray[Any]
+Params: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Float:
+    """A range of real values. With `log`, `value - origin` is searched on a log scale."""
+
+    low: float
+    high: float
+    log: bool = False
+    origin: float = 0.0
+
+
+@dataclass(frozen=True)
+class Int:
+    """A range of whole numbers, both ends included."""
+
+    low: int
+    high: int
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A few unordered options: text, numbers or booleans."""
+
+    options: tuple[Any, ...]
+
+
+Range: TypeAlias = Float | Int | Choice
+Space: TypeAlias = Mapping[str, Range]
+
+
+class Loss(Protocol):
+    """A loss on class probabilities: a frozen dataclass whose fields all have defaults."""
+
+    space: ClassVar[Space]
+    """The fields that the search varies."""
+
+    uses_costs: ClassVar[bool]
+    """Whether the loss reads `costs`. If not, the F-measure search weights the classes."""
+
+    def value(self, proba: Array, labels: Array, costs: Array) -> Array:
+        """Each row's loss, (n,): never negative, and in any unit."""
+
+    def gradient(self, proba: Array, labels: Array, costs: Array) -> Array:
+        """The derivative by each probability, (n, J), up to a constant in each row."""
+
+    def curvature(self, proba: Array, costs: Array) -> Array:
+        """(n, J), never negative: `proba**2 * curvature` is a booster's Hessian."""
+
+    def at(self, progress: float) -> Loss:
+        """The loss to train with when this share of training, from 0 to 1, is done."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a backend may know of the data before it sees any."""
+
+    task: Literal["cost", "fmeasure"]
+    n_rows: int
+    n_features: int
+    n_classes: int
+    sparse: bool = False
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded rows. `features` is a float32 array, or a SciPy CSR matrix."""
+
+    features: Any
+    labels: Array
+    costs: Array
+    weights: Array | None = None
+    cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """Outlives the fit: the place for work that depends on `features` and `labels` alone."""
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.costs.shape[-2])
+
+
+class Model(Protocol):
+    """A fitted learner."""
+
+    def margins(self, features: Any) -> Array:
+        """Scores, (n, J), whose softmax estimates the class probabilities."""
+
+    def arrays(self) -> Mapping[str, Array]:
+        """The whole state as numeric arrays, for `Backend.load`."""
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    """Everything one fit depends on."""
+
+    train: Rows
+    loss: Loss
+    params: Params
+    """A value for every name in the backend's `defaults`."""
+    valid: Rows | None = None
+    """Rows for early stopping and the learning curve; absent in a final refit."""
+    seed: int = 0
+    n_threads: int = 1
+    deadline: float = math.inf
+    """A `time.monotonic()` reading. Once it passes, return the model as it stands."""
+    warm: Model | None = None
+    """A fit to the same rows under nearby costs, which may serve as the starting point."""
+
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self.deadline
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a backend hands back."""
+
+    model: Model
+    curve: Sequence[float] = ()
+    """The loss as training went on, on the validation rows if there were any."""
+    settled: Params = field(default_factory=dict)
+    """Numeric params that early stopping fixed; they let a refit do without `valid`."""
+
+
+class Backend(Protocol):
+    """A family of learners, built without arguments."""
+
+    space: ClassVar[Space]
+    """The params that the search varies."""
+
+    defaults: ClassVar[Params]
+    """A strong value for every param, searched or not."""
+
+    encoding: ClassVar[Literal["scaled", "trees"]]
+    """`scaled`: standardised and without gaps. `trees`: as measured, with NaN for gaps."""
+
+    own_loss: ClassVar[str | None]
+    """The name of the loss that the learner is tied to, or None if it trains with any."""
+
+    flexible: ClassVar[bool]
+    """Whether it can fit its training rows so well that their errors say nothing."""
+
+    def declines(self, problem: Problem) -> str | None:
+        """Why this backend cannot serve the problem, or None if it can."""
+
+    def fit(self, request: FitRequest) -> Fit:
+        """Train one model. The same request gives the same model."""
+
+    def load(self, arrays: Mapping[str, Array]) -> Model:
+        """Rebuild a model from `Model.arrays`."""
