@@ -161,8 +161,9 @@ class Backend(Protocol):
     defaults: ClassVar[Params]
     """A strong value for every param, searched or not."""
 
-    encoding: ClassVar[Literal["scaled", "trees"]]
-    """`scaled`: standardised and without gaps. `trees`: as measured, with NaN for gaps."""
+    encoding: ClassVar[Literal["scaled", "squashed", "trees", "raw"]]
+    """`scaled`: standardised and without gaps. `squashed`: the same, with long tails pulled in.
+    `trees`: as measured, with NaN for gaps. `raw`: the typed columns, text not yet encoded."""
 
     own_loss: ClassVar[str | None]
     """The name of the loss that the learner is tied to, or None if it trains with any."""
