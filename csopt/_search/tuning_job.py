@@ -1,0 +1,107 @@
+"""The job that the engine runs: a task, over a search space, on folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from csopt._records import Candidate, TrialRecord
+from csopt._search.folds import Folds
+from csopt._search.job import Limits, Outcome, Proposal, Suggest
+from csopt._search.space import SearchSpace
+from csopt._search.task import Task
+
+_FEWEST_TRIALS_TO_PRUNE = 3
+_FEWEST_ROWS_TO_PRUNE = 300
+_LARGEST_RESERVE = 0.5
+
+
+@dataclass(frozen=True)
+class TuningJob:
+    task: Task
+    space: SearchSpace
+    folds: Folds
+    fixed: dict[str, Any]
+    """What else must not change on resume."""
+    prune: bool
+    timeout: float | None
+    later_fits: int
+    """Fits like the winner's that the caller makes within the time budget."""
+
+    @property
+    def blends(self) -> bool:
+        return len(self.space.backends) > 1
+
+    @property
+    def refits(self) -> bool:
+        """Whether the final model is trained afresh, or averages the fold models."""
+        return not self.blends or self.folds.splits.partial
+
+    def identity(self) -> dict[str, Any]:
+        validation = {"validation": self.folds.splits.description}
+        space = {"search space": self.space.describe()}
+        return self.fixed | self.task.identity() | validation | space
+
+    def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
+        candidate = self.space.draw(suggest, slot)
+        if not self.prune or slot < len(self.space.planned):
+            return Proposal(candidate)
+        return Proposal(candidate, self._medians(candidate, history))
+
+    def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
+        if self.timeout is not None:
+            # One slow trial must leave time for the other starts.
+            limits = replace(limits, seconds=min(limits.seconds, self.timeout / 3))
+        return self.task.evaluate(self.folds, proposal, limits)
+
+    def reserve(self, history: Sequence[TrialRecord]) -> float:
+        complete = ranked(history)
+        if self.timeout is None or not complete:
+            return 0.0
+        leaders = {record.candidate.backend: record for record in reversed(complete)}
+        seconds = self.later_fits * self.refit_seconds(complete[0])
+        if self.refits:
+            seconds += sum(self.refit_seconds(record) for record in leaders.values())
+        return min(0.02 * self.timeout + seconds, _LARGEST_RESERVE * self.timeout)
+
+    def refit_seconds(self, record: TrialRecord) -> float:
+        trained = sum(len(train) for train, _ in self.folds.splits.pairs)
+        return 1.2 * record.seconds * len(self.folds.data) / trained
+
+    def _medians(self, candidate: Candidate, history: Sequence[TrialRecord]) -> list[float]:
+        """Median pruning within a backend, since a blend wants the best of each."""
+        steps = [
+            record.scores.steps
+            for record in ranked(history)
+            if record.scores and record.candidate.backend == candidate.backend
+        ]
+        if len(steps) < _FEWEST_TRIALS_TO_PRUNE:
+            return []
+        seen = np.cumsum([len(valid) for _, valid in self.folds.splits.pairs])
+        enough = min(_FEWEST_ROWS_TO_PRUNE, seen[-1] / 2)
+        return [
+            float(np.median(values)) if rows >= enough else np.inf
+            for rows, values in zip(seen, zip(*steps, strict=False), strict=False)
+        ]
+
+
+def ranked(history: Sequence[TrialRecord]) -> list[TrialRecord]:
+    """The complete trials, best first. A tie goes to the earlier, which is the plainer."""
+    scored = [
+        (record.scores.value, record.number, record)
+        for record in history
+        if record.state == "complete" and record.scores
+    ]
+    return [record for *_, record in sorted(scored, key=lambda entry: entry[:2])]
+
+
+def shortlist(history: Sequence[TrialRecord], per_backend: int) -> list[TrialRecord]:
+    """The best few trials of each backend: all the leaders first, then the runners-up."""
+    places: dict[str, int] = {}
+    placed = []
+    for record in ranked(history):
+        place = places[record.candidate.backend] = places.get(record.candidate.backend, -1) + 1
+        if place < per_backend:
+            placed.append((place, record))
+    return [record for _, record in sorted(placed, key=lambda entry: entry[0])]
