@@ -67,6 +67,12 @@ class TrackingSpec:
 @dataclass
 class DecideSpec:
     capacity: int | None = None
+    per: Any = None
+    decision: Any = None
+    priors: Any = None
+    min_precision: float | None = None
+    min_recall: float | None = None
+    confidence: float | None = None
 
 
 @dataclass
