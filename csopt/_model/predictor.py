@@ -13,7 +13,7 @@ from csopt._core.pooling import pool
 from csopt._data.dataset import take_rows
 from csopt._data.encoder import Encoder
 from csopt._registry import component
-from csopt.protocols import Array, Model
+from csopt.protocols import Array, Backend, Model
 
 _BLOCK_ROWS = 65_536
 
@@ -91,10 +91,13 @@ class Predictor:
         }
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Predictor:
+    def from_state(
+        cls, state: Mapping[str, Any], backends: Mapping[str, Backend] | None = None
+    ) -> Predictor:
+        """`backends` holds those that are not registered by name."""
         components = tuple(
             Component(
-                tuple(_load_member(member) for member in part["members"]),
+                tuple(_load_member(member, backends or {}) for member in part["members"]),
                 Calibrator(**part["calibrator"]),
             )
             for part in state["components"]
@@ -102,6 +105,8 @@ class Predictor:
         return cls(components, state["shares"], Calibrator(**state["calibrator"]))
 
 
-def _load_member(state: Mapping[str, Any]) -> Member:
-    model = component("backend", state["backend"])().load(state["model"])
-    return Member(state["backend"], Encoder.from_state(state["encoder"]), model, state["offset"])
+def _load_member(state: Mapping[str, Any], backends: Mapping[str, Backend]) -> Member:
+    name = state["backend"]
+    backend = backends[name] if name in backends else component("backend", name)()
+    model = backend.load(state["model"])
+    return Member(name, Encoder.from_state(state["encoder"]), model, state["offset"])
