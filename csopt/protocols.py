@@ -20,11 +20,14 @@ __all__ = [
     "Fit",
     "FitRequest",
     "Float",
+    "History",
     "Int",
     "Loss",
     "Model",
     "Problem",
     "Rows",
+    "Step",
+    "Strategy",
 ]
 
 Array: TypeAlias = NDArray[Any]
@@ -179,3 +182,56 @@ class Backend(Protocol):
 
     def load(self, arrays: Mapping[str, Array]) -> Model:
         """Rebuild a model from `Model.arrays`."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One fit under the costs a(t): `1 + beta**2 - t` for a miss and `t` for a false alarm."""
+
+    t: float
+    fn: float
+    fp: float
+    f_measure: float
+    epsilon: float
+    """How far its total cost under a(t) is taken to lie above the best of its model class."""
+
+
+@dataclass(frozen=True)
+class History:
+    """A search over t so far. Counts are sums of row weights."""
+
+    positives: float
+    negatives: float
+    """The most false positives there can be: the negative rows, or all rows under micro-F."""
+    beta: float = 1.0
+    steps: Sequence[Step] = ()
+    pending: Sequence[float] = ()
+    """Values of t that are taken, but have no result."""
+    reached: float = 0.0
+    """The best F of any fit, at any threshold on its scores."""
+    bound: float = 1.0
+    """No model of the class has a higher F, if every step's `epsilon` is true."""
+
+    @property
+    def taken(self) -> list[float]:
+        """Every t that is fitted or pending, in rising order."""
+        return sorted([*(step.t for step in self.steps), *self.pending])
+
+
+class Strategy(Protocol):
+    """A way to search t: a frozen dataclass whose fields all have defaults."""
+
+    @property
+    def max_fits(self) -> int:
+        """The most fits in one search."""
+
+    @property
+    def tolerance(self) -> float | None:
+        """The search ends once the bound is this close to the best F; never, if None."""
+
+    @property
+    def threshold(self) -> bool:
+        """Whether a fit is judged at the best threshold on its scores, rather than at its own."""
+
+    def propose(self, history: History) -> float | None:
+        """A t between 0 and `1 + beta**2` that is not yet taken, or None if none is worth a fit."""

@@ -1,0 +1,127 @@
+"""One candidate's search over t, made on as few folds as can steer it."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from csopt._core.fmeasure import Errors, FMeasure
+from csopt._core.link import softmax
+from csopt._core.strategies import Auto
+from csopt._core.t_search import search_t
+from csopt._model.predictor import Member
+from csopt._records import Candidate
+from csopt._search.folds import FoldFit, Folds, Training
+from csopt.protocols import Array, Strategy
+
+_POSITIVES_TO_STEER = 100
+
+
+def training_at(measure: FMeasure, t: float, class_weights: list[float] | None) -> Training:
+    """a(t) as class weights if there are any, else as the costs of the loss."""
+    if class_weights is None:
+        return Training(costs=measure.costs(t))
+    return Training(class_weights=np.array(class_weights))
+
+
+class FitsOverT:
+    """A stiff learner is steered by the first fold's training rows, which gives a true bound.
+
+    A flexible one makes no errors there, so it is steered by validation rows.
+    """
+
+    def __init__(
+        self, measure: FMeasure, folds: Folds, candidate: Candidate, n_threads: int, end: float
+    ) -> None:
+        self.measure, self.folds, self.candidate = measure, folds, candidate
+        self.n_threads, self.end = n_threads, end
+        self.backend = folds.backend(candidate.backend)
+        self.n_folds = self._folds_to_steer()
+        pairs = folds.splits.pairs[: self.n_folds]
+        rows = np.concatenate([valid if self.backend.flexible else train for train, valid in pairs])
+        self.labels = folds.data.labels[rows]
+        self.weights = None if folds.data.weights is None else folds.data.weights[rows]
+        self.totals = measure.totals(self.labels, self.weights)
+        self.tried: list[float] = []
+        self.fits: list[list[FoldFit]] = []
+        """For each t tried, its fits to the steering folds."""
+        self._seconds_per_fit = 0.0
+
+    def search(self, strategy: Strategy, epsilon: float | None) -> dict[str, Any]:
+        """The search's report, with the `t` and `class_weights` that the other folds train with."""
+        if isinstance(strategy, Auto) and strategy.tolerance == Auto.tolerance:
+            # A gain well inside the sampling error of F is not worth a fit.
+            strategy = replace(strategy, tolerance=0.25 / math.sqrt(self._n_positive(self.labels)))
+        found = search_t(
+            self._fit_at, strategy, self.totals, epsilon=epsilon, out_of_time=self._out_of_time
+        )
+        t = self.tried[found.best()[0]]
+        models = f"{self.candidate.backend} model with these hyperparameters"
+        report = found.report(self._rows_in_words(), models, estimate=self.backend.flexible)
+        return report | {"t": t, "class_weights": self._class_weights(t)}
+
+    def fit(
+        self, fold: int, training: Training, fits_left: int, warm: Member | None = None
+    ) -> FoldFit:
+        # An even share of the time left lets a slow trial finish, with shorter fits.
+        started = time.monotonic()
+        deadline = started + (self.end - started) / fits_left
+        fit = self.folds.fit(
+            self.candidate, fold, training, n_threads=self.n_threads, deadline=deadline, warm=warm
+        )
+        self._seconds_per_fit = time.monotonic() - started
+        return fit
+
+    def _fit_at(self, t: float) -> Errors:
+        training = training_at(self.measure, t, self._class_weights(t))
+        nearest = self.fits[np.abs(np.subtract(self.tried, t)).argmin()] if self.fits else []
+        fits = [
+            self.fit(
+                fold, training, len(self.folds) - fold, nearest[fold].member if nearest else None
+            )
+            for fold in range(self.n_folds)
+        ]
+        self.tried.append(t)
+        self.fits.append(fits)
+        member = fits[0].member
+        if self.backend.flexible:
+            margins = np.concatenate([fit.valid_margins for fit in fits])
+        else:
+            features = self.folds.encoded(self.candidate.backend, 0).train.features
+            margins = member.model.margins(features) + member.offset
+        if self.backend.own_loss == "hinge":
+            picks, scores = self.measure.flags_of_margins(margins - member.offset)
+        else:
+            picks, scores = self.measure.flags_of_proba(softmax(margins), t)
+        return self.measure.scored_errors(self.labels, picks, scores, self.weights)
+
+    def _class_weights(self, t: float) -> list[float] | None:
+        if self.folds.loss(self.candidate).uses_costs:
+            return None
+        weights, data = self.measure.class_weights(t), self.folds.data
+        # With a mean weight of 1, a penalty means the same at every t.
+        return list((weights / np.average(weights[data.labels], weights=data.weights)).tolist())
+
+    def _out_of_time(self) -> bool:
+        """Whether another t would leave too little time for the other folds."""
+        return time.monotonic() + self._seconds_per_fit * len(self.folds) > self.end
+
+    def _folds_to_steer(self) -> int:
+        if not self.backend.flexible:
+            return 1
+        labels = self.folds.data.labels
+        seen = np.cumsum([self._n_positive(labels[valid]) for _, valid in self.folds.splits.pairs])
+        one_repeat = round(len(self.folds) / self.folds.repeats)
+        return int(np.searchsorted(seen, min(_POSITIVES_TO_STEER, seen[one_repeat - 1]))) + 1
+
+    def _n_positive(self, labels: Array) -> int:
+        return int(np.count_nonzero(labels != self.measure.background))
+
+    def _rows_in_words(self) -> str:
+        kind = "validation" if self.backend.flexible else "training"
+        folds = "fold" if self.n_folds == 1 else f"{self.n_folds} folds"
+        return f"the {len(self.labels):,} {kind} rows of the first {folds}"
