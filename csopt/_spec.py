@@ -50,6 +50,7 @@ class SearchSpec:
     timeout: float | None = None
     n_jobs: int = 1
     storage: str | None = None
+    study: str = "csopt"
     scheduler: str | None = None
     folds: int | None = None
     repeats: int | None = None

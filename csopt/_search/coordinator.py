@@ -1,0 +1,186 @@
+"""The loop of a search: start trials while there is room and budget, and commit those that end."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from csopt._records import TrialRecord
+from csopt._search.interrupts import Interrupts
+from csopt._search.job import Job, Limits, Proposal
+from csopt._search.ledger import Ledger
+from csopt._search.sampler import Draft, Sampler
+from csopt._search.stored import Entry
+from csopt._search.workers import Answer, Order, Workers, lost
+
+MOST_FAILURES_IN_A_ROW = 20
+MOST_DEATHS = 5
+_POLL_SECONDS = 0.25
+_SWEEP_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Budget:
+    n_trials: float
+    timeout: float
+    zero: float
+    """When, by `time.monotonic()`, the study would have begun had it never paused."""
+    n_threads: int
+    lag: int | None
+    """If set, a trial waits for all but this many before it, and learns from just those."""
+
+    def clock(self) -> float:
+        return time.monotonic() - self.zero
+
+
+@dataclass
+class Coordinator:
+    job: Job
+    ledger: Ledger
+    sampler: Sampler
+    workers: Workers
+    budget: Budget
+    interrupts: Interrupts
+    on_trial: Callable[[TrialRecord, Any], None]
+    _failures: int = 0
+    _next_sweep: float = -math.inf
+    _unreported: list[tuple[TrialRecord, Any]] = field(default_factory=list)
+
+    def run(self) -> None:
+        try:
+            while self._step():
+                pass
+        except KeyboardInterrupt:
+            self.interrupts.requested = True
+            while self.workers.capacity() > 1 and (answer := self.workers.wait(0)):
+                self._commit(answer)
+            self._report()
+
+    def seconds_left(self) -> float:
+        if self.budget.timeout == math.inf:
+            return math.inf
+        return self.budget.timeout - self.job.reserve(self.ledger.records()) - self.budget.clock()
+
+    def _step(self) -> bool:
+        try:
+            while len(self.ledger.mine) < self.workers.capacity() and self._start_one():
+                pass
+        finally:
+            # Only now, so that no worker stands idle while its last trial is saved and logged.
+            self._report()
+        if not self.ledger.mine and self._is_over():
+            return False
+        answer = None
+        with self.interrupts.allowed():
+            if self.ledger.mine:
+                answer = self.workers.wait(_POLL_SECONDS)
+            else:
+                time.sleep(_POLL_SECONDS)
+        if answer is not None:
+            self._commit(answer)
+        return True
+
+    def _is_over(self) -> bool:
+        ledger = self.ledger
+        ledger.refresh()
+        unended = [number for number in ledger.unended() if number < self.budget.n_trials]
+        if self._may_start():
+            return not unended and len(ledger.trials) >= self.budget.n_trials
+        if any(ledger.is_running(number) for number in unended):
+            return False
+        ledger.refresh()
+        return True
+
+    def _may_start(self) -> bool:
+        hopeless = self._failures >= MOST_FAILURES_IN_A_ROW
+        if hopeless and (self.budget.n_trials == math.inf or self.seconds_left() <= 0):
+            return False
+        quickest = self._quickest()
+        return quickest is None or self.seconds_left() > quickest
+
+    def _quickest(self) -> float | None:
+        records = (entry.record for entry in self.ledger.entries.values())
+        return min((r.seconds for r in records if r.state == "complete"), default=None)
+
+    def _start_one(self) -> bool:
+        if self.interrupts.requested or not self._may_start():
+            return False
+        if self._retry_lost():
+            return True
+        if len(self.ledger.trials) >= self.budget.n_trials:
+            return False
+        if begun := self.ledger.begin(self._prepare):
+            self.workers.submit(self._order(*begun))
+        return begun is not None
+
+    def _retry_lost(self) -> bool:
+        if time.monotonic() < self._next_sweep:
+            return False
+        ledger = self.ledger
+        ledger.refresh()
+        for number in ledger.unended():
+            if number in ledger.mine or number >= self.budget.n_trials:
+                continue
+            if (deaths := ledger.adopt(number)) is None:
+                continue
+            draft = self._draft(number)
+            draft.drawn = dict(ledger.trials[number].params)
+            order = self._order(number, self._propose(draft, number))
+            if deaths < MOST_DEATHS:
+                self.workers.submit(order)
+            else:
+                self._commit(lost(order, f"{deaths} processes died while running this trial."))
+            return True
+        self._next_sweep = time.monotonic() + _SWEEP_SECONDS
+        return False
+
+    def _prepare(self, number: int) -> tuple[Draft, Proposal] | None:
+        if number >= self.budget.n_trials:
+            return None
+        if self.budget.lag is not None:
+            unended = self.ledger.unended()
+            if unended and unended[0] < self._known(number):
+                return None
+        draft = self._draft(number)
+        return draft, self._propose(draft, number)
+
+    def _known(self, number: int) -> int:
+        return number - (self.budget.lag or 0)
+
+    def _draft(self, number: int) -> Draft:
+        return self.sampler.draft(number, self.ledger.trials, self._known(number))
+
+    def _propose(self, draft: Draft, number: int) -> Proposal:
+        history = [r for r in self.ledger.records() if r.number < self._known(number)]
+        return self.job.propose(draft, number, history)
+
+    def _order(self, number: int, proposal: Proposal) -> Order:
+        seconds = max(self.seconds_left(), 0.0)
+        return Order(
+            number, proposal, Limits(self.budget.n_threads, seconds, self._quickest() is None)
+        )
+
+    def _commit(self, answer: Answer) -> None:
+        order, outcome = answer.order, answer.outcome
+        state: Literal["complete", "pruned", "failed"] = "failed"
+        if outcome is not None:
+            state = "pruned" if outcome.stopped else "complete"
+        elif self.interrupts.requested:
+            return  # A native library may have turned the Ctrl-C into an error of its own.
+        record = TrialRecord(
+            order.number,
+            state,
+            order.proposal.candidate,
+            outcome.scores if outcome else None,
+            answer.started,
+            answer.seconds,
+            outcome.stopped if outcome else answer.reason,
+        )
+        self._failures = self._failures + 1 if outcome is None else 0
+        if self.ledger.commit(Entry(record, self.budget.clock(), answer.bad_input)):
+            self._unreported.append((record, outcome.payload if outcome else None))
+
+    def _report(self) -> None:
+        while self._unreported:
+            self.on_trial(*self._unreported.pop(0))
