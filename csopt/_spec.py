@@ -16,6 +16,17 @@ class DatasetSpec:
     time: Any = None
     weight: Any = None
     drop: Any = None
+    keep: Any = None
+    categorical: Any = None
+    # How the file is read; each is worked out from the file unless it is given.
+    header: bool | None = None
+    skip_rows: int | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: Any = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    case_sensitive: bool = False
 
 
 @dataclass
