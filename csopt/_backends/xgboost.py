@@ -1,0 +1,254 @@
+"""Boosted trees on XGBoost, with any loss as a custom objective."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import xgboost as xgb
+from scipy import sparse
+
+from csopt._backends.derivatives import Derivatives, by_class
+from csopt._backends.rounds import ROUND_DEFAULTS, run_rounds
+from csopt._core.costs import class_priors
+from csopt._core.link import loss_scale
+from csopt._core.losses import CrossEntropy
+from csopt._errors import CsoptError
+from csopt.protocols import (
+    Array,
+    Choice,
+    Fit,
+    FitRequest,
+    Float,
+    Int,
+    Loss,
+    Params,
+    Problem,
+    Rows,
+    Space,
+)
+
+SOFTMAX_DAMPING = 2.0
+"""XGBoost's own softmax objective doubles its Hessian."""
+
+_TREE_PARAMS = (
+    "max_depth",
+    "min_child_weight",
+    "subsample",
+    "colsample_bynode",
+    "reg_lambda",
+    "reg_alpha",
+    "gamma",
+    "max_bin",
+)
+
+
+class XGBoost:
+    """Histogram trees. `rounds.py` decides how long they train, and on which loss when."""
+
+    space: ClassVar[Space] = {
+        "learning_rate": Float(0.03, 0.4, log=True),
+        "schedule": Choice(("constant", "inverse", "cosine")),
+        "max_depth": Int(1, 10),
+        "min_child_weight": Float(0.03, 30.0, log=True),
+        "subsample": Float(0.5, 1.0),
+        "colsample_bynode": Float(0.15, 1.0),
+        "reg_lambda": Float(0.1, 50.0, log=True),
+    }
+    defaults: ClassVar[Params] = {
+        "learning_rate": 0.1,
+        "schedule": "constant",
+        "half_life": 0.25,
+        "max_depth": 4,
+        "min_child_weight": 0.5,
+        "subsample": 0.8,
+        "colsample_bynode": 0.5,
+        "reg_lambda": 2.0,
+        "reg_alpha": 0.0,
+        "gamma": 0.0,
+        "max_bin": 128,
+        **ROUND_DEFAULTS,
+    }
+    encoding: ClassVar[Literal["trees"]] = "trees"
+    own_loss: ClassVar[str | None] = None
+    flexible: ClassVar[bool] = True
+
+    def declines(self, problem: Problem) -> str | None:
+        return None
+
+    def starts(self, problem: Problem) -> Sequence[Params]:
+        """Trees for smooth, noisy problems and for intricate ones; big data takes long steps."""
+        trees_per_round = 1 if problem.n_classes == 2 else problem.n_classes
+        work = problem.n_rows * trees_per_round
+        rate = float(np.clip(0.1 * (work / 10_000) ** 0.2, 0.08, 0.3))
+        deep = {"max_depth": 7, "min_child_weight": 0.1, "reg_lambda": 1.0, "learning_rate": rate}
+        shallow = {
+            "max_depth": 3,
+            "min_child_weight": 2.0,
+            "colsample_bynode": 0.3,
+            "reg_lambda": 10.0,
+            "learning_rate": min(1.5 * rate, 0.4),
+        }
+        return (deep, shallow) if problem.n_rows >= 2_000 else (shallow, deep)
+
+    def fit(self, request: FitRequest) -> Fit:
+        try:
+            with _binned(request) as train, _held_out(request) as valid:
+                return run_rounds(request, _Training(request, train, valid))
+        except xgb.core.XGBoostError as error:
+            if "for Parameter" not in str(error) and "Invalid Parameter" not in str(error):
+                raise
+            raise CsoptError(f"XGBoost refused a param: {str(error).splitlines()[0]}") from error
+
+    def load(self, arrays: Mapping[str, Array]) -> Trees:
+        booster = xgb.Booster(model_file=bytearray(arrays["ubjson"].tobytes()))
+        return Trees(booster, bool(arrays["sparse"]))
+
+
+class Trees:
+    """A fitted booster."""
+
+    def __init__(self, booster: xgb.Booster, is_sparse: bool) -> None:
+        self._booster = booster
+        self._is_sparse = is_sparse
+
+    def margins(self, features: Any) -> Array:
+        features = _stored_as(features, self._is_sparse)
+        return by_class(self._booster.inplace_predict(features, predict_type="margin"))
+
+    def arrays(self) -> Mapping[str, Array]:
+        return {
+            "ubjson": np.frombuffer(self._booster.save_raw("ubj"), dtype=np.uint8),
+            "sparse": np.array(int(self._is_sparse)),
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickled Booster is tied to the version of XGBoost; its saved model is not.
+        return XGBoost().load, (self.arrays(),)
+
+
+def link_params(priors: Array) -> dict[str, Any]:
+    """The params that make a booster start from `priors` and predict probabilities."""
+    if len(priors) == 2:
+        return {"objective": "binary:logistic", "base_score": float(priors[1].clip(1e-6, 1 - 1e-6))}
+    # Under a softmax the base score is a margin, where the logistic one is a probability.
+    margins = np.log(priors) - np.log(priors).mean()
+    return {"objective": "multi:softprob", "num_class": len(priors), "base_score": margins.tolist()}
+
+
+class _Training:
+    """A booster being trained: the `rounds.Booster` of XGBoost."""
+
+    def __init__(self, request: FitRequest, train: xgb.DMatrix, valid: xgb.DMatrix | None) -> None:
+        rows = self._rows = request.train
+        self._train, self._valid = train, valid
+        priors = class_priors(rows.labels, rows.n_classes, rows.weights)
+        self._params = {
+            **{name: request.params[name] for name in _TREE_PARAMS},
+            **link_params(priors),
+            "tree_method": "hist",
+            "seed": request.seed,
+            # Otherwise all the boosters of a thread draw from one stream of random numbers.
+            "seed_per_iteration": True,
+            "nthread": request.n_threads,
+            "validate_parameters": False,
+            "disable_default_eval_metric": True,
+        }
+        self._booster = xgb.Booster(self._params, [train] if valid is None else [train, valid])
+        self._derivatives: Derivatives | None = None
+        self._rate: float | None = None
+
+    def use(self, loss: Loss) -> None:
+        rows = self._rows
+        self._derivatives = None
+        if type(loss) is not CrossEntropy:
+            self._derivatives = Derivatives(
+                loss,
+                rows.labels,
+                rows.costs,
+                rows.weights,
+                scale=loss_scale(loss, rows.labels, rows.costs, rows.weights),
+                damping=1.0 if rows.n_classes == 2 else SOFTMAX_DAMPING,
+                log_odds=rows.n_classes == 2,
+            )
+
+    def grow(self, number: int, rate: float) -> None:
+        if rate != self._rate:
+            self._booster.set_param("learning_rate", rate)
+            self._rate = rate
+        if self._derivatives is None:
+            self._booster.update(self._train, number)
+        else:
+            gradient, hessian = self._derivatives(self._margins(self._train))
+            self._booster.boost(self._train, number, grad=gradient, hess=hessian)
+
+    def valid_margins(self) -> Array:
+        assert self._valid is not None
+        return by_class(self._margins(self._valid))
+
+    def keep(self, n_rounds: int) -> None:
+        if n_rounds < self._booster.num_boosted_rounds():
+            self._booster = self._booster[:n_rounds]
+            self._booster.set_param(self._params)
+            self._rate = None
+
+    def model(self) -> Trees:
+        # Unlike `reset`, a slice sheds the training buffers without a round trip through bytes.
+        return Trees(self._booster[:], sparse.issparse(self._rows.features))
+
+    def _margins(self, matrix: xgb.DMatrix) -> Array:
+        return self._booster.predict(matrix, output_margin=True, validate_features=False)
+
+
+@contextmanager
+def _binned(request: FitRequest) -> Iterator[xgb.DMatrix]:
+    rows, max_bin = request.train, request.params["max_bin"]
+    with _borrowed(rows, f"xgboost.binned.{max_bin}") as slot:
+        if not slot:
+            features = _stored_as(rows.features, sparse.issparse(rows.features))
+            slot.append(
+                xgb.QuantileDMatrix(
+                    features, rows.labels, max_bin=max_bin, nthread=request.n_threads
+                )
+            )
+        slot[0].set_weight(np.empty(0) if rows.weights is None else rows.weights)
+        yield slot[0]
+
+
+@contextmanager
+def _held_out(request: FitRequest) -> Iterator[xgb.DMatrix | None]:
+    if request.valid is None:
+        yield None
+        return
+    with _borrowed(request.valid, "xgboost.plain") as slot:
+        if not slot:
+            features = _stored_as(request.valid.features, sparse.issparse(request.train.features))
+            slot.append(xgb.DMatrix(features, nthread=request.n_threads))
+        yield slot[0]
+
+
+@contextmanager
+def _borrowed(rows: Rows, key: str) -> Iterator[list[xgb.DMatrix]]:
+    """A cached matrix, or an empty list to put one in. It holds weights, so fits take turns."""
+    idle = rows.cache.setdefault(key, [])
+    try:
+        slot = [idle.pop()]
+    except IndexError:
+        slot = []
+    try:
+        yield slot
+    finally:
+        idle.extend(slot)
+
+
+def _stored_as(features: Any, is_sparse: bool) -> Any:
+    """XGBoost reads a zero that is not stored as a gap, so the storage must stay the same."""
+    if not is_sparse:
+        return features.toarray() if sparse.issparse(features) else features
+    features = sparse.csr_matrix(features)
+    if not features.data.all():
+        features = features.copy()
+        features.eliminate_zeros()
+    return features
