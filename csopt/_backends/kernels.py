@@ -15,6 +15,7 @@ from csopt.protocols import Array
 
 # No step moves a layer's outputs further than this, so a wild row cannot wreck the weights.
 LARGEST_MOVE = 2.0
+_NEGLIGIBLE = 1e-12
 
 
 @inlined
@@ -87,3 +88,212 @@ def summed_loss(margins: Array, labels: Array, weights: Array, gains: Array, R: 
             # Subnormal numbers would slow the product that follows many times over.
             margins[row, j] = 0.0 if abs(pull) < 1e-30 else pull
     return total
+
+
+@inlined
+def _keep_active(values: Array, start: int, stop: int, places: Array, inputs: Array) -> int:
+    """List the non-zero values and their places, without a branch to mispredict."""
+    found = 0
+    for i in range(stop - start):
+        places[found] = i
+        inputs[found] = values[np.uint64(start + i)]
+        found += inputs[found] != 0
+    return found
+
+
+@inlined
+def _forward(layer: Array, places: Array, inputs: Array, found: int, outputs: Array) -> None:
+    bias = len(layer) - 1
+    for j in range(layer.shape[1]):
+        outputs[j] = layer[bias, j]
+    # Four inputs at a time spare three quarters of the writes.
+    whole = found - found % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
+        p, q, r, s = places[i], places[i + 1], places[i + 2], places[i + 3]
+        for j in range(layer.shape[1]):
+            outputs[j] += a * layer[p, j] + b * layer[q, j] + c * layer[r, j] + d * layer[s, j]
+    for i in range(whole, found):
+        a, p = inputs[i], places[i]
+        for j in range(layer.shape[1]):
+            outputs[j] += a * layer[p, j]
+    for j in range(layer.shape[1]):
+        outputs[j] = max(outputs[j], np.float32(0))
+
+
+@inlined
+def _squared(values: Array, start: int, stop: int) -> float:
+    total = np.float32(0)
+    for i in range(stop - start):
+        total += values[np.uint64(start + i)] * values[np.uint64(start + i)]
+    return total  # type: ignore[return-value]
+
+
+@inlined
+def _bounded(rate: float, error: float, size: float) -> np.float32:
+    """The rate, cut where an error of this length on an input of squared `size` moves too far."""
+    return np.float32(min(rate, LARGEST_MOVE / (error * (size + 1) + 1e-30)))
+
+
+@inlined
+def _unit_errors(
+    units: Array,
+    label: int,
+    gains: Array,
+    row: int,
+    R: float,
+    proba: Array,
+    slopes: Array,
+    work: Array,
+) -> float:
+    """Turn the units' scores into the loss's gradient by them, and return its length."""
+    per_class = len(units) // len(proba)
+    _softmax(units)
+    for j in range(len(proba)):
+        proba[j] = 0.0
+        for u in range(per_class):
+            proba[j] += units[j * per_class + u]
+    _slopes(proba, label, gains, row, R, work, slopes)
+    total = 0.0
+    for j in range(len(proba)):
+        for u in range(per_class):
+            units[j * per_class + u] *= slopes[j]
+            total += units[j * per_class + u] ** 2
+    return math.sqrt(total)
+
+
+@compiled
+def descend_plain(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    labels: Array,
+    gains: Array,
+    R: float,
+    rates: Array,
+    n_classes: int,
+    head: Array,
+) -> None:
+    """One step for each row, in order, on a network without hidden layers.
+
+    Row i holds `values[starts[i]:starts[i + 1]]`. `columns` is empty if the rows are dense.
+    """
+    n_units, bias = head.shape[0], head.shape[1] - 1
+    units, proba, slopes = np.empty(n_units), np.empty(n_classes), np.empty(n_classes)
+    work = np.empty((2, gains.shape[2]))
+    for row in range(len(labels)):
+        start, stop = starts[row], starts[row + 1]
+        for u in range(n_units):
+            score = head[u, bias]
+            if len(columns):
+                for i in range(start, stop):
+                    score += head[u, columns[i]] * values[i]
+            else:
+                for i in range(stop - start):
+                    score += head[u, i] * values[np.uint64(start + i)]
+            units[u] = score
+        error = _unit_errors(units, labels[row], gains, row, R, proba, slopes, work)
+        if error < _NEGLIGIBLE:
+            continue
+        rate = _bounded(rates[row], error, _squared(values, start, stop))
+        for u in range(n_units):
+            step = np.float32(rate * units[u])
+            head[u, bias] -= step
+            if len(columns):
+                for i in range(start, stop):
+                    head[u, columns[i]] -= step * values[i]
+            else:
+                for i in range(stop - start):
+                    head[u, i] -= step * values[np.uint64(start + i)]
+
+
+@inlined
+def _update(
+    layer: Array, places: Array, inputs: Array, found: int, errors: Array, rate: float
+) -> None:
+    error = math.sqrt(_squared(errors, 0, len(errors)))
+    bounded = _bounded(rate, error, _squared(inputs, 0, found))
+    places[found], inputs[found] = len(layer) - 1, 1
+    for i in range(found + 1):
+        step, place = bounded * inputs[i], places[i]
+        for j in range(layer.shape[1]):
+            layer[place, j] -= step * errors[j]
+
+
+@compiled
+def descend_deep(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    labels: Array,
+    gains: Array,
+    R: float,
+    rates: Array,
+    n_classes: int,
+    head: Array,
+    first: Array,
+    second: Array,
+    paces: Array,
+    least_error: float,
+) -> None:
+    """The same with hidden layers; `second` is empty if there is one. `paces` scale their rates.
+
+    Rows whose error is under `least_error` pool it, and one of them takes a step for all.
+    That leaves the expected step as it was, and skips most updates once a network fits well.
+    """
+    n_units, width = head.shape[0], first.shape[1]
+    units, proba, slopes = np.empty(n_units), np.empty(n_classes), np.empty(n_classes)
+    work = np.empty((2, gains.shape[2]))
+    places, inputs = np.empty(len(first), np.uint32), np.empty(len(first), np.float32)
+    inner_places, inner = np.empty(width + 1, np.uint32), np.empty(width + 1, np.float32)
+    outputs, errors = np.empty(width, np.float32), np.empty(width, np.float32)
+    inner_errors = np.empty(width, np.float32)
+    pooled, n_inner = 0.0, 0
+    for row in range(len(labels)):
+        found = _keep_active(values, starts[row], starts[row + 1], places, inputs)
+        if len(columns):
+            for i in range(found):
+                places[i] = columns[starts[row] + places[i]]
+        _forward(first, places, inputs, found, outputs)
+        if len(second):
+            n_inner = _keep_active(outputs, 0, width, inner_places, inner)
+            _forward(second, inner_places, inner, n_inner, outputs)
+        for u in range(n_units):
+            score = head[u, width]
+            for j in range(width):
+                score += head[u, j] * outputs[j]
+            units[u] = score
+        error = _unit_errors(units, labels[row], gains, row, R, proba, slopes, work)
+        rate = rates[row]
+        if error < least_error:
+            pooled += error
+            if pooled < least_error:
+                continue
+            pooled -= least_error
+            for u in range(n_units):
+                units[u] *= least_error / error
+            error = least_error
+        bounded = _bounded(rate * paces[-1], error, _squared(outputs, 0, width))
+        for j in range(width):
+            errors[j] = 0
+        for u in range(n_units):
+            if abs(units[u]) < _NEGLIGIBLE:
+                continue
+            unit = np.float32(units[u])
+            step = bounded * unit
+            head[u, width] -= step
+            for j in range(width):
+                errors[j] += unit * head[u, j]
+                head[u, j] -= step * outputs[j]
+        for j in range(width):
+            errors[j] = errors[j] if outputs[j] > 0 else np.float32(0)
+        if len(second):
+            for j in range(width):
+                inner_errors[j], errors[j] = errors[j], 0
+            for i in range(n_inner):
+                place, total = inner_places[i], np.float32(0)
+                for j in range(width):
+                    total += second[place, j] * inner_errors[j]
+                errors[place] = total
+            _update(second, inner_places, inner, n_inner, inner_errors, rate * paces[1])
+        _update(first, places, inputs, found, errors, rate * paces[0])

@@ -1,0 +1,82 @@
+"""Steps of SGD on a block of rows: compiled for the built-in losses, in NumPy for any other."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from csopt._backends import kernels
+from csopt._backends.margin_loss import MarginLoss
+from csopt._backends.network_model import NetworkModel
+from csopt._core.costs import costs_of_rows
+from csopt._core.link import margin_gradient, softmax
+from csopt.protocols import Array
+
+LEAST_ERROR = 0.03
+BATCH_ROWS = 32
+
+
+def descend(
+    model: NetworkModel, loss: MarginLoss, features: Any, rows: Array, rates: Array, paces: Array
+) -> None:
+    """Visit `rows` in order. A layer's step is the row's rate times the layer's pace."""
+    if not loss.is_compiled:
+        for start in range(0, len(rows), BATCH_ROWS):
+            batch = slice(start, start + BATCH_ROWS)
+            _batch_step(model, loss, features, rows[batch], rates[batch], paces)
+        return
+    # Gathering the block first lets the processor fetch many scattered rows at once.
+    if sparse.issparse(features):
+        block = features[rows]
+        block.sum_duplicates()
+        values, columns, starts = block.data, block.indices, block.indptr
+    else:
+        values, columns = np.take(features, rows, axis=0).ravel(), np.empty(0)
+        starts = np.arange(len(rows) + 1) * features.shape[1]
+    common = (
+        values.astype(np.float32, copy=False),
+        columns.astype(np.uint32),
+        starts.astype(np.int64, copy=False),
+        loss.labels[rows],
+        loss.gains_of(rows),
+        loss.R,
+    )
+    if not model.hidden:
+        kernels.descend_plain(*common, rates * paces[0], model.n_classes, model.head)
+        return
+    first, second, *_ = (*model.hidden, np.empty((0, 0), np.float32))
+    kernels.descend_deep(
+        *common, rates, model.n_classes, model.head, first, second, paces, LEAST_ERROR
+    )
+
+
+def _batch_step(
+    model: NetworkModel, loss: MarginLoss, features: Any, rows: Array, rates: Array, paces: Array
+) -> None:
+    """The sum of the steps that the rows would each take from the same weights."""
+    *inputs, scores = model.outputs(features[rows])
+    margins = model.pooled(scores)
+    units = scores.shape[1] // model.n_classes
+    costs = costs_of_rows(loss.costs, rows)
+    by_margin = margin_gradient(loss.loss, softmax(margins), loss.labels[rows], costs)
+    by_margin = (loss.scale * by_margin).astype(np.float32)
+    errors = by_margin.repeat(units, axis=1) * np.exp(scores - margins.repeat(units, axis=1))
+    for depth, layer in reversed(list(enumerate(model.layers))):
+        below = inputs[depth]
+        length = np.sqrt(np.square(errors).sum(axis=1))
+        longest = kernels.LARGEST_MOVE / (length * (squared_lengths(below) + 1) + 1e-30)
+        steps = errors * np.minimum(rates * paces[depth], longest).astype(np.float32)[:, None]
+        if depth:
+            errors = errors @ layer[:-1].T * (below > 0)
+        touched: Any = slice(-1)
+        if sparse.issparse(below):
+            touched = np.unique(below.indices)
+            below = below[:, touched]
+        layer[touched] -= below.T @ steps
+        layer[-1] -= steps.sum(axis=0)
+
+
+def squared_lengths(features: Any) -> Array:
+    if sparse.issparse(features):
+        return np.asarray(features.power(2).sum(axis=1)).ravel()
+    return np.einsum("ij,ij->i", features, features)
