@@ -3,8 +3,8 @@
 import re
 
 # The last "@" of the word ends the password, since people leave "@", "/" and "#" in it unescaped.
-_IN_AUTHORITY = re.compile(r"(://[^\s:/@]*:)(?:(?!://)\S)+@")
-_TOKEN_AS_USER = re.compile(r"(https?://)[^\s:/@]+@", re.IGNORECASE)
+_IN_AUTHORITY = re.compile(r"(://[^\s:/]*:)(?:(?!://)\S)+@")
+_TOKEN_AS_USER = re.compile(r"(https?://)[^\s:/@]+@(?![^\s/]*@)", re.IGNORECASE)
 _IN_QUERY = re.compile(
     r"((?:[?&;]|%3B)[\w.-]*?(?:password|passwd|pwd|secret|token|api_?key)(?:=|%3D))[^\s&;'\"]+",
     re.IGNORECASE,

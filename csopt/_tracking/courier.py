@@ -1,0 +1,66 @@
+"""A thread that talks to the store, so that a slow or dead one never holds up the search."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+
+from csopt._tracking.library import THREAD_NAME
+
+_SUSPICIOUS_SECONDS = 1.0
+_REQUEST_SECONDS = 30.0
+_UPLOAD_SECONDS = 900.0
+
+
+class Courier:
+    """Runs tasks in order, and drops the rest after the first that fails."""
+
+    def __init__(self) -> None:
+        self.error: BaseException | None = None
+        self._tasks: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._stopped = threading.Event()
+        self.pulse()
+        threading.Thread(target=self._work, name=THREAD_NAME, daemon=True).start()
+
+    def submit(self, task: Callable[[], object]) -> None:
+        if not self._stopped.is_set():
+            self._tasks.put(task)
+
+    def pulse(self, upload: bool = False) -> None:
+        """Note that a request is about to start, or raise if nobody waits for it any more."""
+        if self._stopped.is_set():
+            raise InterruptedError
+        self._last_pulse = time.monotonic()
+        self._patience = _UPLOAD_SECONDS if upload else _REQUEST_SECONDS
+
+    def wait(self, check: Callable[[], None]) -> bool:
+        """Whether all tasks got done. While a request lasts, `check` raises for a dead store."""
+        done = threading.Event()
+        self.submit(done.set)
+        checked = 0.0
+        while not (self._stopped.is_set() or done.wait(0.05)):
+            pulse, now = self._last_pulse, time.monotonic()
+            if now - pulse > self._patience:
+                self.stop(TimeoutError("a request got no answer"))
+            elif now - max(pulse, checked) > _SUSPICIOUS_SECONDS:
+                try:
+                    check()
+                except ConnectionError as error:
+                    if self._last_pulse == pulse:
+                        self.stop(error)
+                checked = time.monotonic()
+        return done.is_set()
+
+    def stop(self, error: BaseException | None = None) -> None:
+        self.error = self.error or error
+        self._stopped.set()
+        self._tasks.put(None)
+
+    def _work(self) -> None:
+        while task := self._tasks.get():
+            try:
+                self.pulse()
+                task()
+            except Exception as error:  # noqa: BLE001 - no fault of the store may end the search
+                self.stop(error)
+                return

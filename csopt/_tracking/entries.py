@@ -1,0 +1,207 @@
+"""What MLflow should hold: trials and results as plain runs, under the documented names."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from csopt._records import TrialRecord
+from csopt._secrets import redact
+
+STUDY_TAG = "csopt.study"
+KEY_TAG = "csopt.key"
+MODEL_TAG = "csopt.model"
+PARENT_TAG = "mlflow.parentRunId"
+SEARCH_KEY = "search"
+TRIAL_MODEL = "model.csopt"
+
+_MAX_KEY, _MAX_TEXT, _MAX_CURVE = 250, 6000, 100
+_BY_STEP = re.compile(r"t|epsilon|.*f_measure.*|.*bound.*")
+
+
+class Point(NamedTuple):
+    """One value of a metric. Logging the same point twice stores it once."""
+
+    key: str
+    value: float
+    timestamp: int
+    step: int = 0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One run. Its `key` says which part of the study it shows, on any machine."""
+
+    key: str
+    parent_key: str
+    name: str
+    status: str
+    start: int
+    end: int
+    params: dict[str, str]
+    points: list[Point]
+    tags: dict[str, str]
+    model: Path | None = None
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
+def clean_key(key: object) -> str:
+    """One key that MLflow dislikes would make it refuse the whole batch."""
+    parts = re.sub(r"[^\w/.\- ]", "_", str(key))[:_MAX_KEY].split("/")
+    return "/".join(re.sub(r"^\.+|^$", "_", part) for part in parts)[:_MAX_KEY]
+
+
+def texts(values: Mapping[str, Any]) -> dict[str, str]:
+    """Params or tags as MLflow takes them, without passwords and without unset values."""
+    return {clean_key(key): _text(value) for key, value in values.items() if value is not None}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping | list | tuple):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    storable = str(value).replace("\0", "").encode(errors="replace").decode()
+    return redact(storable)[:_MAX_TEXT]
+
+
+def config_params(config: Mapping[str, Any]) -> dict[str, str]:
+    """A nested config under the keys of the command line, such as `backend` and `costs.fn`."""
+    flat = {}
+    for group, content in config.items():
+        if not isinstance(content, Mapping):
+            flat[group] = content
+            continue
+        for key, value in content.items():
+            if key == "params":
+                flat |= {f"{group}.{name}": setting for name, setting in value.items()}
+            else:
+                flat[group if key == "name" else f"{group}.{key}"] = value
+    return texts(flat)
+
+
+def points(values: Mapping[str, Any], timestamp: int, step: int = 0) -> list[Point]:
+    """The finite numbers among `values`."""
+    return [
+        Point(clean_key(key), float(value), timestamp, step)
+        for key, value in values.items()
+        if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    ]
+
+
+def _series(key: str, values: Sequence[float], timestamp: int) -> Iterator[Point]:
+    """A long curve is thinned evenly, and keeps both its ends."""
+    last = len(values) - 1
+    for step in sorted({round(i * last / (_MAX_CURVE - 1)) for i in range(_MAX_CURVE)}):
+        if values:
+            yield from points({key: values[step]}, timestamp, step)
+
+
+def _by_step(fits: Sequence[Mapping[str, Any]], timestamp: int) -> Iterator[Point]:
+    """F-measure and its bounds after each fit over t."""
+    for step, fit in enumerate(fits):
+        yield from points({k: v for k, v in fit.items() if _BY_STEP.fullmatch(k)}, timestamp, step)
+
+
+def trial_entries(record: TrialRecord, model: Path | None, dataset: str | None) -> list[Entry]:
+    """A trial's run, then one run for each of its fits over t."""
+    start, end = milliseconds(record.started), milliseconds(record.started + record.seconds)
+    candidate, scores = record.candidate, record.scores
+    key = f"trial/{record.number}"
+    shared = {"dataset": dataset, "backend": candidate.backend, "loss": candidate.loss}
+    params = texts(candidate.params | shared)
+    measured = points({"seconds": record.seconds}, end)
+    fits: Sequence[Mapping[str, Any]] = ()
+    if scores:
+        fits = (scores.t_search or {}).get("fits", ())
+        # A pruned trial saw fewer folds, so its scores must not sort among the others.
+        prefix = "" if record.state == "complete" else "partial_"
+        summary = {"objective": scores.value, **scores.metrics}
+        measured += points({prefix + name: value for name, value in summary.items()}, end)
+        measured += _series("fold_score", scores.fold_scores, end)
+        measured += _series("learning_curve", scores.curve, end)
+        measured += _by_step(fits, end)
+        params |= texts({f"settled.{name}": value for name, value in scores.settled.items()})
+    tags = {"csopt.trial": record.number, "csopt.state": record.state}
+    trial = Entry(
+        key=key,
+        parent_key=SEARCH_KEY,
+        name=f"trial {record.number} {candidate.backend} {candidate.loss}",
+        status="FAILED" if record.state == "failed" else "FINISHED",
+        start=start,
+        end=end,
+        params=params,
+        points=measured,
+        tags=texts(tags | {"csopt.kind": "trial", "csopt.reason": record.reason}),
+        model=model,
+    )
+    return [trial] + [
+        Entry(
+            key=f"{key}/fit/{index}",
+            parent_key=key,
+            name=f"trial {record.number} fit {index}",
+            status="FINISHED",
+            start=start + index,  # The UI lists runs by their start.
+            end=max(end, start + index),
+            params=params | texts({"t": fit.get("t")}),
+            points=points(fit, end),
+            tags=texts({"csopt.kind": "fit", "csopt.fit": index, "csopt.fit_of": record.number}),
+            model=model and model.with_suffix(f".fit{index}{model.suffix}"),
+        )
+        for index, fit in enumerate(fits)
+    ]
+
+
+def progress_points(record: TrialRecord, best: TrialRecord) -> list[Point]:
+    """The best-so-far curves at `record`, where `best` leads."""
+    assert best.scores
+    leading = {"objective": best.scores.value} | {
+        name: best.scores.metrics.get(name) for name in ("cv_cost", "cv_f_measure")
+    }
+    end = milliseconds(record.started + record.seconds)
+    return points({f"best_{name}": value for name, value in leading.items()}, end, record.number)
+
+
+def result_points(result: Mapping[str, Any], timestamp: int) -> list[Point]:
+    best, search, bound = (result.get(part) or {} for part in ("best", "search", "bound"))
+    values = {name: best.get(name) for name in ("cv_cost", "cv_f_measure")}
+    values |= {name: search.get(name) for name in ("n_trials", "n_pruned", "n_failed", "seconds")}
+    values |= {"best_t": best.get("t")} | _figures("test_", result.get("test") or {})
+    values |= {"bound_value": bound.get("value"), "bound_reached": bound.get("reached")}
+    for name, baseline in (result.get("baselines") or {}).items():
+        values |= _figures(f"baseline/{name}/", baseline)
+    steps = [step for step in bound.get("steps") or () if isinstance(step, Mapping)]
+    return [*points(values, timestamp), *_by_step(steps, timestamp)]
+
+
+def _figures(prefix: str, section: Mapping[str, Any]) -> dict[str, Any]:
+    figures = {}
+    for name, value in section.items():
+        if name.endswith("interval") and value:
+            figures[f"{prefix}{name}_low"], figures[f"{prefix}{name}_high"] = value
+        else:
+            figures[prefix + name] = value
+    return figures
+
+
+def result_tags(result: Mapping[str, Any]) -> dict[str, str]:
+    """Tags rather than params, because a continued search may find a new winner."""
+    best = result.get("best") or {}
+    return texts(
+        {f"csopt.best_{name}": best.get(name) for name in ("trial", "backend", "loss", "params")}
+        | {"csopt.fingerprint": (result.get("data") or {}).get("fingerprint")}
+        | {"csopt.bound_note": (result.get("bound") or {}).get("note")}
+        | {"csopt.command": result.get("command"), "csopt.output": result.get("output")}
+    )
+
+
+def description(result: Mapping[str, Any]) -> str | None:
+    """The verdict, for the run's page. That page renders Markdown, and labels must stay text."""
+    verdict = result.get("verdict") or ""
+    sentences = verdict if isinstance(verdict, str) else " ".join(verdict)
+    return re.sub(r"([\\`*_\[\]<>#|~&!])", r"\\\1", " ".join(sentences.split())) or None

@@ -1,0 +1,161 @@
+"""Bring a store in line with a study. Every step can be repeated, on any machine."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mlflow.entities import LoggedModelOutput
+
+from csopt._tracking.entries import (
+    KEY_TAG,
+    PARENT_TAG,
+    SEARCH_KEY,
+    STUDY_TAG,
+    Entry,
+    Point,
+    clean_key,
+    milliseconds,
+)
+from csopt._tracking.pyfunc import Package
+from csopt._tracking.store import Store, Stored
+
+_DIGEST_TAG = "csopt.digest"
+_MODEL_NAME = "model"
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What is known of the parent run before the first trial."""
+
+    experiment: str
+    study_id: str
+    name: str
+    params: dict[str, str]
+    tags: dict[str, str]
+    user: str
+    host_run_id: str | None = None
+    """The user's open run, which then serves as the parent and stays theirs to end."""
+
+
+class Mirror:
+    def __init__(self, store: Store, heading: Heading) -> None:
+        self._store, self._heading = store, heading
+        self._runs: dict[str, Stored] = {}
+        if heading.host_run_id:
+            host = store.client().get_run(heading.host_run_id)
+            self.experiment = store.client().get_experiment(host.info.experiment_id)
+        else:
+            self.experiment = store.experiment(heading.experiment)
+        self.refresh()
+        if not heading.host_run_id:
+            self._describe()
+
+    @property
+    def run_id(self) -> str:
+        return self._heading.host_run_id or self._runs[SEARCH_KEY].run_id
+
+    def refresh(self) -> None:
+        """Read what the store holds. Where two machines made the same run, one is deleted."""
+        heading = self._heading
+        found = sorted(self._store.find(self.experiment, heading.study_id))
+        self._runs = {run.key: run for run in reversed(found)}
+        self._store.delete(run for run in found if run is not self._runs[run.key])
+        if SEARCH_KEY not in self._runs and not heading.host_run_id:
+            tags = self._identity(SEARCH_KEY) | {"csopt.kind": "search"}
+            self._store.start(self.experiment, heading.name, milliseconds(time.time()), tags)
+            self.refresh()
+
+    def _describe(self) -> None:
+        """A param cannot change, so a setting that differs on resume goes into a tag."""
+        logged = self._store.client().get_run(self.run_id).data
+        params = self._heading.params
+        changed = {
+            tag: value
+            for key, value in params.items()
+            if (tag := clean_key(f"csopt.changed.{key}")) in logged.tags
+            or logged.params.get(key, value) != value
+        }
+        new = {key: value for key, value in params.items() if key not in logged.params}
+        self._store.log(self.run_id, params=new, tags=self._heading.tags | changed)
+
+    def _identity(self, key: str) -> dict[str, str]:
+        return {STUDY_TAG: self._heading.study_id, KEY_TAG: key, "mlflow.user": self._heading.user}
+
+    def resume(self) -> None:
+        """Show a search that had ended as running again."""
+        parent = self._runs.get(SEARCH_KEY)
+        if parent and parent.ended:
+            self._store.set_status(parent.run_id, "RUNNING")
+            self._runs[SEARCH_KEY] = replace(parent, ended=False)
+
+    def put(self, entries: Iterable[Entry]) -> None:
+        """Create or complete each run. A parent comes before its children."""
+        for entry in entries:
+            if entry.model and not entry.model.exists():
+                entry = replace(entry, model=None)
+            nested = entry.parent_key != SEARCH_KEY
+            parent_id = self._runs[entry.parent_key].run_id if nested else self.run_id
+            run = self._runs.get(entry.key)
+            if run is None:
+                tags = self._identity(entry.key) | {PARENT_TAG: parent_id}
+                run = self._store.add(self.experiment, entry, tags)
+            elif not run.ended or (entry.model and not run.has_model):
+                run = self._store.complete(run, entry)
+            if run.parent_id != parent_id:
+                self._store.log(run.run_id, tags={PARENT_TAG: parent_id})
+            self._runs[entry.key] = replace(run, parent_id=parent_id)
+
+    def plot(self, points: Sequence[Point]) -> None:
+        if points:
+            self._store.add_points(self.run_id, self._named(points))
+
+    def _named(self, points: Sequence[Point]) -> list[Point]:
+        prefix = "csopt/" if self._heading.host_run_id else ""
+        return [point._replace(key=prefix + point.key) for point in points]
+
+    def publish(self, package: Package) -> str:
+        """Log the final model, unless this very model is there already; return its URI."""
+        client, experiment_id = self._store.client, self.experiment.experiment_id
+        query = f"tags.`{STUDY_TAG}` = '{self._heading.study_id}'"
+        same = None
+        for model in client().search_logged_models([experiment_id], query):
+            if model.status != "READY":
+                client().delete_logged_model(model.model_id)
+            elif (model.tags.get(_DIGEST_TAG), model.source_run_id) == (
+                package.digest,
+                self.run_id,
+            ):
+                same = model
+        if same is None:
+            tags = {STUDY_TAG: self._heading.study_id, _DIGEST_TAG: package.digest}
+            same = client().create_logged_model(experiment_id, _MODEL_NAME, self.run_id, tags)
+            package.label(same.model_id, self.run_id, same.artifact_location)
+            client(upload=True).log_model_artifacts(same.model_id, str(package.folder))
+            client().finalize_logged_model(same.model_id, "READY")
+        outputs = client().get_run(self.run_id).outputs
+        if not outputs or all(one.model_id != same.model_id for one in outputs.model_outputs):
+            client().log_outputs(self.run_id, [LoggedModelOutput(same.model_id, step=0)])
+        return same.model_uri
+
+    def conclude(
+        self, points: Sequence[Point], tags: Mapping[str, str], artifacts: Sequence[Path]
+    ) -> None:
+        """Log the result. Repeating a finished command adds no second copy of its figures."""
+        logged = self._store.client().get_run(self.run_id).data
+        points = self._named(points)
+        latest = {point.key: point.value for point in points}
+        fresh = [point for point in points if logged.metrics.get(point.key) != latest[point.key]]
+        self._store.log(self.run_id, fresh, tags=tags)
+        for path in artifacts:
+            if path.exists():
+                self._store.upload(self.run_id, path)
+
+    def end(self, status: str, reason: Mapping[str, str]) -> None:
+        if self._heading.host_run_id:
+            return
+        if reason:
+            self._store.log(self.run_id, tags=reason)
+        elif "csopt.reason" in self._store.client().get_run(self.run_id).data.tags:
+            self._store.client().delete_tag(self.run_id, "csopt.reason")
+        self._store.set_status(self.run_id, status, milliseconds(time.time()))
