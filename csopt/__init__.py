@@ -4,9 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from csopt._cli.api import run as run
     from csopt._core.losses import bregman_divergence as bregman_divergence
     from csopt._errors import CsoptError as CsoptError
     from csopt._errors import CsoptWarning as CsoptWarning
+    from csopt._model.model import DecisionModel as DecisionModel
+    from csopt._model.saved import load as load
 
 __version__ = "0.1.0"
 
@@ -14,7 +17,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "CsoptError": "_errors",
     "CsoptWarning": "_errors",
+    "DecisionModel": "_model.model",
     "bregman_divergence": "_core.losses",
+    "load": "_model.saved",
+    "run": "_cli.api",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,0 +1,46 @@
+"""The simple ways to decide that a model has to beat."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from csopt._core.costs import expected_costs, regrets
+from csopt._model.predictor import Predictor
+from csopt.protocols import Array
+
+
+@dataclass(frozen=True)
+class Baseline:
+    rule: Literal["constant", "most_likely", "cheapest", "threshold_moving"]
+    predictor: Predictor | None
+    decision: int | None
+    """The decision of the constant rule."""
+    description: str
+    costs: Array | None = None
+    """Costs to decide by in place of the rows' own, as when a threshold was tuned."""
+
+    def decide(self, features: Any, costs: Array) -> Array:
+        if self.predictor is None:
+            return np.full(features.shape[0], self.decision)
+        return self.aversion(self.predictor.proba(features), costs).argmin(axis=1)
+
+    def aversion(self, proba: Array, costs: Array) -> Array:
+        """(n, K), lowest for the decision that the rule takes; a capacity ranks rows by it."""
+        costs = costs if self.costs is None else self.costs
+        if self.rule == "cheapest":
+            return expected_costs(proba, costs)
+        if self.rule == "threshold_moving":
+            # Liu and Zhou weigh each class by the summed price of getting it wrong.
+            proba = proba * regrets(costs).sum(axis=-1)
+        aversion = np.ones((len(proba), costs.shape[-1]))
+        for label, decision in enumerate(right_decisions(costs)):
+            aversion[:, decision] = np.minimum(aversion[:, decision], -proba[:, label])
+        return aversion
+
+
+def right_decisions(costs: Array) -> Array:
+    """For each class, the decision that suits it: the cheapest, and its namesake on a tie."""
+    usual = costs if costs.ndim == 2 else costs.sum(axis=0)
+    is_cheapest = usual == usual.min(axis=1, keepdims=True)
+    return (is_cheapest * (1 + np.eye(*usual.shape))).argmax(axis=1)

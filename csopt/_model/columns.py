@@ -1,0 +1,33 @@
+"""The costs and capacity groups that come with the rows to be decided."""
+
+from typing import Any
+
+import numpy as np
+
+from csopt._core.cost_table import CostTable
+from csopt._data.schema import Schema
+from csopt._errors import CsoptError
+from csopt.protocols import Array
+
+
+class Columns:
+    """Reads one input, whole or chunk by chunk."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        self._schema = schema or Schema()
+        self._spellings: dict[str, Any] = {"": None}
+
+    def costs(self, rows: Any, table: CostTable) -> Array:
+        return table.array({name: self._schema.numbers(rows, name) for name in table.columns})
+
+    def groups(self, rows: Any, per: Any, n_rows: int) -> Any:
+        """`per` names a column or holds the values. A group keeps the spelling it first had."""
+        if per is None or np.shape(per) == (n_rows,):
+            return per
+        if np.ndim(per):
+            raise CsoptError(
+                f"per has shape {np.shape(per)}; name a column, or give one value for each of "
+                f"the {n_rows:,} rows."
+            )
+        pairs = zip(self._schema.groups(rows, per), self._schema.cells(rows, per), strict=True)
+        return np.array([self._spellings.setdefault(key, cell) for key, cell in pairs], object)
