@@ -1,0 +1,2 @@
+# Search across the built-in backends that suit the task.
+name: auto

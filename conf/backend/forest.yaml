@@ -1,0 +1,2 @@
+# A forest of randomised trees, with its own loss.
+name: forest

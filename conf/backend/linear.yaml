@@ -1,0 +1,2 @@
+# A linear model, fitted by L-BFGS.
+name: linear

@@ -1,0 +1,2 @@
+# A neural network, trained by stochastic gradient descent.
+name: network

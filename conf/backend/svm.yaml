@@ -1,0 +1,2 @@
+# A linear support vector machine, with its own hinge loss.
+name: svm

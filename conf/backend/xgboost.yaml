@@ -1,0 +1,2 @@
+# Gradient-boosted trees, with the loss as a custom objective.
+name: xgboost

@@ -1,0 +1,2 @@
+# Search across cross-entropy and the Bregman loss.
+name: auto

@@ -1,0 +1,2 @@
+# Fit the probabilities without regard to costs, which then enter only the decision.
+name: cross_entropy

@@ -1,0 +1,4 @@
+# A first look.
+n_trials: 8
+folds: 3
+repeats: 1

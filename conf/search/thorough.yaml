@@ -1,0 +1,3 @@
+# For when an hour is worth a small gain.
+n_trials: 300
+timeout: 3600

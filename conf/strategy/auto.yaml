@@ -1,0 +1,2 @@
+# The default way to search the cost ratio t under task=fmeasure.
+name: auto

@@ -1,0 +1,2 @@
+# Halve the range of t at each fit.
+name: bisection

@@ -1,0 +1,2 @@
+# CONE, then a tuned threshold.
+name: cone_threshold

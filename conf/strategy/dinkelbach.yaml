@@ -1,0 +1,2 @@
+# Take the F-measure just reached as the next t.
+name: dinkelbach

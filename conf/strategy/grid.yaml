@@ -1,0 +1,2 @@
+# Fit at evenly spaced values of t.
+name: grid

@@ -1,0 +1,2 @@
+# One fit, with class weights from the imbalance ratio.
+name: imbalance

@@ -1,0 +1,2 @@
+# One fit, then a tuned threshold.
+name: threshold

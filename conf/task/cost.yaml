@@ -1,0 +1,2 @@
+# Minimise the mean cost of the decisions.
+name: cost

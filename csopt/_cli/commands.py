@@ -1,0 +1,144 @@
+"""One function for each command. Each imports only what it needs, and returns the exit code."""
+
+import json
+import re
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from csopt._cli import exits
+from csopt._cli.overrides import Override, tree_of
+from csopt._cli.schema import build, unknown_key
+from csopt._errors import CsoptError
+from csopt._files import write_text
+from csopt._registry import GROUPS, component, installed
+from csopt._report.terminal import Terminal
+from csopt._spec import CostsSpec, DecideSpec, RunSpec
+
+
+def run(options: Namespace) -> int:
+    from csopt._cli.compose import Composer
+    from csopt._cli.sweep import Sweep, run_job
+
+    # Hydra's own flag is spelt `--cfg job`.
+    words = [word for word in options.words if not (options.cfg and word == "job")]
+    overrides = [Override.parse(word) for word in words]
+    composer = Composer(options.config_dir, options.config)
+    sweep = Sweep.of(composer, overrides, is_multirun=options.multirun)
+    if options.cfg:
+        print("---\n".join(job.plan.config_text for job in sweep.jobs), end="")
+    elif options.multirun:
+        return sweep.run(Terminal(), debug=options.debug)
+    else:
+        run_job(sweep.jobs[0].plan, Terminal())
+    return exits.DONE
+
+
+def predict(options: Namespace) -> int:
+    folder, path, costs, decide = _scoring_arguments(options)
+    output = None if options.output in (None, "-") else Path(options.output).expanduser()
+    if output and output.exists() and path.exists() and output.samefile(path):
+        raise CsoptError(f"-o {output} would overwrite the input. Choose another name.")
+    from csopt._run.predict import predict
+
+    terminal = Terminal(sys.stderr)
+    for message in predict(folder, path, output, costs=costs, decide=decide, id_column=options.id):
+        terminal.say(message)
+    return exits.DONE
+
+
+def evaluate(options: Namespace) -> int:
+    folder, path, costs, decide = _scoring_arguments(options)
+    from csopt._run.evaluate import evaluate
+
+    evidence = evaluate(folder, path, costs=costs, decide=decide)
+    if options.output:
+        write_text(Path(options.output), json.dumps(evidence, indent=2, ensure_ascii=False) + "\n")
+    terminal = Terminal()
+    terminal.notes(evidence.get("notes", []))
+    terminal.scores(evidence)
+    return exits.DONE
+
+
+def report(options: Namespace) -> int:
+    from csopt._report.folder import find_runs, read_result
+    from csopt._report.html import write_comparison, write_report
+
+    if not options.words:
+        raise CsoptError("Name the folder of a run or a sweep: csopt report FOLDER.")
+    folders = [Path(word).expanduser() for word in options.words]
+    runs = find_runs(folders)
+    output = Path(options.output) if options.output else None
+    terminal = Terminal()
+    if len(folders) == 1 and runs == folders:
+        page = write_report(runs[0], page=output)
+    else:
+        results = {folder: read_result(folder) for folder in runs}
+        default = folders[0] / "report.html" if len(folders) == 1 else Path("comparison.html")
+        page = write_comparison(results, output or default)
+        terminal.comparison(results)
+    terminal.field("Report", str(page))
+    return exits.DONE
+
+
+def ui(options: Namespace) -> int:
+    from csopt._report.folder import read_result
+
+    if len(options.words) > 1 or any("=" in word for word in options.words):
+        raise CsoptError("Give one run's folder, or --uri URI, or neither: csopt ui [RUN].")
+    if not 0 < options.port < 65536:
+        raise CsoptError(f"--port must be from 1 to 65535, not {options.port}.")
+    uri = options.uri
+    if options.words and not uri:
+        uri = (read_result(Path(options.words[0])).get("mlflow") or {}).get("tracking_uri")
+        if not uri:
+            raise CsoptError(f"The run in {options.words[0]} was not tracked in MLflow.")
+    from csopt._tracking.ui import serve
+
+    serve(uri, options.port)
+    return exits.DONE
+
+
+def plugins(_: Namespace) -> int:
+    rows, faults = [], []
+    for kind in GROUPS:
+        for name, point in installed(kind).items():
+            try:
+                about = (component(kind, name).__doc__ or "").strip().partition("\n")[0]
+            except CsoptError as error:
+                about = "BROKEN: see below"
+                faults.append({"kind": "warning", "text": exits.explain(error)[1]})
+            package = f"{point.dist.name} {point.dist.version}" if point.dist else ""
+            rows.append([kind, name, package, about])
+    terminal = Terminal()
+    terminal.table(["Kind", "Name", "Package", "About"], rows)
+    terminal.notes(faults)
+    return exits.DONE
+
+
+def _scoring_arguments(options: Namespace) -> tuple[Path, Path, CostsSpec, DecideSpec]:
+    """A run, a file, and the settings that can change without retraining."""
+    paths, overrides = [], []
+    for word in options.words:
+        if re.match(r"\+*[\w.]+=|\+*(costs|decide)\..*=", word) and not Path(word).exists():
+            overrides.append(Override.parse(word))
+        else:
+            paths.append(Path(word).expanduser())
+    if len(paths) != 2:
+        raise CsoptError(
+            f"Give a run's folder and a file of rows: csopt {options.command} RUN FILE. "
+            "Quote a path that holds spaces."
+        )
+    tree: dict[str, Any] = tree_of(overrides)
+    for override in overrides:
+        section = override.key.partition(".")[0]
+        if not hasattr(RunSpec(), section):
+            raise unknown_key(override.key)
+        if section not in ("costs", "decide"):
+            raise CsoptError(
+                f"csopt {options.command} takes only costs.* and decide.*, not {override.key}. "
+                "The file is read as in training, and -o names the output."
+            )
+    spec = build(RunSpec, tree)
+    return paths[0], paths[1], spec.costs, spec.decide

@@ -1,0 +1,210 @@
+"""From config groups and overrides to the typed spec of one run."""
+
+import copy
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from csopt._cli.checks import check
+from csopt._cli.overrides import Override, surviving_costs, tree_of
+from csopt._cli.schema import build, key_types, settings_of
+from csopt._cli.sources import config_loader, read_settings
+from csopt._cli.values import leaf
+from csopt._errors import CsoptError, choices_hint
+from csopt._registry import GROUPS, installed
+from csopt._secrets import redact
+from csopt._spec import RunSpec
+
+_ROOT_GROUPS = ("dataset", "task", "backend", "loss", "strategy", "search", "tracking", "launcher")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A checked run, and the arguments of `csopt run` that ask for it."""
+
+    spec: RunSpec
+    arguments: tuple[str, ...]
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["csopt", "run", *map(redact, self.arguments)])
+
+    @property
+    def config_text(self) -> str:
+        tree = _without_passwords(settings_of(self.spec))
+        return yaml.safe_dump(tree, allow_unicode=True, sort_keys=False)
+
+
+class Composer:
+    """Later wins: Hydra's groups, then a file of settings, then the overrides."""
+
+    def __init__(self, config_dirs: Sequence[str] = (), config_file: str | None = None) -> None:
+        self.loader = config_loader(config_dirs)
+        self._flags = [part for folder in config_dirs for part in ("--config-dir", folder)]
+        self._file: dict[str, Any] = {}
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+        if config_file:
+            self._flags += ["--config", config_file]
+            self._file = read_settings(_find_file(config_file, config_dirs))[0]
+        self._file_choices = _choices_in(self._file.pop("defaults", None) or [])
+
+    def plan(self, overrides: Sequence[Override]) -> Plan:
+        with worded_errors():
+            tree: Any = OmegaConf.to_container(
+                OmegaConf.create(self._tree(overrides)), resolve=True
+            )
+        spec = build(RunSpec, tree)
+        check(spec)
+        return Plan(spec, (*self._flags, *map(str, overrides)))
+
+    def hydra_config(self, overrides: Sequence[Override]) -> DictConfig:
+        """The groups that the overrides choose, composed, with Hydra's own settings."""
+        lines = tuple(
+            self._line(override)
+            for override in (*self._file_choices, *overrides)
+            if override.is_for_hydra or self._is_choice(override)
+        )
+        if lines not in self._composed:
+            with worded_errors():
+                config = self.loader.load_configuration("csopt", list(lines), RunMode.RUN)
+            self._composed[lines] = config
+        return self._composed[lines]
+
+    def options(self, group: str) -> list[str]:
+        registered = installed(group) if group in GROUPS else ()
+        return sorted({*self.loader.get_group_options(group), *registered})
+
+    def _tree(self, overrides: Sequence[Override]) -> dict[str, Any]:
+        config = self.hydra_config(overrides)
+        sections = [str(key) for key in config if key != "hydra"]
+        tree: Any = OmegaConf.to_container(OmegaConf.masked_copy(config, sections))
+        own = [override for override in overrides if not override.is_for_hydra]
+        choices = [override for override in own if self._is_choice(override)]
+        for choice in (*self._file_choices, *choices):
+            if choice.key in GROUPS and choice.text:
+                tree.setdefault(choice.key, {}).setdefault("name", choice.value())
+        # A data set's own costs lie under all others.
+        stated = {"costs": tree.pop("costs", None) or {}}
+        tree["costs"] = tree.get("dataset", {}).pop("costs", None) or {}
+        _overlay(tree, stated)
+        chosen = {choice.key for choice in choices}
+        _overlay(tree, {key: part for key, part in self._file.items() if key not in chosen})
+        settings = [override for override in own if override not in choices]
+        given = tree_of(override for override in settings if override.text is not None)
+        tree["costs"] = surviving_costs(tree["costs"], _set_keys(given.get("costs")))
+        if "path" in _set_keys(given.get("dataset")) and tree.get("dataset", {}).get("path"):
+            tree["dataset"].pop("name", None)
+        return tree_of(settings, tree)
+
+    def _is_choice(self, override: Override) -> bool:
+        if override.key in key_types() or "." in override.key or "{" in (override.text or ""):
+            return False
+        return bool(self.loader.get_group_options(override.key))
+
+    def _line(self, override: Override) -> str:
+        """A choice of group, or a setting of Hydra's own, in Hydra's grammar."""
+        group = override.key
+        if override.text is None:
+            return str(override)
+        if group.startswith("hydra."):
+            is_folder = group.endswith(("dir", "folder"))
+            return f"++{group}={_quoted(leaf(override.text) or '') if is_folder else override.text}"
+        option = str(override.value()).removesuffix(".yaml")
+        if option in self.loader.get_group_options(group):
+            adds = not override.is_for_hydra and group not in _ROOT_GROUPS
+            return f"{'+' * adds}{group}={_quoted(option)}"
+        if option in self.options(group):
+            return f"~{group}"  # A plugin that ships no config.
+        raise self._no_option(group, option)
+
+    def _no_option(self, group: str, option: str) -> CsoptError:
+        advice = "A config of your own goes in a folder named by --config-dir."
+        if group == "dataset":
+            advice = f"For a file of your own, give dataset.path={option}."
+        elif group in GROUPS:
+            advice = "If it comes from a plugin, install that package."
+        elif group == "hydra/launcher":
+            advice = _NEEDS_LAUNCHERS
+        hint = choices_hint(option, self.options(group))
+        return CsoptError(f"There is no {group} called {option!r}. {hint} {advice}")
+
+
+_NEEDS_LAUNCHERS = "The joblib and submitit launchers come with csopt's `launchers` extra."
+
+
+@contextmanager
+def worded_errors() -> Iterator[None]:
+    """Turn what Hydra and OmegaConf raise into one message, without their internals."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        cause: BaseException | None = error
+        parts = []
+        while isinstance(cause, HydraException | OmegaConfBaseException):
+            parts += str(cause).strip().splitlines()[:1]
+            if key := getattr(cause, "full_key", None):
+                parts.append(f"(at {key})")
+            cause = cause.__cause__
+        if isinstance(cause, CsoptError):
+            raise cause from None
+        message = " ".join(dict.fromkeys(parts)).rstrip(".")
+        advice = f" {_NEEDS_LAUNCHERS}" if "find 'hydra/launcher/" in message else ""
+        raise CsoptError(
+            redact(f"The config cannot be put together: {message}.{advice}")
+        ) from error
+
+
+def _overlay(tree: dict[str, Any], layer: Mapping[str, Any]) -> None:
+    for section, settings in copy.deepcopy(layer).items():
+        if isinstance(settings, dict) and isinstance(tree.get(section), dict):
+            if section == "dataset" and "costs" in settings:
+                _overlay(tree, {"costs": settings.pop("costs")})
+            if section == "costs":
+                tree[section] = surviving_costs(tree[section], _set_keys(settings))
+            tree[section] |= settings
+        elif section == "costs" and settings is not None:
+            raise CsoptError("costs must hold keys, such as fn and fp, or matrix, or path.")
+        elif settings is not None:
+            tree[section] = settings
+
+
+def _set_keys(section: Any) -> list[str]:
+    items = section.items() if isinstance(section, dict) else ()
+    return [key for key, value in items if value is not None]
+
+
+def _choices_in(defaults: list[Any]) -> list[Override]:
+    """The `group: option` entries of a Hydra defaults list."""
+    return [
+        Override(group.removeprefix("override ").lstrip("/"), option)
+        for entry in defaults
+        if isinstance(entry, dict)
+        for group, option in entry.items()
+    ]
+
+
+def _find_file(name: str, config_dirs: Sequence[str]) -> Path:
+    places = [Path(folder, name + end) for folder in (*config_dirs, ".") for end in ("", ".yaml")]
+    return next((place for place in places if place.is_file()), Path(name).expanduser())
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _without_passwords(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_passwords(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_passwords(item) for item in value]
+    return redact(value) if isinstance(value, str) else value

@@ -1,0 +1,54 @@
+"""The entry point. It imports little, so that help and slips in the arguments answer at once."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from csopt._cli import exits
+from csopt._cli.parser import parse_arguments
+from csopt._errors import CsoptWarning
+from csopt._secrets import redact
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Carry out a command and return its exit code."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    try:
+        options = parse_arguments(arguments)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    try:
+        from csopt._cli import commands
+
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            if not options.debug and not sys.warnoptions:
+                warnings.simplefilter("ignore")
+            warnings.simplefilter("default", CsoptWarning)
+            code: int = getattr(commands, options.command)(options)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return exits.FAILED
+    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
+        code, message = exits.explain(error)
+        if options.debug:
+            import traceback
+
+            print(redact(traceback.format_exc()), file=sys.stderr)
+        _tell(exits.PREFIX + message)
+        return code
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    _tell(f"Warning: {redact(str(message))}")
+
+
+def _tell(text: str) -> None:
+    from csopt._report.words import printable
+
+    print(printable(text), file=sys.stderr)

@@ -1,0 +1,125 @@
+"""The commands, their flags and their help."""
+
+import argparse
+import textwrap
+from itertools import groupby
+from typing import NoReturn
+
+from csopt import __version__
+from csopt._cli import exits
+from csopt._cli.schema import key_types
+from csopt._errors import choices_hint
+from csopt._registry import GROUPS
+from csopt._secrets import redact
+
+_COMMANDS = {
+    "run": ("[KEY=VALUE ...]", "tune a model, or with -m a sweep of them"),
+    "predict": ("RUN FILE [KEY=VALUE ...]", "decide for each row of a file"),
+    "evaluate": ("RUN FILE [KEY=VALUE ...]", "score a saved model on labelled rows"),
+    "report": ("FOLDER ...", "rebuild a run's report, or compare several runs"),
+    "ui": ("[RUN]", "serve the MLflow UI on this machine"),
+    "plugins": ("", "list the backends, losses and strategies"),
+}
+_EXAMPLES = """\
+examples:
+  csopt run dataset=german
+  csopt run dataset.path=loans.csv dataset.target=status dataset.positive=bad costs.fn=5 costs.fp=1
+  csopt run dataset=abalone12 task=fmeasure backend=svm strategy=cone
+  csopt run -m dataset=german,contraceptive backend=linear,xgboost
+  csopt predict RUN new.csv -o decisions.csv costs.fn=20
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, usage: str, description: str, epilog: str) -> None:
+        super().__init__(
+            prog,
+            f"{prog} {usage}",
+            description,
+            epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        self.add_argument("-V", "--version", action="version", version=f"csopt {__version__}")
+        self.add_argument("--debug", action="store_true", help="show tracebacks and all warnings")
+
+    def error(self, message: str) -> NoReturn:
+        text = f"{exits.PREFIX}{redact(message).rstrip('.')}. See `{self.prog} --help`.\n"
+        self.exit(exits.BAD_INPUT, text)
+
+
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
+    """Flags may stand anywhere, before the command too."""
+    command = next((argument for argument in arguments if argument in _COMMANDS), None)
+    if command is None:
+        _without_command(arguments)
+    rest = list(arguments)
+    rest.remove(command)
+    parser = _command_parser(command)
+    options = parser.parse_intermixed_args(["--help"] if rest == ["help"] else rest)
+    options.command = command
+    return options
+
+
+def _without_command(arguments: list[str]) -> NoReturn:
+    listed = "".join(f"  {name:<10}{purpose}\n" for name, (_, purpose) in _COMMANDS.items())
+    description = f"Tune classifiers whose mistakes have prices.\n\ncommands:\n{listed}"
+    epilog = f"{_EXAMPLES}\n`csopt COMMAND --help` tells more."
+    parser = _Parser("csopt", "COMMAND [ARGUMENT ...]", description, epilog)
+    _, words = parser.parse_known_args(arguments)
+    if words in ([], ["help"]):
+        parser.print_help()
+        parser.exit()
+    if any("=" in word for word in words):
+        parser.error(f"A command is missing. Did you mean `csopt run {' '.join(words)}`?")
+    parser.error(f"There is no command {words[0]!r}. {choices_hint(words[0], _COMMANDS)}")
+
+
+def _command_parser(command: str) -> _Parser:
+    usage, purpose = _COMMANDS[command]
+    epilog = {
+        "run": f"{_keys()}\n{_EXAMPLES}",
+        "predict": _keys("costs", "decide"),
+        "evaluate": _keys("costs", "decide"),
+    }.get(command, "")
+    description = f"{purpose[0].upper()}{purpose[1:]}."
+    parser = _Parser(f"csopt {command}", f"[OPTION ...] {usage}", description, epilog)
+    add = parser.add_argument
+    if usage:
+        add("words", nargs="*", default=[], help=argparse.SUPPRESS)
+    if command == "run":
+        add("-m", "--multirun", action="store_true", help="run every combination of KEY=A,B")
+        add(
+            "--config-dir",
+            "-cd",
+            action="append",
+            default=[],
+            metavar="DIR",
+            help="a folder of your own config groups, such as DIR/dataset/NAME.yaml",
+        )
+        add("--config", "--config-name", metavar="FILE", help="a YAML file of settings")
+        add("--cfg", action="store_true", help="print the config and run nothing")
+    elif command == "predict":
+        add("-o", "--output", metavar="FILE", help="CSV or Parquet; standard output by default")
+        add("--id", metavar="COLUMN", help="copy this column to the output")
+    elif command == "evaluate":
+        add("-o", "--output", metavar="FILE", help="also write the scores as JSON")
+    elif command == "report":
+        add("-o", "--output", metavar="FILE", help="where to write the page")
+    elif command == "ui":
+        add("--uri", help="the MLflow store; by default the run's, or the one that runs use")
+        add("-p", "--port", type=int, default=5000, help="5000 by default")
+    return parser
+
+
+def _keys(*sections: str) -> str:
+    lines = ["keys:"]
+    for section, keys in groupby(key_types(), lambda key: key.partition(".")[0]):
+        if section in sections or not sections:
+            names = [f"{section}=NAME", f"{section}.PARAM"] if section in GROUPS else list(keys)
+            if section in ("dataset", "task", "search", "tracking"):
+                names.insert(0, f"{section}=NAME")
+            lines += textwrap.wrap(
+                "  ".join(names), 98, initial_indent="  ", subsequent_indent="    "
+            )
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,197 @@
+"""Expand `KEY=A,B` into jobs, check them all, run them, and compare the results."""
+
+import hashlib
+import itertools
+import math
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+
+from csopt._cli import exits
+from csopt._cli.api import carry_out
+from csopt._cli.compose import Composer, Plan, worded_errors
+from csopt._cli.launch import launch
+from csopt._cli.overrides import Override
+from csopt._errors import CsoptError
+from csopt._files import cannot_write
+from csopt._registry import GROUPS
+from csopt._report.folder import read_result
+from csopt._report.progress import TerminalProgress
+from csopt._report.terminal import Terminal
+from csopt._secrets import redact
+
+MAX_JOBS = 10_000
+_SWEEP_FUNCTION = re.compile(r"(choice|range|glob|sort|interval|tag)\(.*\)")
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    plan: Plan
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.plan.spec.output or "")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    composer: Composer
+    jobs: list[Job]
+    folder: Path
+    launcher: list[Override]
+    """The overrides that choose and set up a launcher; none to run the jobs in turn."""
+
+    @classmethod
+    def of(cls, composer: Composer, overrides: Sequence[Override], *, is_multirun: bool) -> "Sweep":
+        """Every job is composed and checked here, before any starts."""
+        own, launcher = _sort_out(overrides, is_multirun)
+        if not is_multirun:
+            return cls(composer, [Job("", composer.plan(own))], Path(), [])
+        axes = [_axis(composer, override) for override in {o.key: o for o in own}.values()]
+        if (count := math.prod(map(len, axes))) > MAX_JOBS:
+            raise CsoptError(f"The sweep has {count:,} jobs; the limit is {MAX_JOBS:,}.")
+        swept = [option for axis in axes if len(axis) > 1 for option in axis]
+        combinations = [_applicable(chosen, swept) for chosen in itertools.product(*axes)]
+        output = composer.plan(combinations[0]).spec.output
+        folder = Path(output) if output else _new_folder()
+        jobs = [_job(composer, chosen, swept, folder) for chosen in combinations]
+        composer.hydra_config(launcher)
+        return cls(composer, list({job.folder: job for job in jobs}.values()), folder, launcher)
+
+    def run(self, terminal: Terminal, *, debug: bool = False) -> int:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise cannot_write(self.folder, error) from error
+        if (self.folder / "result.json").exists():
+            raise CsoptError(f"{self.folder} holds a single run. Give the sweep another output.")
+        terminal.field("Sweep", f"{len(self.jobs)} jobs in {self.folder}")
+        if self.launcher:
+            terminal.field("Logs", str(self.folder / "logs"))
+            plans = [job.plan for job in self.jobs]
+            endings = launch(self.composer, self.launcher, plans, self.folder)
+        else:
+            endings = self._run_in_turn(terminal, debug)
+        return self._conclude(terminal, endings)
+
+    def _run_in_turn(self, terminal: Terminal, debug: bool) -> list[tuple[int, str]]:
+        endings: list[tuple[int, str]] = []
+        for number, job in enumerate(self.jobs, 1):
+            terminal.heading(f"Job {number} of {len(self.jobs)}  {job.title}")
+            try:
+                is_stopped = run_job(job.plan, terminal).get("interrupted")
+                endings.append((exits.DONE, ""))
+            except (Exception, SystemExit, KeyboardInterrupt) as error:
+                if debug:
+                    raise
+                is_stopped = isinstance(error, KeyboardInterrupt)
+                endings.append(exits.explain(error))
+                terminal.field("Failed", endings[-1][1])
+            if is_stopped:
+                break
+        unstarted = (exits.INTERRUPTED, "Not started. The same command and output resume.")
+        return endings + [unstarted] * (len(self.jobs) - len(endings))
+
+    def _conclude(self, terminal: Terminal, endings: list[tuple[int, str]]) -> int:
+        ended = list(zip(self.jobs, endings, strict=True))
+        results = {job.folder: read_result(job.folder) for job, (code, _) in ended if not code}
+        failures = {job.folder: message for job, (code, message) in ended if code}
+        terminal.heading("Comparison")
+        terminal.comparison(results, failures)
+        if results:
+            from csopt._report.html import write_comparison
+
+            page = write_comparison(results, self.folder / "report.html", failures)
+            terminal.field("Report", str(page))
+        if failures:
+            terminal.error(f"{exits.PREFIX}{len(failures)} of {len(ended)} jobs did not finish.")
+            for folder, message in failures.items():
+                terminal.error(f"  {folder.name}: {message}")
+        return min((code for code, _ in endings if code), default=exits.DONE)
+
+
+def run_job(plan: Plan, terminal: Terminal) -> dict[str, Any]:
+    with TerminalProgress(terminal) as progress:
+        result = carry_out(plan, progress)
+    terminal.result(result, shown=progress.notes)
+    return result
+
+
+def _sort_out(overrides: Sequence[Override], is_multirun: bool) -> tuple[list[Override], ...]:
+    """The overrides of the run itself, and those of the launcher."""
+    own, launcher = [], []
+    for override in overrides:
+        if override.key in ("hydra.run.dir", "hydra.sweep.dir"):
+            own.insert(0, Override("output", override.text))
+        elif override.key.startswith(("hydra/sweeper", "hydra.sweeper", "hydra.mode")):
+            raise CsoptError(
+                f"csopt run does not take {override.key}: -m runs every combination of KEY=A,B, "
+                "and a range such as loss.R={low:2,high:64} is searched within one run."
+            )
+        elif override.key.startswith(("launcher", "hydra/launcher", "hydra.launcher")):
+            if not is_multirun:
+                raise CsoptError(f"{override.key} applies to sweeps; add -m.")
+            launcher.append(override)
+        else:
+            own.append(override)
+    return own, launcher
+
+
+def _axis(composer: Composer, override: Override) -> list[Override]:
+    if not _SWEEP_FUNCTION.fullmatch(override.text or ""):
+        return list(dict.fromkeys(override.alternatives()))
+    with worded_errors():
+        parsed = OverridesParser.create(composer.loader).parse_override(str(override))
+        if parsed.is_discrete_sweep():
+            texts = itertools.islice(parsed.sweep_string_iterator(), MAX_JOBS + 1)
+            if options := [Override(override.key, text) for text in texts]:
+                return options
+    raise CsoptError(
+        f"{override} lists no values to run. Give them as A,B or range(1,4), "
+        "or search a param within one run with {low:A,high:B}."
+    )
+
+
+def _job(composer: Composer, chosen: list[Override], swept: list[Override], folder: Path) -> Job:
+    varied = [override for override in chosen if override in swept]
+    name = _folder_name(varied)
+    places = {"output": str(folder / name)}
+    if (search := composer.plan(chosen).spec.search).storage:
+        places["search.study"] = f"{search.study}-{name}"
+    kept = [override for override in chosen if override.key not in places]
+    plan = composer.plan([*kept, *(Override(key, text) for key, text in places.items())])
+    return Job(redact(" ".join(map(str, varied))), plan)
+
+
+def _applicable(chosen: Sequence[Override], swept: Sequence[Override]) -> list[Override]:
+    """Leave out settings like `backend.xgboost.max_depth` from the jobs of other backends."""
+    foreign = tuple(
+        f"{option.key}.{option.text}."
+        for option in swept
+        if option.key in GROUPS
+        and option not in chosen
+        and Override(option.key, "auto") not in chosen
+    )
+    return [override for override in chosen if not override.key.startswith(foreign)]
+
+
+def _folder_name(varied: Sequence[Override]) -> str:
+    """A name that depends on the job's values alone, so that a repeated sweep finds it again."""
+    pairs = sorted(f"{override.key}-{redact(override.text or '')}" for override in varied)
+    exact = "_".join(pairs) or "job"
+    name = re.sub(r"[^\w.-]+", "-", exact, flags=re.ASCII)[:100].strip("-.")
+    return (
+        name if name == exact else f"{name}-{hashlib.sha256(repr(pairs).encode()).hexdigest()[:8]}"
+    )
+
+
+def _new_folder() -> Path:
+    """The random part keeps apart sweeps that start in the same second."""
+    return Path("runs", time.strftime("sweep-%Y%m%d-%H%M%S-") + uuid.uuid4().hex[:4])

@@ -1,0 +1,39 @@
+"""The runs of a sweep, side by side."""
+
+from collections.abc import Mapping
+from os.path import commonprefix
+from pathlib import Path
+
+from csopt._report import words
+from csopt._report.drawing import COLOURS, GREY, Chart, canvas, legend
+from csopt._report.words import Result
+
+_MOST_RUNS = 12
+
+
+def comparison_chart(runs: Mapping[Path, Result]) -> Chart:
+    """`runs` share their data and their goal, and come best first."""
+    shown = list(runs.values())[:_MOST_RUNS]
+    figure, axes = canvas(words.metric_name(shown[0]), left=0.42)
+    places = range(len(shown))
+    scores = [words.cv_score(result) for result in shown]
+    axes.plot(scores, places, "D", color=COLOURS[1], markersize=5, zorder=3, label="validation")
+    tested = {place: result["test"] for place, result in enumerate(shown) if result["test"]}
+    for place, test in tested.items():
+        if test["interval"]:
+            axes.plot(test["interval"], [place, place], color=GREY, linewidth=2)
+    if tested:
+        scores = [test[words.metric_key(shown[0])] for test in tested.values()]
+        axes.plot(scores, list(tested), "o", color=COLOURS[0], label="test")
+    axes.set_yticks(places, _distinct_parts([folder.name for folder in runs])[:_MOST_RUNS], size=8)
+    axes.set_ylim(len(shown) - 0.5, -0.5)
+    legend(axes)
+    caption = "Each line is a 95% interval on the test rows."
+    return Chart.of(figure, "comparison", "Scores", caption)
+
+
+def _distinct_parts(names: list[str], limit: int = 34) -> list[str]:
+    if max(map(len, names)) > limit and len(names) > 1:
+        shared = len(commonprefix(names).rpartition("-")[0])
+        names = [name[shared:].lstrip("-") for name in names]
+    return [name if len(name) <= limit else f"{name[:16]}…{name[-17:]}" for name in names]

@@ -1,0 +1,142 @@
+"""Charts of how the final model does on held-out rows."""
+
+import numpy as np
+from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
+
+from csopt._report import words
+from csopt._report.curves import FACTORS, HeldOut
+from csopt._report.drawing import COLOURS, GREY, INK, Chart, canvas, legend, short
+from csopt._report.words import Result
+
+_THRESHOLDS = np.linspace(0, 1, 401)
+
+
+def evidence_charts(result: Result, rows: HeldOut) -> list[Chart]:
+    classes = result["data"]["classes"]
+    ranked = rows.by_stake()
+    if result["data"]["positive"] is not None:
+        ranked = [classes.index(result["data"]["positive"])]
+    shown = ranked[: 1 if len(classes) == 2 else len(COLOURS)]
+    if words.is_fmeasure(result):
+        charts = _f_charts(result, rows)
+    else:
+        charts = [_threshold(result, rows, shown), _wrong_costs(rows, shown[0], classes[shown[0]])]
+    return [*charts, _calibration(rows, shown, classes)]
+
+
+def savings_chart(result: Result) -> Chart:
+    baselines = result["baselines"]
+    gain = f"Gain in {words.metric_name(result)}" if words.is_fmeasure(result) else "Saving a row"
+    figure, axes = canvas(gain, left=0.3)
+    axes.axvline(0, color=INK, linewidth=1)
+    for place, baseline in enumerate(baselines.values()):
+        colour = {"better": COLOURS[2], "worse": COLOURS[1]}.get(words.standing(baseline), GREY)
+        if interval := baseline["saving_interval"]:
+            axes.plot(interval, [place, place], color=colour, linewidth=2.5)
+        axes.plot(baseline["saving"], place, "o", color=colour, markersize=8)
+    axes.set_yticks(range(len(baselines)), list(baselines))
+    axes.set_ylim(len(baselines) - 0.5, -0.5)
+    caption = "Paired 95% intervals. One that crosses 0 is within noise."
+    return Chart.of(figure, "savings", "Against each baseline", caption)
+
+
+def _threshold(result: Result, rows: HeldOut, shown: list[int]) -> Chart:
+    classes, decisions = result["data"]["classes"], result["costs"]["decisions"]
+    pairs = [(j, decisions.index(classes[j])) for j in shown if classes[j] in decisions]
+    pairs = pairs or [(shown[0], _remedy(rows, shown[0]))]
+    what = short(classes[pairs[0][0]]) if len(pairs) == 1 else "the class"
+    figure, axes = canvas(f"Threshold on the probability of {what}", "Cost a row")
+    curves = [rows.cost_by_threshold(label, made, _THRESHOLDS) for label, made in pairs]
+    for (_, made), curve in zip(pairs, curves, strict=True):
+        axes.plot(_THRESHOLDS, curve, label=f"decide {short(decisions[made], 12)}")
+    own = rows.mean_cost(rows.decisions)
+    axes.axhline(own, color=INK, linestyle="--", linewidth=1, label="the model")
+    rest = "the cheapest other decision" if len(decisions) > 2 else "the other"
+    caption = f"Rows at or above the threshold get the named decision, and the rest {rest}. "
+    if rows.costs.ndim == 3:
+        caption += "The model has no single threshold, since each row has its own costs."
+    else:
+        caption += "The model's rule was fixed beforehand; a dip below it is hindsight."
+        if rows.costs.shape == (2, 2) and (cut := _break_even(rows, *pairs[0])):
+            axes.axvline(cut, color=GREY, linestyle=":", label=f"break-even {cut:.3g}")
+    legend(axes)
+    return Chart.of(figure, "cost_by_threshold", "Cost against threshold", caption)
+
+
+def _remedy(rows: HeldOut, label: int) -> int:
+    """The decision that suits a class best, when none bears its name."""
+    return int(rows.costs[..., label, :].reshape(-1, rows.costs.shape[-1]).mean(axis=0).argmin())
+
+
+def _break_even(rows: HeldOut, label: int, made: int) -> float | None:
+    miss = rows.costs[label, 1 - made] - rows.costs[label, made]
+    alarm = rows.costs[1 - label, made] - rows.costs[1 - label, 1 - made]
+    return float(alarm / (alarm + miss)) if min(miss, alarm) > 0 else None
+
+
+def _wrong_costs(rows: HeldOut, label: int, name: object) -> Chart:
+    figure, axes = canvas(f"True cost of mistakes on {short(name)}, over the stated", "Cost a row")
+    as_made, again, constant = rows.under_wrong_costs(label)
+    axes.plot(FACTORS, as_made, label="as decided")
+    axes.plot(FACTORS, again, color=COLOURS[2], label="decided again")
+    axes.plot(FACTORS, constant, color=GREY, linestyle="--", label="best constant")
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(FixedLocator(FACTORS[::2].tolist()))
+    axes.xaxis.set_major_formatter(FixedFormatter(["1/8", "1/4", "1/2", "1", "2", "4", "8"]))
+    axes.xaxis.set_minor_locator(NullLocator())
+    legend(axes)
+    ahead = FACTORS[as_made < constant]
+    if len(ahead):
+        reach = f"from {ahead[0]:.2g} to {ahead[-1]:.2g} times the stated cost"
+        caption = f"The decisions as made beat the best constant for these rows {reach}. "
+    else:
+        caption = "The decisions as made beat the best constant for these rows at no factor. "
+    caption += "Deciding again is csopt predict with the true costs and no retraining."
+    return Chart.of(figure, "wrong_costs", "If the costs are wrong", caption)
+
+
+def _f_charts(result: Result, rows: HeldOut) -> list[Chart]:
+    # Under a(t) the background is the class that is cheapest to get wrong.
+    classes, positive = result["data"]["classes"], result["data"]["positive"]
+    is_binary = len(classes) == 2 and positive is not None
+    background = 1 - classes.index(positive) if is_binary else rows.by_stake()[-1]
+    precision, recall = rows.precision_and_recall(background, _THRESHOLDS)
+    flagged = rows.decisions != background
+    hits = rows.shares @ (flagged & (rows.decisions == rows.labels))
+    weight, metric = result["task"]["beta"] ** 2, words.metric_name(result)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        own = hits / (rows.shares @ flagged), hits / (rows.shares @ (rows.labels != background))
+        f_curve, f_own = (
+            np.nan_to_num((1 + weight) * p * r / (weight * p + r))
+            for p, r in ((precision, recall), own)
+        )
+
+    figure, axes = canvas("Threshold on the probability", metric)
+    axes.plot(_THRESHOLDS, f_curve, label="any threshold")
+    axes.axhline(f_own, color=INK, linestyle="--", linewidth=1, label="the model")
+    legend(axes)
+    caption = "The model's threshold was fixed beforehand; a peak above it is hindsight."
+    by_threshold = Chart.of(figure, "f_by_threshold", f"{metric} against threshold", caption)
+
+    figure, axes = canvas("Recall", "Precision")
+    axes.plot(recall, precision, label="any threshold")
+    axes.plot(own[1], own[0], "o", color=COLOURS[1], markersize=8, label="the model")
+    axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
+    legend(axes)
+    caption = "What other thresholds would trade. decide.min_precision and .min_recall pick one."
+    return [by_threshold, Chart.of(figure, "precision_recall", "Precision against recall", caption)]
+
+
+def _calibration(rows: HeldOut, shown: list[int], classes: list[object]) -> Chart:
+    figure, axes = canvas("Predicted probability", "Observed share")
+    top = 0.01
+    for label in shown:
+        said, seen = rows.reliability(label)
+        axes.plot(said, seen, "o-", markersize=4, label=f"class {short(classes[label], 12)}")
+        top = max(top, said.max(), seen.max())
+    axes.plot([0, top], [0, top], color=GREY, linestyle=":", zorder=1)
+    legend(axes)
+    caption = "Rows in bins of equal size. Probabilities that mean what they say lie on the dots."
+    if 2 < len(classes) != len(shown):
+        caption += f" Shown are the {len(shown)} classes with the dearest mistakes."
+    return Chart.of(figure, "calibration", "Calibration", caption)

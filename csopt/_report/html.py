@@ -1,0 +1,96 @@
+"""The self-contained pages: one run's report, and the comparison of several."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+
+from csopt._files import replacing, write_text
+from csopt._report import words
+from csopt._report.comparison_chart import comparison_chart
+from csopt._report.cone_chart import bound_figure, cone_figure
+from csopt._report.curves import HeldOut
+from csopt._report.drawing import Chart, house_style
+from csopt._report.evidence_charts import evidence_charts, savings_chart
+from csopt._report.folder import read_json, read_result
+from csopt._report.search_charts import SearchCharts
+from csopt._report.words import Result
+from csopt._secrets import redact
+
+_PAGES = jinja2.Environment(
+    loader=jinja2.PackageLoader("csopt._report"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_PAGES.globals["words"] = words
+_PAGES.filters.update(
+    number=words.number, total=words.total, span=words.span, setting=words.setting
+)
+
+
+def write_report(run_dir: Path, result: Result | None = None, *, page: Path | None = None) -> Path:
+    """Write `report.html` and `charts/` in the run's folder, or else `page` alone."""
+    result = read_result(run_dir) if result is None else result
+    trials = read_json(run_dir / "trials.json")
+    rows = HeldOut.read(run_dir / "evidence.npz")
+    with house_style():
+        charts = {
+            "savings": [savings_chart(result)] if result["test"] and result["baselines"] else [],
+            "evidence": evidence_charts(result, rows),
+            "bound": _bound_charts(result.get("bound")),
+            "search": SearchCharts(result, trials).draw(),
+        }
+    if page is None:
+        _write_charts(run_dir / "charts", [chart for group in charts.values() for chart in group])
+    complete = [trial for trial in trials if trial["state"] == "complete"]
+    return _render(
+        "run.html",
+        page or run_dir / "report.html",
+        result=result,
+        charts=charts,
+        confusion=rows.confusion(),
+        leaders=sorted(complete, key=lambda trial: trial["scores"]["value"])[:8],
+        failed=[trial for trial in trials if trial["state"] == "failed"],
+        command=redact(result["command"]),
+        folder=shlex.quote(result["output"]),
+    )
+
+
+def write_comparison(
+    results: Mapping[Path, Result], page: Path, failures: Mapping[Path, str] | None = None
+) -> Path:
+    with house_style():
+        groups = [(runs, comparison_chart(runs)) for runs in words.ranked(results)]
+    links = {
+        folder: quote(Path(os.path.relpath(folder / "report.html", page.parent)).as_posix())
+        for folder in results
+    }
+    return _render("comparison.html", page, groups=groups, links=links, failures=failures or {})
+
+
+def _render(template: str, page: Path, **context: Any) -> Path:
+    write_text(page, words.printable(_PAGES.get_template(template).render(context)))
+    return page
+
+
+def _bound_charts(bound: Mapping[str, Any] | None) -> list[Chart]:
+    if not bound or not bound.get("steps"):
+        return []
+    cones = "Each fit rules out a cone of F-measures around the t that it was trained at."
+    steps = "The best F-measure so far, and the bounds on what any further fit could reach."
+    return [
+        Chart.of(cone_figure(bound), "cones", "The cones", cones),
+        Chart.of(bound_figure(bound), "bound_by_step", "The bound by step", steps),
+    ]
+
+
+def _write_charts(folder: Path, charts: list[Chart]) -> None:
+    for chart in charts:
+        if chart.svg:
+            with replacing(folder / f"{chart.name}.svg") as scratch:
+                scratch.write_bytes(chart.svg)
