@@ -42,11 +42,16 @@ class RunFolder:
                 break
         return folder
 
-    def trial_model(self, number: int) -> Path:
-        return self.path / "trials" / f"{number}.npz"
+    def trial_model(self, number: int, fit: int | None = None) -> Path:
+        name = str(number) if fit is None else f"{number}.fit{fit}"
+        return self.path / "trials" / f"{name}.csopt"
 
     def existing_trial_model(self, number: int) -> Path | None:
         return self.trial_model(number) if self.trial_model(number).exists() else None
+
+    def is_whole(self) -> bool:
+        described = all((self.path / name).is_file() for name in ("evidence.npz", "trials.json"))
+        return described and any(self.model.glob("[!.]*"))
 
     def artifacts(self) -> list[Path]:
         """The files worth a copy in MLflow."""

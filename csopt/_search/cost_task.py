@@ -17,8 +17,13 @@ from csopt.protocols import Array
 
 
 class CostTask:
+    background = None
+
     def identity(self) -> dict[str, Any]:
         return {"task": "cost"}
+
+    def check(self, folds: Folds) -> None:
+        """A cost can be measured on any fold."""
 
     def evaluate(self, folds: Folds, proposal: Proposal, limits: Limits) -> Outcome:
         candidate = proposal.candidate

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -29,12 +29,6 @@ from csopt._spec import ComponentSpec, TaskSpec
 from csopt.protocols import Array
 
 
-@dataclass(frozen=True)
-class FMeasureModel(TrialModel):
-    by_fit: tuple[tuple[Component, Array], ...] = ()
-    """For each fit over t: its model of the first fold, uncalibrated, and its costs a(t)."""
-
-
 class FMeasureTask:
     def __init__(
         self,
@@ -44,8 +38,8 @@ class FMeasureTask:
         positive: int | None,
         classes: Sequence[Label],
     ) -> None:
-        background = background_class(task.background, data, positive, classes)
-        self.measure = FMeasure(task.beta, data.n_classes, background)
+        self.background = background_class(task.background, data, positive, classes)
+        self.measure = FMeasure(task.beta, data.n_classes, self.background)
         check_epsilon(task.epsilon)
         self.epsilon = task.epsilon
         self.strategy = load_strategy(strategy.name, strategy.params)
@@ -133,7 +127,7 @@ class FMeasureTask:
             for made, row in zip(over_t.fits, report["fits"], strict=True)
         )
         component = Component(tuple(fit.member for fit in fits), calibrator)
-        return Outcome(scores, stopped, FMeasureModel(component, proba, costs, by_fit))
+        return Outcome(scores, stopped, TrialModel(component, proba, costs, by_fit))
 
     def training(self, record: TrialRecord) -> Training:
         report = _t_search(record)

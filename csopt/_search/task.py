@@ -19,6 +19,8 @@ class TrialModel:
     """Calibrated out-of-fold probabilities, in the order of `Folds.rows`."""
     costs: Array | None = None
     """The costs that this model decides by, if not the data's own."""
+    by_fit: tuple[tuple[Component, Array], ...] = ()
+    """For each fit over t: its model of the first fold, uncalibrated, and its costs a(t)."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,15 @@ class Conclusion:
 
 
 class Task(Protocol):
+    @property
+    def background(self) -> int | None:
+        """The class that an F-measure leaves out."""
+
     def identity(self) -> dict[str, Any]:
         """The settings that must not change on resume."""
+
+    def check(self, folds: Folds) -> None:
+        """Refuse folds that cannot measure what this task optimises."""
 
     def evaluate(self, folds: Folds, proposal: Proposal, limits: Limits) -> Outcome:
         """Cross-validate a candidate. The payload is a `TrialModel`, for a stopped trial too."""

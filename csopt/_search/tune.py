@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from joblib import cpu_count
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
@@ -17,8 +16,9 @@ from csopt._data.split import Splits, make_splits
 from csopt._model.predictor import Component
 from csopt._records import TrialRecord
 from csopt._search.cost_task import CostTask
-from csopt._search.engine import StudyResult, run_study
+from csopt._search.engine import StudyResult, check_search, cores, run_study
 from csopt._search.final import Final, build_final, finished
+from csopt._search.fmeasure_trial import FMeasureTask
 from csopt._search.folds import Folds
 from csopt._search.job import Limits, Proposal
 from csopt._search.space import SearchSpace
@@ -48,11 +48,12 @@ class Search:
         fixed: Mapping[str, Any] | None = None,
         later_fits: int = 0,
     ) -> None:
+        check_search(spec.search)
         self.settings = spec.search
         if spec.search.n_trials is None and spec.search.timeout is None:
             self.settings = replace(spec.search, n_trials=DEFAULT_TRIALS)
         self.seed = spec.seed
-        self.n_threads = spec.search.n_jobs if spec.search.n_jobs > 0 else cpu_count()
+        self.n_threads = cores(spec.search.n_jobs)
         problem = Problem(
             "fmeasure" if spec.task.name == "fmeasure" else "cost",
             len(data),
@@ -64,6 +65,7 @@ class Search:
         space = SearchSpace(spec.backend, spec.loss, problem, backends or {})
         splits = splits or make_splits(data, spec.search.folds, spec.search.repeats, spec.seed)
         self.folds = Folds(data, splits, backends or {}, spec.seed)
+        task.check(self.folds)
         self.job = TuningJob(
             task,
             space,
@@ -105,12 +107,20 @@ class Search:
             on_trial=ended,
             started=self.started,
         )
+        self.started = min(self.started, time.monotonic() - study.seconds)
         if self.settings.timeout is not None:
             left = self.started + self.settings.timeout - time.monotonic()
             self.deadline = time.monotonic() + max(left, 0) + _GRACE * self.settings.timeout
         if study.interrupted:
             self.deadline = min(self.deadline, time.monotonic() + _SECONDS_AFTER_INTERRUPT)
         return study
+
+    def seconds(self) -> float:
+        """The time that counts against the budget so far, earlier sittings included."""
+        return time.monotonic() - self.started
+
+    def leads(self, record: TrialRecord) -> bool:
+        return record in ranked(self._records)[:1]
 
     def final(self, study: StudyResult) -> Final:
         with threadpool_limits(self.n_threads):
@@ -160,6 +170,4 @@ def best_cross_entropy(records: Sequence[TrialRecord]) -> list[TrialRecord]:
 def _task(data: Dataset, spec: RunSpec, classes: Sequence[Label], positive: int | None) -> Task:
     if spec.task.name != "fmeasure":
         return CostTask()
-    from csopt._search.fmeasure_trial import FMeasureTask
-
     return FMeasureTask(spec.task, spec.strategy, data, positive, classes)

@@ -1,0 +1,78 @@
+"""The saved models of a run: a compact one for each trial, and the final one."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from csopt._core.cost_table import CostTable
+from csopt._model.baseline import Baseline
+from csopt._model.model import DecisionModel
+from csopt._model.predictor import Component, Predictor
+from csopt._model.validation import Validation
+from csopt._records import TrialRecord
+from csopt._run.folder import RunFolder
+from csopt._run.setup import Setup
+from csopt._search.final import Final
+from csopt._search.task import TrialModel
+from csopt.protocols import Array
+
+
+@dataclass(frozen=True)
+class Models:
+    setup: Setup
+    background: int | None
+
+    def save_trial(self, folder: RunFolder, record: TrialRecord, model: TrialModel) -> None:
+        """Save the model of the trial's first fold, and of each of its fits over t."""
+        first = Component(model.component.members[:1], model.component.calibrator)
+        files = [(fit, *made) for fit, made in enumerate(model.by_fit)]
+        for fit, component, costs in [*files, (None, first, model.costs)]:
+            compact = self._model(Predictor.plain(component), costs, record, [(record, 1.0)])
+            compact.save(folder.trial_model(record.number, fit))
+
+    def final(self, final: Final, baselines: dict[str, Baseline]) -> DecisionModel:
+        costs = final.conclusion.costs
+        model = self._model(final.predictor, costs, final.best, final.parts)
+        # The features are not needed, and may be large.
+        rows = replace(self.setup.train, features=self.setup.train.labels).take(final.rows)
+        validation = Validation(
+            final.proba,
+            rows.labels,
+            rows.costs if costs is None else costs,
+            rows.weights,
+            rows.groups,
+        )
+        about = model.about | {"decide": asdict(self.setup.spec.decide)}
+        return replace(model, validation=validation, baselines=baselines, about=about)
+
+    def _model(
+        self,
+        predictor: Predictor,
+        costs: Array | None,
+        best: TrialRecord,
+        parts: Sequence[tuple[TrialRecord, float]],
+    ) -> DecisionModel:
+        setup = self.setup
+        table = setup.table if costs is None else CostTable.parse(costs, setup.target.classes)
+        about = {
+            "task": setup.spec.task.name,
+            "beta": setup.spec.task.beta,
+            "background": self.background,
+            **describe_trial(best),
+            "blend": describe_blend(parts),
+        }
+        return DecisionModel(setup.schema, setup.target, predictor, table, None, about)
+
+
+def describe_trial(record: TrialRecord) -> dict[str, Any]:
+    candidate = record.candidate
+    return {
+        "trial": record.number,
+        "backend": candidate.backend,
+        "loss": candidate.loss,
+        "params": candidate.params,
+    }
+
+
+def describe_blend(parts: Sequence[tuple[TrialRecord, float]]) -> list[dict[str, Any]]:
+    return [describe_trial(record) | {"share": share} for record, share in parts]
