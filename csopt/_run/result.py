@@ -1,13 +1,14 @@
 """The end of a run: the final model, one look at the test rows, and the result's sections."""
 
 from collections import Counter
+from dataclasses import asdict
 from typing import Any
 
 from csopt._core.cost_table import CostTable
 from csopt._core.costs import cheapest
 from csopt._model.evidence import judge
 from csopt._model.model import DecisionModel
-from csopt._model.policy import capacity_groups
+from csopt._model.settings import capacity_groups
 from csopt._run.baselines import fit_baselines
 from csopt._run.folder import RunFolder
 from csopt._run.importance import feature_importances
@@ -32,10 +33,13 @@ def conclude(
     model = models.final(final, fit_baselines(search, final, study.records))
     seconds = search.seconds()
     evidence, arrays = _evidence(models.setup, model)
+    decide = evidence.pop("decide", {})
     states = Counter(record.state for record in study.records)
     assert final.best.scores is not None
     sections = {
         "interrupted": study.interrupted,
+        "notes": models.setup.notes
+        + [{"kind": "warning", "text": text} for text in decide.get("warnings", [])],
         "costs": describe_costs(model.table),
         "search": {
             "n_trials": len(study.records),
@@ -51,6 +55,7 @@ def conclude(
         "blend": describe_blend(final.parts) if search.job.blends else [],
         **final.conclusion.extras,
         **evidence,
+        "decide": asdict(models.setup.spec.decide),
         "importance": {
             "params": param_importances(study.study),
             "features": {} if study.interrupted else feature_importances(search, final),

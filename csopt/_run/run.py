@@ -97,7 +97,7 @@ class _Run:
             study_id=study_id,
             name=f"{data['name']} {self.spec.backend.name} {self.spec.loss.name}",
             params=asdict(self.spec),
-            tags={"dataset": data["name"], "fingerprint": data["fingerprint"]},
+            tags={"csopt.dataset": data["name"], "csopt.fingerprint": data["fingerprint"]},
             warn=lambda text: warnings.warn(text, CsoptWarning, stacklevel=1),
         )
         self.tracker.catch_up(earlier, self.folder.existing_trial_model)
@@ -108,8 +108,8 @@ class _Run:
         )
 
     def _trial_ended(self, record: TrialRecord, model: TrialModel | None) -> None:
-        tracking = self.spec.tracking
-        if model and tracking.enabled and (tracking.models == "all" or self.search.leads(record)):
+        wanted = self.spec.tracking.models if self.spec.tracking.enabled else "none"
+        if model and wanted != "none" and (wanted == "all" or self.search.leads(record)):
             self.models.save_trial(self.folder, record, model)
         self.tracker.log_trial(record, self.folder.existing_trial_model(record.number))
         self.progress.trial(record)
@@ -120,7 +120,6 @@ class _Run:
         else:
             self.progress.stage("Fitting the final model and the baselines")
             result = self.heading | conclude(self.models, self.search, study, self.folder)
-            result |= {"decide": result.get("decide", {}) | {"settings": asdict(self.spec.decide)}}
             if self.earlier and self.earlier.get("test"):
                 result["notes"] = [*result["notes"], {"kind": "warning", "text": _LOOKED_BEFORE}]
         self.tracker.catch_up(study.records, self.folder.existing_trial_model)
@@ -138,6 +137,6 @@ class _Run:
             not earlier["interrupted"]
             and earlier["search"]["n_trials"] == len(study.records)
             and earlier["data"] == as_json(self.heading["data"])
-            and earlier["decide"]["settings"] == as_json(asdict(self.spec.decide))
+            and earlier["decide"] == as_json(asdict(self.spec.decide))
             and self.folder.is_whole()
         )

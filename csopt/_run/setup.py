@@ -15,7 +15,7 @@ from csopt._data.load import load_data
 from csopt._data.schema import Schema
 from csopt._data.split import set_aside
 from csopt._data.target import Target
-from csopt._model.policy import check_for_run
+from csopt._model.settings import check_for_run
 from csopt._spec import RunSpec
 
 
