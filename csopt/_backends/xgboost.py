@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import xgboost as xgb
-from scipy import sparse
 
 from csopt._backends.derivatives import Derivatives, by_class
 from csopt._backends.rounds import ROUND_DEFAULTS, run_rounds
+from csopt._backends.xgboost_data import Layout, binned, held_out
 from csopt._core.costs import class_priors
 from csopt._core.link import loss_scale
 from csopt._core.losses import CrossEntropy
@@ -26,7 +25,6 @@ from csopt.protocols import (
     Loss,
     Params,
     Problem,
-    Rows,
     Space,
 )
 
@@ -94,9 +92,13 @@ class XGBoost:
         return (deep, shallow) if problem.n_rows >= 2_000 else (shallow, deep)
 
     def fit(self, request: FitRequest) -> Fit:
+        cache = request.train.cache
+        if "xgboost.layout" not in cache:
+            cache["xgboost.layout"] = Layout.of(request.train.features)
+        layout = cache["xgboost.layout"]
         try:
-            with _binned(request) as train, _held_out(request) as valid:
-                return run_rounds(request, _Training(request, train, valid))
+            with binned(request, layout) as train, held_out(request, layout) as valid:
+                return run_rounds(request, _Training(request, layout, train, valid))
         except xgb.core.XGBoostError as error:
             if "for Parameter" not in str(error) and "Invalid Parameter" not in str(error):
                 raise
@@ -104,24 +106,25 @@ class XGBoost:
 
     def load(self, arrays: Mapping[str, Array]) -> Trees:
         booster = xgb.Booster(model_file=bytearray(arrays["ubjson"].tobytes()))
-        return Trees(booster, bool(arrays["sparse"]))
+        return Trees(booster, Layout(bool(arrays["sparse"]), arrays["indicators"]))
 
 
 class Trees:
     """A fitted booster."""
 
-    def __init__(self, booster: xgb.Booster, is_sparse: bool) -> None:
+    def __init__(self, booster: xgb.Booster, layout: Layout) -> None:
         self._booster = booster
-        self._is_sparse = is_sparse
+        self._layout = layout
 
     def margins(self, features: Any) -> Array:
-        features = _stored_as(features, self._is_sparse)
+        features = self._layout.apply(features)
         return by_class(self._booster.inplace_predict(features, predict_type="margin"))
 
     def arrays(self) -> Mapping[str, Array]:
         return {
             "ubjson": np.frombuffer(self._booster.save_raw("ubj"), dtype=np.uint8),
-            "sparse": np.array(int(self._is_sparse)),
+            "sparse": np.array(int(self._layout.is_sparse)),
+            "indicators": self._layout.indicators,
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -141,9 +144,11 @@ def link_params(priors: Array) -> dict[str, Any]:
 class _Training:
     """A booster being trained: the `rounds.Booster` of XGBoost."""
 
-    def __init__(self, request: FitRequest, train: xgb.DMatrix, valid: xgb.DMatrix | None) -> None:
+    def __init__(
+        self, request: FitRequest, layout: Layout, train: xgb.DMatrix, valid: xgb.DMatrix | None
+    ) -> None:
         rows = self._rows = request.train
-        self._train, self._valid = train, valid
+        self._layout, self._train, self._valid = layout, train, valid
         priors = class_priors(rows.labels, rows.n_classes, rows.weights)
         self._params = {
             **{name: request.params[name] for name in _TREE_PARAMS},
@@ -196,59 +201,7 @@ class _Training:
 
     def model(self) -> Trees:
         # Unlike `reset`, a slice sheds the training buffers without a round trip through bytes.
-        return Trees(self._booster[:], sparse.issparse(self._rows.features))
+        return Trees(self._booster[:], self._layout)
 
     def _margins(self, matrix: xgb.DMatrix) -> Array:
         return self._booster.predict(matrix, output_margin=True, validate_features=False)
-
-
-@contextmanager
-def _binned(request: FitRequest) -> Iterator[xgb.DMatrix]:
-    rows, max_bin = request.train, request.params["max_bin"]
-    with _borrowed(rows, f"xgboost.binned.{max_bin}") as slot:
-        if not slot:
-            features = _stored_as(rows.features, sparse.issparse(rows.features))
-            slot.append(
-                xgb.QuantileDMatrix(
-                    features, rows.labels, max_bin=max_bin, nthread=request.n_threads
-                )
-            )
-        slot[0].set_weight(np.empty(0) if rows.weights is None else rows.weights)
-        yield slot[0]
-
-
-@contextmanager
-def _held_out(request: FitRequest) -> Iterator[xgb.DMatrix | None]:
-    if request.valid is None:
-        yield None
-        return
-    with _borrowed(request.valid, "xgboost.plain") as slot:
-        if not slot:
-            features = _stored_as(request.valid.features, sparse.issparse(request.train.features))
-            slot.append(xgb.DMatrix(features, nthread=request.n_threads))
-        yield slot[0]
-
-
-@contextmanager
-def _borrowed(rows: Rows, key: str) -> Iterator[list[xgb.DMatrix]]:
-    """A cached matrix, or an empty list to put one in. It holds weights, so fits take turns."""
-    idle = rows.cache.setdefault(key, [])
-    try:
-        slot = [idle.pop()]
-    except IndexError:
-        slot = []
-    try:
-        yield slot
-    finally:
-        idle.extend(slot)
-
-
-def _stored_as(features: Any, is_sparse: bool) -> Any:
-    """XGBoost reads a zero that is not stored as a gap, so the storage must stay the same."""
-    if not is_sparse:
-        return features.toarray() if sparse.issparse(features) else features
-    features = sparse.csr_matrix(features)
-    if not features.data.all():
-        features = features.copy()
-        features.eliminate_zeros()
-    return features

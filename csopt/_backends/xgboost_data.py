@@ -1,0 +1,105 @@
+"""Features as XGBoost reads them fastest, binned once for all the fits to a fold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+from scipy import sparse
+
+from csopt.protocols import Array, FitRequest, Rows
+
+_ROWS_FOR_A_GLANCE = 1_000
+_LEAST_SHARE_SKIPPED = 0.6
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which zeros XGBoost is shown as gaps. A model must see all its rows in one layout."""
+
+    is_sparse: bool
+    """XGBoost takes a zero that a sparse matrix does not store for a gap."""
+    indicators: Array
+    """Dense columns of 0 and 1. As gaps their zeros split the same, but take no time."""
+
+    @classmethod
+    def of(cls, features: Any) -> Layout:
+        none = np.empty(0, dtype=np.int64)
+        if sparse.issparse(features):
+            return cls(True, none)
+        glance = features[:: len(features) // _ROWS_FOR_A_GLANCE + 1]
+        likely = np.flatnonzero(_is_zero_or_one(glance))
+        if (glance[:, likely] == 0).sum() < _LEAST_SHARE_SKIPPED * glance.size:
+            return cls(False, none)
+        return cls(False, likely[_is_zero_or_one(features)[likely]])
+
+    def apply(self, features: Any) -> Any:
+        if self.is_sparse:
+            features = sparse.csr_matrix(features)
+            if not features.data.all():
+                features = features.copy()
+                features.eliminate_zeros()
+            return features
+        if sparse.issparse(features):
+            features = features.toarray()
+        if not len(self.indicators):
+            return features
+        is_indicator = np.zeros(features.shape[1], dtype=bool)
+        is_indicator[self.indicators] = True
+        marks = np.where(features >= 0.5, np.float32(1), np.float32(np.nan))
+        np.copyto(marks, features, where=~is_indicator)
+        return marks
+
+
+@contextmanager
+def binned(request: FitRequest, layout: Layout) -> Iterator[xgb.DMatrix]:
+    """The training rows, with this request's weights."""
+    rows, max_bin = request.train, request.params["max_bin"]
+
+    def build() -> xgb.DMatrix:
+        features = layout.apply(rows.features)
+        return xgb.QuantileDMatrix(
+            features, rows.labels, max_bin=max_bin, nthread=request.n_threads
+        )
+
+    with _borrowed(rows, f"xgboost.binned.{max_bin}", build) as matrix:
+        matrix.set_weight(np.empty(0) if rows.weights is None else rows.weights)
+        yield matrix
+
+
+@contextmanager
+def held_out(request: FitRequest, layout: Layout) -> Iterator[xgb.DMatrix | None]:
+    """The validation rows, if there are any."""
+    rows = request.valid
+    if rows is None:
+        yield None
+        return
+
+    def build() -> xgb.DMatrix:
+        return xgb.DMatrix(layout.apply(rows.features), nthread=request.n_threads)
+
+    key = f"xgboost.plain.{layout.is_sparse}.{layout.indicators.tolist()}"
+    with _borrowed(rows, key, build) as matrix:
+        yield matrix
+
+
+@contextmanager
+def _borrowed(rows: Rows, key: str, build: Callable[[], xgb.DMatrix]) -> Iterator[xgb.DMatrix]:
+    """A cached matrix. It holds the weights of one fit, so no two fits use it at once."""
+    idle = rows.cache.setdefault(key, [])
+    try:
+        matrix = idle.pop()
+    except IndexError:
+        matrix = build()
+    try:
+        yield matrix
+    finally:
+        idle.append(matrix)
+
+
+def _is_zero_or_one(features: Array) -> Array:
+    return np.all((features == 0) | (features == 1), axis=0)
