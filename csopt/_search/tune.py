@@ -24,6 +24,7 @@ from csopt._search.job import Limits, Proposal
 from csopt._search.space import SearchSpace
 from csopt._search.task import Task, TrialModel
 from csopt._search.tuning_job import TuningJob, ranked, shortlist
+from csopt._search.warm_up import warm_up
 from csopt._spec import RunSpec
 from csopt.protocols import Backend, Problem
 
@@ -97,6 +98,8 @@ class Search:
             if on_trial:
                 on_trial(record, model)
 
+        if self.settings.timeout is not None:
+            warm_up(self.job.space, self.folds.data)
         self.started = time.monotonic()
         study = run_study(
             self.job,
