@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from csopt._errors import CsoptWarning as CsoptWarning
     from csopt._model.model import DecisionModel as DecisionModel
     from csopt._model.saved import load as load
+    from csopt._search.cone_sampler import ConeSampler as ConeSampler
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that importing csopt costs milliseconds.
 _HOMES = {
+    "ConeSampler": "_search.cone_sampler",
     "CsoptError": "_errors",
     "CsoptWarning": "_errors",
     "DecisionModel": "_model.model",

@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from csopt._backends.params import number
 from csopt._core.costs import class_priors, of_true_class, regrets
 from csopt._errors import CsoptError, choices_hint
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Params, Problem, Rows, Space
@@ -91,7 +92,7 @@ def _machine(request: FitRequest) -> LinearSVC:
     seconds_each = _SECONDS_PER_VALUE[hinge] * max(rows.features.size, 1) * n_machines
     affordable = (request.deadline - time.monotonic()) / seconds_each
     return LinearSVC(
-        C=request.params["C"],
+        C=number(request.params, "C", 1e-12),
         max_iter=int(np.clip(affordable, 2, _MOST_ITERATIONS)),
         random_state=request.seed,
         **_SOLVERS[hinge],

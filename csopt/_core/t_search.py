@@ -53,7 +53,7 @@ class TSearch:
         columns = np.column_stack([t, fn, fp, totals.f_measure(fn, fp), epsilon])
         steps = tuple(Step(*row) for row in columns.tolist())
         reached = float(totals.f_measure(*seen).max())
-        bound = _not_under(polygon_bound(totals, steps), reached)
+        bound = _without_rounding(polygon_bound(totals, steps), reached)
         return replace(empty, steps=steps, reached=reached, bound=bound)
 
     def next_t(self, strategy: Strategy, pending: Sequence[float] = ()) -> float | None:
@@ -106,7 +106,10 @@ class TSearch:
             rows.append(
                 vars(step)
                 | {"best_f_measure": reached}
-                | {name: _not_under(value, history.reached) for name, value in bounds.items()}
+                | {
+                    name: _without_rounding(value, history.reached)
+                    for name, value in bounds.items()
+                }
             )
         return rows
 
@@ -118,9 +121,11 @@ class TSearch:
                 f"The bound says nothing here: with this ε, the fits rule out no F on {rows}, "
                 f"where the best reached is {history.reached:.3f}."
             )
+        # Rounding down would claim more than was shown.
+        shown = math.ceil(history.bound * 1000 - 1e-6) / 1000
         claim = (
-            f"on {rows}, no {models} exceeds F = {math.ceil(history.bound * 1000 - 1e-6) / 1000:.3f}"
-            f"; the best reached there is {history.reached:.3f}."
+            f"on {rows}, no {models} exceeds F = {shown:.3f}; "
+            f"the best reached there is {history.reached:.3f}."
         )
         if estimate:
             opening = (
@@ -183,6 +188,6 @@ def check_epsilon(epsilon: object) -> None:
         )
 
 
-def _not_under(bound: float, reached: float) -> float:
+def _without_rounding(bound: float, reached: float) -> float:
     """Forgive rounding alone: a bound that is truly too low must stay visible."""
-    return reached if reached - _ROUNDING < bound < reached else bound
+    return reached if abs(bound - reached) < _ROUNDING else bound
