@@ -112,6 +112,24 @@ class Schema:
         codes, texts = distinct(self.cells(frame, name))
         return np.array(value_keys(texts, self.style.case_sensitive), dtype=object)[codes]
 
+    def positions(self, names: Sequence[str], named: bool = True) -> Sequence[int]:
+        """Where each feature stands among `names`."""
+        if tuple(names) == self.columns:
+            return range(len(names))
+        if not named or not (self.named or set(self.columns) <= set(names)):
+            if (by_position := self.names_by_position(len(names))) is None:
+                raise self._wrong_width(len(names))
+            names = by_position
+        found = _match(self.columns, names)
+        if missing := [name for name in self.columns if name not in found]:
+            others = [name for at, name in enumerate(names) if at not in set(found.values())]
+            raise CsoptError(
+                f"The rows lack {counted(len(missing), 'column')} that the model was trained on: "
+                f"{listing(missing)}. Add or rename columns"
+                + (f"; those not in use are {listing(others)}." if others else ".")
+            )
+        return [found[name] for name in self.columns]
+
     def names_by_position(self, width: int) -> Sequence[str] | None:
         """The names of `width` unnamed columns, if training had a set of that many."""
         unlabelled = [name for name in self.file_columns if name != self.roles.get("target")]
@@ -138,7 +156,7 @@ class Schema:
 
     def _table(self, X: Any, notes: Notes) -> pd.DataFrame:
         frame, named = _as_frame(X.toarray() if sparse.issparse(X) else X)
-        positions = self._positions(_names(frame), named)
+        positions = self.positions(_names(frame), named)
         if (features := self._clean_numbers(frame, positions)) is not None:
             return features
         decimal = frame.attrs.get(DECIMAL)
@@ -148,24 +166,6 @@ class Schema:
             for column, at in zip(self.features, positions, strict=True)
         }
         return pd.DataFrame(read, copy=False)
-
-    def _positions(self, names: Sequence[str], named: bool) -> Sequence[int]:
-        """Where each feature stands among `names`."""
-        if tuple(names) == self.columns:
-            return range(len(names))
-        if not named or not (self.named or set(self.columns) <= set(names)):
-            if (by_position := self.names_by_position(len(names))) is None:
-                raise self._wrong_width(len(names))
-            names = by_position
-        found = _match(self.columns, names)
-        if missing := [name for name in self.columns if name not in found]:
-            others = [name for at, name in enumerate(names) if at not in set(found.values())]
-            raise CsoptError(
-                f"The rows lack {counted(len(missing), 'column')} that the model was trained on: "
-                f"{listing(missing)}. Add or rename columns"
-                + (f"; those not in use are {listing(others)}." if others else ".")
-            )
-        return [found[name] for name in self.columns]
 
     @cached_property
     def _plain_index(self) -> pd.Index | None:

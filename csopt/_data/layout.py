@@ -1,0 +1,207 @@
+"""Finding the table among the first rows of a file: its header, and the junk around it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeAlias
+
+from csopt._data.cells import is_missing_number, name_key, tidy, value_key
+from csopt._data.dates import looks_like_date
+from csopt._data.notes import Notes, shortened
+from csopt._data.numerals import parse_number, parse_numeral
+from csopt._errors import CsoptError
+
+Row: TypeAlias = list[str]
+
+_MOST_JUNK_ROWS = 100
+_MOST_COLUMNS_TO_JUDGE = 60
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|\W{1,2}|°[cf]|[kmcµμ]?(g|m[23²³]?|l|s|w|wh|pa|hz)|\w{1,4}/\w{1,4}"
+    r"|h|min|mmhg|bpm|pcs|usd|eur|gbp|chf|lbs?|ft|yrs?|(year|month|week|day|hour|unit)s|"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Row | None
+    """A name for each field, empty where it has none."""
+    start: int
+    """How many rows stand above the data."""
+    width: int
+
+
+def is_quantity(cell: str) -> bool:
+    return parse_number(cell) is not None or looks_like_date(cell)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of fields; titles and notes, which have one, count for little."""
+    widths = Counter(len(row) for row in rows)
+    return max(widths, key=lambda n: (widths[n] * (1 if n > 1 else 0.1), n), default=0)
+
+
+def find_layout(
+    rows: Sequence[Row], has_header: bool | None, expected: Collection[str], notes: Notes
+) -> Layout:
+    """Lay out a file's first rows. `expected` are names that its header should have."""
+    filled = {
+        at: [tidy(cell) for cell in row] for at, row in enumerate(rows) if any(map(tidy, row))
+    }
+    if not filled:
+        raise CsoptError("it has no rows. Export it again.")
+    body = _Body(list(filled.values()))
+    top = dict(list(filled.items())[:_MOST_JUNK_ROWS])
+    first = next((at for at, row in top.items() if body.is_data(row)), None)
+    header = None if has_header is False else _named_row(top, expected, body)
+    if header is None and has_header is not False:
+        header = _header_row(top, first, body, forced=bool(has_header))
+    if header is None:
+        start = next(at for at, row in top.items() if at == first or body.is_full(row))
+        if has_header is None:
+            notes.repair(
+                "The first row looks like data, so columns are named by position from 0. "
+                "If it is a header, set dataset.header=true."
+            )
+    else:
+        start = header + 1
+        below = next((at for at in top if at > header), None)
+        if below is not None and body.is_units(top[below]):
+            notes.repair(f"Skipped the row of units under the header: {_quote(top[below])}.")
+            start = below + 1
+    above = [row for at, row in top.items() if at < (start if header is None else header)]
+    examples = (", ".join(filter(None, row)) for row in above)
+    notes.tally("repair", "Skipped above the table", len(above), unit="line", examples=examples)
+    if header is None:
+        return Layout(None, start, body.width)
+    data = [row for at, row in filled.items() if at >= start]
+    names = _fit_header(top[header], data)
+    return Layout(names, start, len(names))
+
+
+class _Body:
+    """What the data rows look like, judged by the later ones among the first rows."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.width = usual_width(rows)
+        wide = [row for row in rows if len(row) == self.width]
+        late = wide[len(wide) // 2 :]
+        self.n_used = sum(any(cells) for cells in zip(*late, strict=True))
+        half = _MOST_COLUMNS_TO_JUDGE // 2
+        judged = [at for at in range(self.width) if at < half or at >= self.width - half]
+        self._numeric = [at for at in judged if _mostly_quantities([row[at] for row in late])]
+        worded = [at for at in judged if at not in self._numeric]
+        # Counting distinct rows keeps a repeated header from passing for data.
+        distinct = set(map(tuple, wide))
+        self._counts = {at: Counter(value_key(row[at]) for row in distinct) for at in worded}
+        self._repetitive = {at for at in worded if len(self._counts[at]) <= len(distinct) / 2 + 1}
+
+    def is_full(self, row: Row) -> bool:
+        return 2 * len(set(filter(None, row))) > self.n_used or all(row[: self.n_used])
+
+    def is_data(self, row: Row) -> bool:
+        for_data, for_header = self._votes(row)
+        return for_data > for_header and 2 * sum(map(bool, row)) > self.n_used
+
+    def is_names(self, row: Row) -> bool:
+        for_data, for_header = self._votes(row)
+        return self.is_full(row) and (for_header > 0 or not for_data) and not self.is_units(row)
+
+    def is_units(self, row: Row) -> bool:
+        units = all(_UNIT.fullmatch(cell.casefold()) for cell in row)
+        words = [cell for at, cell in enumerate(row) if cell and at in self._numeric]
+        return units and not self._votes(row)[0] and bool(set(words) - {"?"}) and not _is_names(row)
+
+    def recurs(self, row: Row, at: int) -> bool:
+        return at in self._counts and self._counts[at][value_key(row[at])] > 1
+
+    def is_numbered_header(self, row: Row) -> bool:
+        """Whether numbers stand for names: 0, 1, 2 or 2019, 2020 beside words seen nowhere else."""
+        if row == [str(at) for at in range(len(row))] and len(row) > 2:
+            return True
+        numerals = [parse_numeral(cell) for cell in row]
+        numbers = [numeral.value(".") for numeral in numerals if numeral]
+        steps = {round(later - earlier, 6) for earlier, later in pairwise(numbers)}
+        novel = self._votes(row)[1] and not any(self.recurs(row, at) for at in range(len(row)))
+        return bool(novel) and len(steps) == 1 and steps != {0} and len(numbers) > 2
+
+    def _votes(self, row: Row) -> tuple[int, int]:
+        """How many cells fit their column, and how many do not."""
+        present = {at for at, cell in enumerate(row) if not is_missing_number(cell)}
+        fits = [is_quantity(row[at]) for at in self._numeric if at in present]
+        fits += [
+            self.recurs(row, at)
+            for at in self._counts
+            if at in present and (self.recurs(row, at) or at in self._repetitive)
+        ]
+        # A word in a column of numbers says more than a category that is seen only once.
+        if fits.count(True) and len(self._numeric) and all(fits[: len(self._numeric)]):
+            return len(fits), min(fits.count(False), len(fits) - 1)
+        return fits.count(True), fits.count(False)
+
+
+def _is_names(row: Row) -> bool:
+    return all(cell.isalpha() for cell in row) and len(set(row)) == len(row)
+
+
+def _mostly_quantities(cells: list[str]) -> bool:
+    present = [cell for cell in cells if not is_missing_number(cell)][-20:]
+    return sum(map(is_quantity, present)) > 0.6 * len(present)
+
+
+def _named_row(top: dict[int, Row], expected: Collection[str], body: _Body) -> int | None:
+    """The row that has most of the expected names."""
+    wanted = {name_key(name) for name in expected}
+
+    def merit(at: int) -> tuple[int, int]:
+        row = top[at]
+        keys = {name_key(cell) for column, cell in enumerate(row) if not body.recurs(row, column)}
+        return len(keys & wanted) * body.is_full(row), sum(map(bool, row))
+
+    best = max(top, key=merit) if wanted else None
+    return best if best is not None and 2 * merit(best)[0] > len(wanted) else None
+
+
+def _header_row(top: dict[int, Row], first: int | None, body: _Body, forced: bool) -> int | None:
+    above = [at for at in top if (first is None or at < first) and body.is_names(top[at])]
+    if above:
+        # Next to the data if that can be told apart, and otherwise at the top.
+        nearest = reversed(above) if first is not None and first - above[0] < 8 else above
+        return max(nearest, key=lambda at: min(sum(map(bool, top[at])), body.n_used))
+    full = next((at for at in top if at == first or body.is_full(top[at])), next(iter(top)))
+    return full if forced or first is None or body.is_numbered_header(top[full]) else None
+
+
+def _fit_header(header: Row, data: list[Row]) -> Row:
+    """The header with one name for each field of the data."""
+    header = [re.sub(r"^#\s+", "", header[0]), *header[1:]]
+    width = usual_width(data) or len(header)
+    if header[0] == "#" and len(header) == width + 1:
+        return header[1:]
+    if len(header) >= width:
+        return header if any(header[width:]) else header[:width]
+    regular = [row for row in data if len(row) == width]
+    if not any(any(row[len(header) :]) for row in regular):
+        return header + [""] * (width - len(header))
+    if len(header) == width - 1 and _are_row_names(regular):
+        return ["", *header]
+    raise CsoptError(
+        f"the header {_quote(header)} has {len(header)} names, but rows such as "
+        f"{_quote(regular[0])} have {width} fields. Quote the values that hold the separator, "
+        "such as decimal commas; if that line is no header, pass it with dataset.skip_rows."
+    )
+
+
+def _are_row_names(rows: list[Row]) -> bool:
+    """R writes row names under no heading. A number split at its decimal comma can look alike."""
+    split = any(
+        all(row[at].lstrip("-").isdigit() and row[at + 1].isdigit() for row in rows)
+        for at in range(1, len(rows[0]) - 1)
+    )
+    numbered = [row[0] for row in rows[:20]] == [str(at + 1) for at in range(len(rows[:20]))]
+    return numbered and not split
+
+
+def _quote(row: Row) -> str:
+    return repr(shortened(", ".join(row)))
