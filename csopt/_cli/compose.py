@@ -90,13 +90,19 @@ class Composer:
         tree: Any = OmegaConf.to_container(OmegaConf.masked_copy(config, sections))
         own = [override for override in overrides if not override.is_for_hydra]
         choices = [override for override in own if self._is_choice(override)]
-        for choice in (*self._file_choices, *choices):
-            if choice.key in GROUPS and choice.text:
-                tree.setdefault(choice.key, {}).setdefault("name", choice.value())
+        # An option stands for the component of its own name, unless its config names another.
+        named = {choice.key: choice.value() for choice in (*self._file_choices, *choices)}
+        for kind in GROUPS:
+            option = config.hydra.runtime.choices.get(kind)
+            section = tree.setdefault(kind, {})
+            if option == "auto" and named.get(kind) in installed(kind):
+                section["name"] = named[kind]
+            section.setdefault("name", option or "auto")
         # A data set's own costs lie under all others.
-        stated = {"costs": tree.pop("costs", None) or {}}
-        tree["costs"] = tree.get("dataset", {}).pop("costs", None) or {}
-        _overlay(tree, stated)
+        layers = [tree.get("dataset", {}).pop("costs", None), tree.get("costs")]
+        tree["costs"] = {}
+        for costs in layers:
+            _overlay(tree, {"costs": costs})
         chosen = {choice.key for choice in choices}
         _overlay(tree, {key: part for key, part in self._file.items() if key not in chosen})
         settings = [override for override in own if override not in choices]
@@ -118,13 +124,15 @@ class Composer:
             return str(override)
         if group.startswith("hydra."):
             is_folder = group.endswith(("dir", "folder"))
-            return f"++{group}={_quoted(leaf(override.text) or '') if is_folder else override.text}"
+            # A launcher's free-form settings are added; a misspelt one of the others is refused.
+            plus = "++" * (".additional_parameters." in group or ".env_set." in group)
+            return f"{plus}{group}={_quoted(leaf(override.text) or '') if is_folder else override.text}"
         option = str(override.value()).removesuffix(".yaml")
         if option in self.loader.get_group_options(group):
             adds = not override.is_for_hydra and group not in _ROOT_GROUPS
             return f"{'+' * adds}{group}={_quoted(option)}"
         if option in self.options(group):
-            return f"~{group}"  # A plugin that ships no config.
+            return f"{group}=auto"  # A plugin that ships no config.
         raise self._no_option(group, option)
 
     def _no_option(self, group: str, option: str) -> CsoptError:

@@ -40,6 +40,10 @@ class Override:
     def is_for_hydra(self) -> bool:
         return self.key.startswith(("hydra.", "hydra/"))
 
+    @property
+    def is_sweep_function(self) -> bool:
+        return bool(re.fullmatch(r"(choice|range|glob|sort|interval)\(.*\)", self.text or ""))
+
     def alternatives(self) -> list["Override"]:
         """One override for each comma-separated value."""
         text = self.text or ""
@@ -55,6 +59,8 @@ class Override:
         text = self.text or ""
         if is_text(self.key):
             return values.leaf(text)
+        if self.is_sweep_function and not holds_names(self.key):
+            raise CsoptError(f"{self} gives several values. Add -m to run each in turn.")
         if len(parts := self.alternatives()) > 1:
             if self.key in _LISTS:
                 return [part.value() for part in parts]

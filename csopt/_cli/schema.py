@@ -61,7 +61,8 @@ def build(kind: Any, settings: Any, key: str = "") -> Any:
     for name, value in settings.items():
         path = f"{key}.{name}" if key else name
         if name not in hints:
-            raise unknown_key(path)
+            is_section = not key and isinstance(value, Mapping) and value
+            raise unknown_key(f"{path}.{next(iter(value))}" if is_section else path)
         convert = build if is_dataclass(hints[name]) else _typed
         values[name] = convert(hints[name], value, path)
     return kind(**values)

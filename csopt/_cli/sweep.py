@@ -27,7 +27,6 @@ from csopt._report.terminal import Terminal
 from csopt._secrets import redact
 
 MAX_JOBS = 10_000
-_SWEEP_FUNCTION = re.compile(r"(choice|range|glob|sort|interval|tag)\(.*\)")
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,9 @@ class Sweep:
 
     def _conclude(self, terminal: Terminal, endings: list[tuple[int, str]]) -> int:
         ended = list(zip(self.jobs, endings, strict=True))
-        results = {job.folder: read_result(job.folder) for job, (code, _) in ended if not code}
+        # A job whose study another machine finalised has no result here.
+        done = [job.folder for job, (code, _) in ended if not code]
+        results = {path: read_result(path) for path in done if (path / "result.json").exists()}
         failures = {job.folder: message for job, (code, message) in ended if code}
         terminal.heading("Comparison")
         terminal.comparison(results, failures)
@@ -120,7 +121,10 @@ class Sweep:
 def run_job(plan: Plan, terminal: Terminal) -> dict[str, Any]:
     with TerminalProgress(terminal) as progress:
         result = carry_out(plan, progress)
-    terminal.result(result, shown=progress.notes)
+    if "elsewhere" in result:
+        terminal.field("Done", result["elsewhere"])
+    else:
+        terminal.result(result, shown=progress.notes)
     return result
 
 
@@ -145,7 +149,7 @@ def _sort_out(overrides: Sequence[Override], is_multirun: bool) -> tuple[list[Ov
 
 
 def _axis(composer: Composer, override: Override) -> list[Override]:
-    if not _SWEEP_FUNCTION.fullmatch(override.text or ""):
+    if not override.is_sweep_function:
         return list(dict.fromkeys(override.alternatives()))
     with worded_errors():
         parsed = OverridesParser.create(composer.loader).parse_override(str(override))

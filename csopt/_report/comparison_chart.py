@@ -1,7 +1,7 @@
 """The runs of a sweep, side by side."""
 
+import textwrap
 from collections.abc import Mapping
-from os.path import commonprefix
 from pathlib import Path
 
 from csopt._report import words
@@ -25,15 +25,13 @@ def comparison_chart(runs: Mapping[Path, Result]) -> Chart:
     if tested:
         scores = [test[words.metric_key(shown[0])] for test in tested.values()]
         axes.plot(scores, list(tested), "o", color=COLOURS[0], label="test")
-    axes.set_yticks(places, _distinct_parts([folder.name for folder in runs])[:_MOST_RUNS], size=8)
+    axes.set_yticks(places, [_label(folder.name) for folder in runs][:_MOST_RUNS], size=8)
     axes.set_ylim(len(shown) - 0.5, -0.5)
     legend(axes)
     caption = "Each line is a 95% interval on the test rows."
     return Chart.of(figure, "comparison", "Scores", caption)
 
 
-def _distinct_parts(names: list[str], limit: int = 34) -> list[str]:
-    if max(map(len, names)) > limit and len(names) > 1:
-        shared = len(commonprefix(names).rpartition("-")[0])
-        names = [name[shared:].lstrip("-") for name in names]
-    return [name if len(name) <= limit else f"{name[:16]}…{name[-17:]}" for name in names]
+def _label(name: str, limit: int = 30) -> str:
+    lines = textwrap.wrap(words.printable(name), limit, max_lines=2, placeholder="…")
+    return "\n".join(lines)

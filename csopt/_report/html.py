@@ -2,7 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -42,11 +43,13 @@ def write_report(run_dir: Path, result: Result | None = None, *, page: Path | No
         charts = {
             "savings": [savings_chart(result)] if result["test"] and result["baselines"] else [],
             "evidence": evidence_charts(result, rows),
-            "bound": _bound_charts(result.get("bound")),
+            "bound": _bound_charts(result.get("bound"), note=False),
             "search": SearchCharts(result, trials).draw(),
         }
-    if page is None:
-        _write_charts(run_dir / "charts", [chart for group in charts.values() for chart in group])
+        if page is None:
+            # Away from the page, a bound needs its sentence in the picture.
+            alone = charts | {"bound": _bound_charts(result.get("bound"), note=True)}
+            _write_charts(run_dir / "charts", chain.from_iterable(alone.values()))
     complete = [trial for trial in trials if trial["state"] == "complete"]
     return _render(
         "run.html",
@@ -78,18 +81,18 @@ def _render(template: str, page: Path, **context: Any) -> Path:
     return page
 
 
-def _bound_charts(bound: Mapping[str, Any] | None) -> list[Chart]:
+def _bound_charts(bound: Mapping[str, Any] | None, *, note: bool) -> list[Chart]:
     if not bound or not bound.get("steps"):
         return []
     cones = "Each fit rules out a cone of F-measures around the t that it was trained at."
     steps = "The best F-measure so far, and the bounds on what any further fit could reach."
     return [
-        Chart.of(cone_figure(bound), "cones", "The cones", cones),
-        Chart.of(bound_figure(bound), "bound_by_step", "The bound by step", steps),
+        Chart.of(cone_figure(bound, note=note), "cones", "The cones", cones),
+        Chart.of(bound_figure(bound, note=note), "bound_by_step", "The bound by step", steps),
     ]
 
 
-def _write_charts(folder: Path, charts: list[Chart]) -> None:
+def _write_charts(folder: Path, charts: Iterable[Chart]) -> None:
     for chart in charts:
         if chart.svg:
             with replacing(folder / f"{chart.name}.svg") as scratch:

@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from csopt._cli import values
+
+BARE = st.text("abé日 01.<>=()#~-_/", min_size=1).map(str.strip).filter(bool)
+ANY_TEXT = st.text(st.characters(exclude_characters="\\"), min_size=1)
+
+
+def trees(leaves):
+    return st.recursive(
+        leaves, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(leaves, inner, max_size=3)
+    )
+
+
+def written(tree, leaf):
+    if isinstance(tree, dict):
+        return "{" + ", ".join(f"{leaf(k)}: {written(v, leaf)}" for k, v in tree.items()) + "}"
+    if isinstance(tree, list):
+        return "[" + ",".join(written(item, leaf) for item in tree) + "]"
+    return leaf(tree)
+
+
+def quoted(text):
+    return "'" + text.replace("'", "\\'") + "'"
+
+
+@given(trees(BARE))
+def test_labels_need_no_quotes_at_any_depth(tree):
+    assert values.parse(written(tree, str)) == tree
+
+
+@given(trees(ANY_TEXT))
+def test_quotes_protect_any_text(tree):
+    assert values.parse(written(tree, quoted)) == tree
+
+
+@given(st.lists(trees(ANY_TEXT), min_size=1, max_size=4))
+def test_a_sweep_splits_only_between_its_values(options):
+    texts = [written(option, quoted) for option in options]
+    assert values.split(",".join(texts)) == texts
+
+
+def test_an_apostrophe_is_not_a_quote():
+    assert values.split("l'an.csv,d'ici.csv") == ["l'an.csv", "d'ici.csv"]
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("[[0,1],[5,0]", "] is missing"),
+        ("[[0,1][5,0]]", "comma"),
+        ("[1]]", "follows"),
+        ("{low=2}", "colon"),
+        ("{a:1,a:2}", "twice"),
+        ("[1,,2]", "a value"),
+    ],
+)
+def test_broken_brackets_are_named(text, fault):
+    with pytest.raises(ValueError, match=fault):
+        values.parse(text)
