@@ -27,8 +27,6 @@ class Budget:
     zero: float
     """When, by `time.monotonic()`, the study would have begun had it never paused."""
     n_threads: int
-    lag: int | None
-    """If set, a trial waits for all but this many before it, and learns from just those."""
 
     def clock(self) -> float:
         return time.monotonic() - self.zero
@@ -57,7 +55,7 @@ class Coordinator:
                 self._commit(answer)
             self._report()
 
-    def seconds_left(self) -> float:
+    def _seconds_left(self) -> float:
         if self.budget.timeout == math.inf:
             return math.inf
         return self.budget.timeout - self.job.reserve(self.ledger.records()) - self.budget.clock()
@@ -82,22 +80,28 @@ class Coordinator:
         return True
 
     def _is_over(self) -> bool:
-        ledger = self.ledger
+        ledger, budget = self.ledger, self.budget
         ledger.refresh()
-        unended = [number for number in ledger.unended() if number < self.budget.n_trials]
+        wanted = [number for number in ledger.unended() if number < budget.n_trials]
+        if not wanted and len(ledger.trials) >= budget.n_trials:
+            return True
         if self._may_start():
-            return not unended and len(ledger.trials) >= self.budget.n_trials
-        if any(ledger.is_running(number) for number in unended):
             return False
-        ledger.refresh()
-        return True
+        if budget.timeout < math.inf and self._quickest() is not None:
+            # Or a repeated command would search the seconds that are kept for the final model.
+            ledger.close_at(budget.timeout)
+            ledger.refresh()
+        return not any(ledger.is_running(number) for number in ledger.unended())
 
     def _may_start(self) -> bool:
-        hopeless = self._failures >= MOST_FAILURES_IN_A_ROW
-        if hopeless and (self.budget.n_trials == math.inf or self.seconds_left() <= 0):
+        if self.ledger.closed_at >= self.budget.timeout:
             return False
+        hopeless = self._failures >= MOST_FAILURES_IN_A_ROW
+        if hopeless and (self.budget.n_trials == math.inf or self._seconds_left() <= 0):
+            return False
+        # Until a trial is complete there is no model, so the search goes on past its time.
         quickest = self._quickest()
-        return quickest is None or self.seconds_left() > quickest
+        return quickest is None or self._seconds_left() > quickest
 
     def _quickest(self) -> float | None:
         records = (entry.record for entry in self.ledger.entries.values())
@@ -110,7 +114,7 @@ class Coordinator:
             return True
         if len(self.ledger.trials) >= self.budget.n_trials:
             return False
-        if begun := self.ledger.begin(self._prepare):
+        if begun := self.ledger.begin(self._prepare_next):
             self.workers.submit(self._order(*begun))
         return begun is not None
 
@@ -124,9 +128,7 @@ class Coordinator:
                 continue
             if (deaths := ledger.adopt(number)) is None:
                 continue
-            draft = self._draft(number)
-            draft.drawn = dict(ledger.trials[number].params)
-            order = self._order(number, self._propose(draft, number))
+            order = self._order(number, self._prepare(number)[1])
             if deaths < MOST_DEATHS:
                 self.workers.submit(order)
             else:
@@ -135,28 +137,16 @@ class Coordinator:
         self._next_sweep = time.monotonic() + _SWEEP_SECONDS
         return False
 
-    def _prepare(self, number: int) -> tuple[Draft, Proposal] | None:
-        if number >= self.budget.n_trials:
-            return None
-        if self.budget.lag is not None:
-            unended = self.ledger.unended()
-            if unended and unended[0] < self._known(number):
-                return None
-        draft = self._draft(number)
-        return draft, self._propose(draft, number)
+    def _prepare_next(self, number: int) -> tuple[Draft, Proposal] | None:
+        wanted = number < self.budget.n_trials and self.ledger.closed_at < self.budget.timeout
+        return self._prepare(number) if wanted else None
 
-    def _known(self, number: int) -> int:
-        return number - (self.budget.lag or 0)
-
-    def _draft(self, number: int) -> Draft:
-        return self.sampler.draft(number, self.ledger.trials, self._known(number))
-
-    def _propose(self, draft: Draft, number: int) -> Proposal:
-        history = [r for r in self.ledger.records() if r.number < self._known(number)]
-        return self.job.propose(draft, number, history)
+    def _prepare(self, number: int) -> tuple[Draft, Proposal]:
+        draft = self.sampler.draft(number, self.ledger.trials)
+        return draft, self.job.propose(draft, number, self.ledger.records())
 
     def _order(self, number: int, proposal: Proposal) -> Order:
-        seconds = max(self.seconds_left(), 0.0)
+        seconds = max(self._seconds_left(), 0.0)
         return Order(
             number, proposal, Limits(self.budget.n_threads, seconds, self._quickest() is None)
         )

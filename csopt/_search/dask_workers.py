@@ -8,6 +8,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from csopt._errors import CsoptError, CsoptWarning, RunError
@@ -16,7 +17,6 @@ from csopt._search.workers import Answer, Order, evaluate, lost
 from csopt._secrets import redact
 
 try:
-    import cloudpickle
     import distributed
 except ImportError as error:
     raise CsoptError("search.scheduler needs Dask. Install csopt with its dask extra.") from error

@@ -63,9 +63,10 @@ class Database(Store):
 
     def _may_pass(self, error: Exception) -> bool:
         cause = error.__cause__ if isinstance(error, StorageInternalError) else error
+        if self.engine.name == "sqlite":
+            return "database is locked" in _cause(error)
         lost = getattr(cause, "connection_invalidated", False)
-        remote = self.engine.name != "sqlite"
-        return remote and (lost or isinstance(cause, OperationalError | InterfaceError))
+        return lost or isinstance(cause, OperationalError | InterfaceError)
 
 
 def open_database(text: str, study: str) -> Database:

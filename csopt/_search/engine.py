@@ -22,12 +22,11 @@ from csopt._search.coordinator import Budget, Coordinator
 from csopt._search.interrupts import Interrupts
 from csopt._search.job import Job
 from csopt._search.ledger import Ledger
+from csopt._search.processes import Processes, pack
 from csopt._search.sampler import Sampler, quiet_optuna
 from csopt._search.storage import open_store
 from csopt._search.workers import Inline, Threads, Workers
 from csopt._spec import SearchSpec
-
-_LAG_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def run_study(
         ledger = Ledger(store, search.study, lambda: interrupts.requested)
         key = "search.study=NAME" if search.storage else "output"
         ledger.open(job.identity(), f"To start afresh, give another {key}.")
-        budget = _budget(search, zero=started - ledger.spent)
+        budget = _budget(search, zero=started - ledger.spent())
         with closing(_workers(job, search, ledger.id)) as workers:
             if on_open:
                 on_open(ledger.id, ledger.records())
@@ -98,9 +97,6 @@ def run_study(
                     ledger.hand_back()
         ledger.refresh()
         _require_a_winner(ledger, interrupted=interrupts.requested)
-        if not interrupts.requested and len(ledger.entries) < budget.n_trials and search.timeout:
-            # Or the seconds kept for the final model would be searched when the command repeats.
-            ledger.note_spent(max(search.timeout, ledger.spent))
         seconds = max(entry.clock for entry in ledger.entries.values())
         study = ledger.study()
     return StudyResult(study, ledger.records(), seconds, interrupts.requested, ledger, folder)
@@ -138,10 +134,7 @@ def _budget(search: SearchSpec, zero: float) -> Budget:
     n_threads = 1
     if n_workers < cores(search.n_jobs) and not search.scheduler:
         n_threads = max(min(cores(search.n_jobs), cpu_count()) // n_workers, 1)
-    # With these the order in which trials end cannot be made to repeat, so nothing need wait.
-    free_running = search.timeout or search.storage or search.scheduler or n_workers == 1
-    lag = None if free_running else _LAG_PER_WORKER * n_workers - 1
-    return Budget(search.n_trials or math.inf, search.timeout or math.inf, zero, n_threads, lag)
+    return Budget(search.n_trials or math.inf, search.timeout or math.inf, zero, n_threads)
 
 
 def _workers(job: Job, search: SearchSpec, study_id: str) -> Workers:
@@ -150,7 +143,11 @@ def _workers(job: Job, search: SearchSpec, study_id: str) -> Workers:
 
         return DaskWorkers(job, search.scheduler, study_id)
     count = _n_workers(search)
-    return Inline(job) if count == 1 else Threads(job, count)
+    if count == 1:
+        return Inline(job)
+    if count == cores(search.n_jobs) and cpu_count() > 1 and (packed := pack(job)):
+        return Processes(job, count, packed, min(count, cpu_count()))
+    return Threads(job, count)
 
 
 def _require_a_winner(ledger: Ledger, *, interrupted: bool) -> None:

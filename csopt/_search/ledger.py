@@ -8,7 +8,7 @@ import socket
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
 import optuna
@@ -29,7 +29,7 @@ _STATES = {
     "pruned": TrialState.PRUNED,
     "failed": TrialState.FAIL,
 }
-_HEADER, _SPENT, _FINALISED = "csopt", "csopt.spent", "csopt.finalised"
+_HEADER, _CLOSED_AT, _FINALISED = "csopt", "csopt.closed_at", "csopt.finalised"
 _ENTRY, _DEATHS = "csopt", "csopt.deaths"
 _WAIT_SECONDS = 0.25
 
@@ -43,6 +43,8 @@ class Ledger:
         """The ended trials, by number."""
         self.mine: set[int] = set()
         """The trials that this process is running."""
+        self.closed_at = 0.0
+        """The largest time budget that is known to be spent."""
         self._storage = store.storage
         self._locks = store.locks
         self._give_up = give_up
@@ -60,9 +62,6 @@ class Ledger:
             )
         self.refresh()
         self.id: str = attributes[_HEADER]["id"]
-        clocks = [entry.clock for entry in self.entries.values()]
-        self.spent: float = max([attributes.get(_SPENT, 0.0), *clocks])
-        """Seconds of the time budget used before this process joined."""
         self._finalised_before = attributes.get(_FINALISED)
 
     def study(self) -> optuna.Study:
@@ -78,39 +77,35 @@ class Ledger:
         self._attempt(self._refresh)
 
     def begin(self, prepare: Callable[[int], tuple[Draft, T] | None]) -> tuple[int, T] | None:
-        """Add the next trial, unless `prepare` declines its number."""
+        """Add the next trial, unless `prepare` declines on seeing the study as it now is."""
 
         def add() -> tuple[int, T] | None:
-            with self._holding("next"):
+            with self._holding("next"), ExitStack() as undo:
                 self._refresh()
                 number = len(self.trials)
-                if (prepared := prepare(number)) is None:
+                prepared = prepare(number)
+                if prepared is None or not self._locks.acquire(_lock(number)):
                     return None
-                self._locks.acquire(_lock(number), wait=True)
-                try:
-                    created = self._storage.create_new_trial(self._study_id, _running(prepared[0]))
-                    # Only if an outage broke the lock on the next number can these differ.
-                    if created != self._trial_id(number):
-                        raise _Overtaken
-                except BaseException:
-                    self._locks.release(_lock(number))
-                    raise
+                undo.callback(self._locks.release, _lock(number))
+                draft, proposal = prepared
+                created = self._storage.create_new_trial(self._study_id, _running(draft))
+                if created != self._trial_id(number):
+                    return None  # An outage broke the lock on "next". Ours now counts as lost.
+                undo.pop_all()
                 self.mine.add(number)
-                return number, prepared[1]
+                return number, proposal
 
-        with suppress(_Overtaken):
-            return self._attempt(add)
-        return None
+        return self._attempt(add)
 
     def adopt(self, number: int) -> int | None:
         """Take over a trial if it was lost, and return how many processes died running it."""
 
         def take() -> int | None:
-            if not self._locks.acquire(_lock(number)):
+            if not self._take(_lock(number)):
                 return None
             self._refresh()
-            if number in self.entries or not self._locks.trusted:
-                self._locks.release(_lock(number), for_good=number in self.entries)
+            if number in self.entries:
+                self._locks.release(_lock(number), for_good=True)
                 return None
             trial, trial_id = self.trials[number], self._trial_id(number)
             deaths: int = trial.user_attrs.get(_DEATHS, 0)
@@ -156,13 +151,25 @@ class Ledger:
             self._locks.release(_lock(number))
 
     def is_running(self, number: int) -> bool:
-        """Whether another process is at work on this trial."""
-        free = self._attempt(lambda: self._locks.acquire(_lock(number)))
+        """Whether another process is at work on this trial, or may be."""
+        free = self._attempt(lambda: self._take(_lock(number)))
         self._locks.release(_lock(number))
         return not free
 
-    def note_spent(self, seconds: float) -> None:
-        self._set(_SPENT, seconds)
+    def spent(self) -> float:
+        """Seconds of the time budget that the study has used."""
+        return max([self.closed_at, *(entry.clock for entry in self.entries.values())])
+
+    def close_at(self, timeout: float) -> None:
+        """Record that this time budget is spent, so that no process begins a trial within it."""
+
+        def write() -> None:
+            with self._holding("next"):
+                self._storage.set_study_user_attr(self._study_id, _CLOSED_AT, timeout)
+
+        if timeout > self.closed_at:
+            self._attempt(write)
+            self.closed_at = timeout
 
     @contextmanager
     def finalising(self, output: str, key: str) -> Iterator[str | None]:
@@ -170,27 +177,35 @@ class Ledger:
 
         A command that is repeated on the finaliser's own folder, known by `key`, finalises again.
         """
-        mark = {"by": f"{socket.gethostname()}:{output}", "key": key, "trials": len(self.entries)}
+        mark: dict[str, Any] = {
+            "by": f"{socket.gethostname()}:{output}",
+            "key": key,
+            "trials": len(self.entries),
+        }
         try:
-            while not self._attempt(self._turn_to_finalise):
+            while not self._attempt(lambda: self._take("final")):
                 time.sleep(_WAIT_SECONDS)
             done = self._attempt(self._attributes).get(_FINALISED)
-            current = done is not None and done["trials"] >= mark["trials"]
-            repeated = current and done == self._finalised_before and done["key"] == key
-            if done is not None and current and not repeated:
-                yield done["by"]
-            else:
-                yield None
-                self._set(_FINALISED, mark | {"at": time.time()})
+            if done and done["trials"] >= mark["trials"]:
+                ours = done["key"] == key or done["by"] == mark["by"]
+                if not (ours and done == self._finalised_before):
+                    yield done["by"]
+                    return
+            yield None
+            mark["at"] = time.time()
+            self._attempt(
+                lambda: self._storage.set_study_user_attr(self._study_id, _FINALISED, mark)
+            )
         finally:
             self.store.close()
 
-    def _turn_to_finalise(self) -> bool:
-        if not self._locks.acquire("final"):
+    def _take(self, name: str) -> bool:
+        """Acquire a lock that is free because nobody lives to hold it."""
+        if not (self._locks.trusted and self._locks.acquire(name)):
             return False
         if self._locks.trusted:
             return True
-        self._locks.release("final")
+        self._locks.release(name)
         return False
 
     def _open(self, identity: Mapping[str, Any]) -> dict[str, Any]:
@@ -207,6 +222,7 @@ class Ledger:
             return self._attributes()
 
     def _refresh(self) -> None:
+        self.closed_at = self._attributes().get(_CLOSED_AT, 0.0)
         self.trials = self._storage.get_all_trials(self._study_id, deepcopy=False)
         for number in self.unended():
             trial = self.trials[number]
@@ -221,9 +237,6 @@ class Ledger:
     def _attributes(self) -> dict[str, Any]:
         return dict(self._storage.get_study_user_attrs(self._study_id))
 
-    def _set(self, key: str, value: Any) -> None:
-        self._attempt(lambda: self._storage.set_study_user_attr(self._study_id, key, value))
-
     def _trial_id(self, number: int) -> int:
         return self._storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
 
@@ -237,10 +250,6 @@ class Ledger:
             yield
         finally:
             self._locks.release(name)
-
-
-class _Overtaken(Exception):
-    pass
 
 
 def _lock(number: int) -> str:

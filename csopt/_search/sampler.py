@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import optuna
@@ -34,23 +35,19 @@ class Sampler:
         self._seed = seed
         self._components: dict[str, _Component] = {}
 
-    def draft(self, number: int, trials: Sequence[FrozenTrial], known: int) -> "Draft":
-        """Start trial `number`, as if only the first `known` trials could have ended."""
-        return Draft(lambda name, domain: self._draw(name, domain, number, trials, known))
+    def draft(self, number: int, trials: Sequence[FrozenTrial]) -> "Draft":
+        """Start trial `number`; one that was begun before gets the same params again."""
+        drawn = dict(trials[number].params) if number < len(trials) else {}
+        return Draft(partial(self._draw, number, trials), drawn)
 
     def _draw(
-        self,
-        name: str,
-        domain: BaseDistribution,
-        number: int,
-        trials: Sequence[FrozenTrial],
-        known: int,
+        self, number: int, trials: Sequence[FrozenTrial], name: str, domain: BaseDistribution
     ) -> dict[str, Any]:
         prefix = _prefix(name)
         if prefix not in self._components:
             self._components[prefix] = _Component(prefix)
         component = self._components[prefix]
-        component.learn(trials, known)
+        component.learn(trials)
         return component.draw(name, domain, zlib.crc32(f"{self._seed}/{number}/{name}".encode()))
 
 
@@ -59,7 +56,7 @@ class Draft:
     """The `Suggest` of one trial. It gathers the params in the form that the study stores."""
 
     draw: Callable[[str, BaseDistribution], Mapping[str, Any]]
-    drawn: dict[str, Any] = field(default_factory=dict)
+    drawn: dict[str, Any]
     params: dict[str, Any] = field(default_factory=dict)
     distributions: dict[str, BaseDistribution] = field(default_factory=dict)
 
@@ -86,7 +83,7 @@ def plain_name(stored: str) -> str:
 @contextmanager
 def quiet_optuna() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
+    optuna.logging.set_verbosity(max(verbosity, optuna.logging.ERROR))
     try:
         yield
     finally:
@@ -103,7 +100,7 @@ class _Component:
         self._size = 0
         self._unended: dict[int, int] = {}
 
-    def learn(self, trials: Sequence[FrozenTrial], known: int) -> None:
+    def learn(self, trials: Sequence[FrozenTrial]) -> None:
         for trial in trials[self._seen :]:
             own = {n: d for n, d in trial.distributions.items() if _prefix(n) == self._prefix}
             if own:
@@ -115,7 +112,7 @@ class _Component:
                 self._unended[trial.number] = self._size
                 self._size += 1
         self._seen = len(trials)
-        for number in [n for n in self._unended if n < known and trials[n].state.is_finished()]:
+        for number in [n for n in self._unended if trials[n].state.is_finished()]:
             if trials[number].state == TrialState.COMPLETE:
                 self._study.tell(self._unended.pop(number), trials[number].value)
             else:

@@ -136,7 +136,8 @@ class Threads:
                 self._busy.add(threading.get_ident())
                 try:
                     answer = self._evaluate(lane, order)
-                except (SystemExit, KeyboardInterrupt) as error:
+                except (Exception, SystemExit, KeyboardInterrupt) as error:  # noqa: BLE001
+                    # An order left unanswered would stall the search.
                     answer = lost(order, repr(error))
                 finally:
                     self._busy.discard(threading.get_ident())
