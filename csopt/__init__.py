@@ -8,6 +8,12 @@ if TYPE_CHECKING:
     from csopt._core.losses import bregman_divergence as bregman_divergence
     from csopt._errors import CsoptError as CsoptError
     from csopt._errors import CsoptWarning as CsoptWarning
+    from csopt._estimators.classifier import CostSensitiveClassifier as CostSensitiveClassifier
+    from csopt._estimators.cone_search import ConeSearchCV as ConeSearchCV
+    from csopt._estimators.cost_search import CostSearchCV as CostSearchCV
+    from csopt._estimators.scorers import cost_scorer as cost_scorer
+    from csopt._estimators.scorers import mean_cost as mean_cost
+    from csopt._estimators.scorers import savings_scorer as savings_scorer
     from csopt._model.model import DecisionModel as DecisionModel
     from csopt._model.saved import load as load
     from csopt._search.cone_sampler import ConeSampler as ConeSampler
@@ -17,11 +23,17 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing csopt costs milliseconds.
 _HOMES = {
     "ConeSampler": "_search.cone_sampler",
+    "ConeSearchCV": "_estimators.cone_search",
+    "CostSearchCV": "_estimators.cost_search",
+    "CostSensitiveClassifier": "_estimators.classifier",
     "CsoptError": "_errors",
     "CsoptWarning": "_errors",
     "DecisionModel": "_model.model",
     "bregman_divergence": "_core.losses",
+    "cost_scorer": "_estimators.scorers",
     "load": "_model.saved",
+    "mean_cost": "_estimators.scorers",
+    "savings_scorer": "_estimators.scorers",
     "run": "_cli.api",
 }
 __all__ = sorted(_HOMES)

@@ -13,8 +13,8 @@ from csopt.protocols import Array
 class Columns:
     """Reads one input, whole or chunk by chunk."""
 
-    def __init__(self, schema: Schema | None) -> None:
-        self._schema = schema or Schema()
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
         self._spellings: dict[str, Any] = {"": None}
 
     def costs(self, rows: Any, table: CostTable) -> Array:

@@ -40,8 +40,7 @@ class DecisionModel:
     `classes`, `decisions`, `costs`, `decide`, `predict`, `predict_proba` and `save` are public.
     """
 
-    schema: Schema | None
-    """None for a wrapped estimator, which reads the rows itself."""
+    schema: Schema
     target: Target
     predictor: Predictor
     table: CostTable
@@ -68,7 +67,7 @@ class DecisionModel:
 
     def predict_proba(self, X: Any) -> Array:
         """A column for each of `classes`, under the class balance of training."""
-        return self.predictor.proba(X if self.schema is None else self.schema.apply(X))
+        return self.predictor.proba(self.schema.apply(X))
 
     def predict(self, X: Any, costs: Any = None, **settings: Any) -> Array:
         """The `decision` column of `decide`, which takes the same arguments."""
@@ -97,16 +96,9 @@ class DecisionModel:
         limit: Any = capacity
         given = DecideSpec(limit, per, decision, priors, min_precision, min_recall, confidence)
         spec = overlaid(self.about.get("decide"), given)
-        proba = self.predict_proba(X)
-        table, by_row = self._costs_in_force(costs, len(proba))
-        columns = Columns(self.schema)
-        by_row = columns.costs(X, table) if by_row is None else by_row
-        batch = Batch(proba, by_row, columns.groups(X, spec.per, len(proba)))
-        policy = self.policy(spec, table, batch.costs, [batch])
-        for warning in policy.warnings:
-            warnings.warn(warning, CsoptWarning, stacklevel=2)
+        policy, made = self.decided(X, costs, spec)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-        decided = as_frame(policy.decide(batch), table, index)
+        decided = as_frame(made, policy.table, index)
         decided.attrs["notes"] = policy.notes
         if policy.priors is not None:
             decided.attrs["priors"] = dict(zip(self.classes, policy.priors.tolist(), strict=True))
@@ -121,6 +113,24 @@ class DecisionModel:
         path = path if path.suffix == ".csopt" else path / MODEL_FILE
         write_state(path, self.state())
         return path
+
+    def decided(self, X: Any, costs: Any, spec: DecideSpec) -> tuple[Policy, Decided]:
+        proba = self.predict_proba(X)
+        table, prices = self.costs_in_force(X, costs, len(proba))
+        batch = Batch(proba, prices, Columns(self.schema).groups(X, spec.per, len(proba)))
+        policy = self.policy(spec, table, prices, [batch])
+        doubts = [] if table == self.table or is_per_row(costs) else table.doubts(prices)
+        for warning in doubts + policy.warnings:
+            warnings.warn(warning, CsoptWarning, stacklevel=3)
+        return policy, policy.decide(batch)
+
+    def costs_in_force(self, X: Any, costs: Any, n_rows: int) -> tuple[CostTable, Array]:
+        """The table that names the decisions, and the costs of these rows."""
+        if is_per_row(costs):
+            by_row = cost_array(costs, self.classes, n_rows)
+            return self._table_of_width(by_row.shape[2]), by_row
+        table = self.table if costs is None else self._table_of(costs)
+        return table, Columns(self.schema).costs(X, table)
 
     def policy(
         self, spec: DecideSpec, table: CostTable, costs: Array, batches: Iterable[Batch]
@@ -151,7 +161,7 @@ class DecisionModel:
             "about": self.about,
             "costs": self.table.to_json(),
             "target": self.target.to_json(),
-            "schema": None if self.schema is None else self.schema.to_json(),
+            "schema": self.schema.to_json(),
             "predictors": [predictor.state() for predictor in predictors.values()],
             "validation": self.validation and asdict(self.validation),
             "baselines": {
@@ -160,21 +170,15 @@ class DecisionModel:
             },
         }
 
-    def _costs_in_force(self, costs: Any, n_rows: int) -> tuple[CostTable, Array | None]:
-        """The table, and the array if the costs came as one matrix for each row."""
-        if costs is None:
-            return self.table, None
-        if is_per_row(costs):
-            by_row = cost_array(costs, self.classes, n_rows)
-            return self._table_of_width(by_row.shape[2]), by_row
+    def _table_of(self, costs: Any) -> CostTable:
         if isinstance(costs, Mapping):
             by_label = any(find_label(key, self.classes) is not None for key in costs)
             if costs and set(costs) <= _COSTS_BY_OUTCOME and not by_label:
-                return cost_table(CostsSpec(**costs), self.target, self.table), None
+                return cost_table(CostsSpec(**costs), self.target, self.table)
         table = CostTable.parse(costs, self.classes)
         if isinstance(costs, list | tuple | np.ndarray):
             table = replace(self._table_of_width(len(table.decisions)), cells=table.cells)
-        return table, None
+        return table
 
     def _table_of_width(self, n_decisions: int) -> CostTable:
         """Unnamed columns are the model's own decisions if they are as many."""

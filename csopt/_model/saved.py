@@ -14,7 +14,7 @@ from csopt._model.model import MODEL_FILE, DecisionModel
 from csopt._model.predictor import Predictor
 from csopt._model.store import FAULTS_OF_A_STATE, damaged, read_state
 from csopt._model.validation import Validation
-from csopt._model.wrapped import WRAPPED, Unpickler
+from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
 
 
 def load(path: str | os.PathLike[str], *, trust: bool = False) -> DecisionModel:
@@ -47,7 +47,7 @@ def _model(state: Mapping[str, Any], trust: bool) -> DecisionModel:
         predictor = None if stored["predictor"] is None else predictors[stored["predictor"]]
         baselines[name] = Baseline(**stored | {"predictor": predictor})
     return DecisionModel(
-        None if state["schema"] is None else Schema.from_json(state["schema"]),
+        (RawSchema if WRAPPED in _backends(state) else Schema).from_json(state["schema"]),
         Target.from_json(state["target"]),
         predictors[0],
         CostTable.from_json(state["costs"]),

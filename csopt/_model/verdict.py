@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+_ROUNDING = 1e-12
 _NAMES = {
     "constant": "the best constant decision",
     "cost_blind": "a model that ignores the costs",
@@ -19,46 +20,48 @@ _NAMES_UNDER_F = _NAMES | {
 def verdict(test: Mapping[str, Any], baselines: Mapping[str, Any], rows: str) -> list[str]:
     """What the model scores, then how it stands to the simplest and the strongest baseline."""
     metric = "mean_cost" if "mean_cost" in test else "f_measure"
-    value = amount(test[metric])
+    value, interval = amount(test[metric]), _range(test["interval"], _decimals(test[metric], 3))
     score = f"costs {value} a row" if metric == "mean_cost" else f"has an F-measure of {value}"
-    sentences = [f"On {test['n_rows']:,} {rows} the model {score}{_range(test['interval'])}."]
-    if not baselines:
-        return sentences
+    sentences = [f"On {test['n_rows']:,} {rows} the model {score}{interval}."]
     # On a tie the earlier, simpler baseline is named.
-    strongest = min(baselines, key=lambda name: baselines[name]["saving"])
+    strongest = min(baselines, key=lambda name: baselines[name]["saving"], default=None)
     for name, baseline in baselines.items():
         loses = baseline["significant"] and baseline["saving"] < 0
         if name in ("constant", strongest) or loses:
             title = (_NAMES if metric == "mean_cost" else _NAMES_UNDER_F).get(name, name)
-            if name == strongest and len(baselines) > 1:
-                title = f"the strongest baseline, {title}"
-            sentences.append(_comparison(f"{title} ({amount(baseline[metric])})", baseline, metric))
+            rank = ", the strongest baseline" if name == strongest and len(baselines) > 1 else ""
+            title = f"{title} ({amount(baseline[metric])}{rank})"
+            sentences.append(_comparison(title, baseline, metric))
     return sentences
 
 
 def amount(value: float) -> str:
     """Three significant digits, or whole units, and never an exponent."""
-    if not value:
-        return "0"
-    return f"{value:,.{max(2 - math.floor(math.log10(abs(value))), 0)}f}"
+    return f"{value:,.{_decimals(value, 3)}f}"
 
 
 def _comparison(title: str, baseline: Mapping[str, Any], metric: str) -> str:
     saving, interval = baseline["saving"], baseline["saving_interval"]
-    unit, verb = (" a row", "saves") if metric == "mean_cost" else ("", "gains")
-    if not saving:
+    if abs(saving) <= _ROUNDING * abs(baseline[metric]):
         return f"It does no better than {title}."
+    unit, verb = (" a row", "saves") if metric == "mean_cost" else ("", "gains")
+    decimals = max(_decimals(baseline[metric], 3), _decimals(saving, 1))
+    if saving < 0 and interval:
+        interval = [-interval[1], -interval[0]]
+    gap = f"{abs(saving):,.{decimals}f}{unit}{_range(interval, decimals)}"
+    meaning = "is more than noise" if baseline["significant"] else "may be noise"
     if saving > 0:
-        meaning = "which is more than noise" if baseline["significant"] else "which may be noise"
-        return f"Against {title}, it {verb} {amount(saving)}{unit}{_range(interval)}, {meaning}."
-    lead = f"{amount(-saving)}{unit}{_range(interval and [-interval[1], -interval[0]])}"
-    meaning = (
-        "is more than noise: prefer the baseline" if baseline["significant"] else "may be noise"
-    )
-    return f"The model loses to {title} by {lead}, which {meaning}."
+        return f"Against {title} it {verb} {gap}, which {meaning}."
+    advice = ": prefer the baseline" if baseline["significant"] else ""
+    return f"It loses to {title} by {gap}, which {meaning}{advice}."
 
 
-def _range(interval: list[float] | None) -> str:
+def _range(interval: list[float] | None, decimals: int) -> str:
     if interval is None:
         return " (too few independent rows for an interval)"
-    return f" (95% interval {amount(interval[0])} to {amount(interval[1])})"
+    decimals = max(decimals, _decimals(interval[1] - interval[0], 1))
+    return f" (95% interval {interval[0]:z,.{decimals}f} to {interval[1]:z,.{decimals}f})"
+
+
+def _decimals(value: float, digits: int) -> int:
+    return min(max(digits - 1 - math.floor(math.log10(abs(value))), 0), 15) if value else 0

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from csopt._errors import CsoptError
+from csopt._data.notes import Notes
+from csopt._data.schema import Schema
+from csopt._errors import CsoptError, listing
 from csopt.protocols import Array
 
 WRAPPED = "estimator"
@@ -19,13 +22,47 @@ _UNSEEN_MARGIN = -30.0
 
 
 @dataclass(frozen=True)
+class RawRows:
+    """Rows in any form that scikit-learn can index, such as a list of texts."""
+
+    given: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        shape = getattr(self.given, "shape", None) or (len(self.given),)
+        return shape[0], shape[1] if len(shape) > 1 else 1
+
+    def __getitem__(self, rows: Array | slice) -> RawRows:
+        from sklearn.utils import _safe_indexing
+
+        return RawRows(_safe_indexing(self.given, rows))
+
+
+class RawSchema(Schema):
+    """Matches a frame's columns to `file_columns` by name, and changes nothing else."""
+
+    def apply(self, X: Any, notes: Notes | None = None) -> RawRows:
+        if sparse.issparse(X):
+            return RawRows(X.tocsr())
+        wanted, names = list(self.file_columns), list(getattr(X, "columns", ()))
+        if wanted and any(isinstance(name, str) for name in names) and names != wanted:
+            if missing := [name for name in wanted if name not in names]:
+                raise CsoptError(
+                    f"The rows lack columns that the model was trained on: {listing(missing)}. "
+                    "Add or rename them."
+                )
+            X = X[wanted]
+        return RawRows(X if hasattr(X, "__len__") else np.asarray(X))
+
+
+@dataclass(frozen=True)
 class WrappedModel:
     estimator: Any
     seen: Array
     """For each class, whether training had it. The estimator numbers those from 0."""
 
-    def margins(self, features: Any) -> Array:
-        estimator = self.estimator
+    def margins(self, rows: Any) -> Array:
+        estimator, features = self.estimator, rows.given
         if hasattr(estimator, "predict_proba"):
             scores = np.log(np.maximum(estimator.predict_proba(features), _SMALLEST_PROBABILITY))
         elif hasattr(estimator, "decision_function"):

@@ -45,9 +45,7 @@ def predict(
     table = new_costs(model, costs, notes) or model.table
     spec = overlaid(model.about.get("decide"), decide or DecideSpec())
     chunks = _scored(model, path, table, spec.per, id_column, notes)
-    first = next(chunks, None)
-    if first is None:
-        raise CsoptError(f"{path} has no rows to decide.")
+    first = next(chunks)
     with ExitStack() as stack:
         replay = _Replay(chain([first], chunks), stack)
         policy = model.policy(spec, table, first[0].costs, replay)
@@ -108,7 +106,6 @@ def _scored(
     model: DecisionModel, path: Path, table: CostTable, per: Any, id_column: Any, notes: Notes
 ) -> Iterator[_Chunk]:
     schema = model.schema
-    assert schema is not None
     columns, start = Columns(schema), 0
     for rows in read_chunks(path, schema, notes=notes):
         ids = None if id_column is None else schema.cells(rows, id_column)

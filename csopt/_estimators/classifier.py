@@ -1,0 +1,137 @@
+"""One cost-sensitive model, without a search."""
+
+import warnings
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from csopt._core.calibration import Calibrator
+from csopt._data.split import Splits
+from csopt._errors import CsoptError, CsoptWarning
+from csopt._estimators.base import CostDecider, plain_model, searched_model
+from csopt._estimators.inputs import Inputs, seed_of
+from csopt._estimators.spaces import component_specs
+from csopt._model.model import DecisionModel
+from csopt._model.predictor import Component, Predictor
+from csopt._registry import component
+from csopt._search.engine import check_search, cores
+from csopt._search.folds import Folds
+from csopt._search.space import SearchSpace
+from csopt._search.tune import Search
+from csopt._spec import RunSpec, SearchSpec
+from csopt.protocols import Array, Problem
+
+_LARGEST_TRUSTED_R = 8
+
+
+class CostSensitiveClassifier(CostDecider):
+    """A classifier that trains for its costs and takes the decision of least expected cost.
+
+    Parameters
+    ----------
+    costs : matrix or mapping, default=None
+        `[true][decision]` in sorted label order, or `{true: {decision: cost}}`. With None, every
+        mistake costs 1.
+    backend : str, default="xgboost"
+        "linear", "network", "xgboost", "forest", "svm" or a plugin's name.
+    loss : str, default="bregman"
+        "bregman", "cross_entropy" or a plugin's name; "auto" for a backend with its own loss.
+    R : float, default=2.0
+        How closely the Bregman loss attends to the decision boundary; above 1.
+    params : dict, default=None
+        Values for the backend's and the loss's other params, such as `{"max_depth": 3}`.
+    cv : int, splitter or index pairs, default=None
+        Folds that stop training early and calibrate the probabilities. With None there is one
+        fit, and its probabilities are used as they come.
+    n_jobs : int, default=None
+        Threads; None is 1 and -1 is every core.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    classes_, decisions_ : ndarray
+    model_ : DecisionModel
+        Offers `decide` and `save`.
+    """
+
+    def __init__(
+        self,
+        costs: Any = None,
+        *,
+        backend: str = "xgboost",
+        loss: str = "bregman",
+        R: float = 2.0,
+        params: dict[str, Any] | None = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.costs = costs
+        self.backend = backend
+        self.loss = loss
+        self.R = R
+        self.params = params
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
+    ) -> Self:
+        """`costs` may hold one matrix for each row. `groups` stay whole in the folds of `cv`."""
+        inputs = self._inputs(X, y, costs, sample_weight, groups)
+        spec = self._spec()
+        if self.cv is None:
+            self._keep(_one_fit(inputs, spec))
+            return self
+        splits = inputs.splits(self.cv, spec.seed, groups)
+        search = Search(inputs.data, spec, classes=inputs.target.classes, splits=splits)
+        self._keep(searched_model(inputs, search.final(search.run()), {"task": "cost"}))
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Class probabilities, in the order of `classes_`."""
+        proba = super().predict_proba(X)
+        R = self.model_.about["params"].get("R", 0)
+        if self.model_.validation is None and R > _LARGEST_TRUSTED_R:
+            warnings.warn(
+                f"At R={R:g} the probabilities are right only near the decision boundary. "
+                "Set cv=5 to calibrate them.",
+                CsoptWarning,
+                stacklevel=2,
+            )
+        return proba
+
+    def _spec(self) -> RunSpec:
+        own_loss = component("backend", self.backend).own_loss
+        if own_loss and self.loss not in ("auto", own_loss):
+            raise CsoptError(
+                f"The backend {self.backend} trains with its own loss; set loss={own_loss!r}."
+            )
+        params = dict(self.params or {})
+        if ranges := [name for name, value in params.items() if not np.isscalar(value or 0)]:
+            raise CsoptError(
+                f"params[{ranges[0]!r}] must be one value. To search a range, use CostSearchCV."
+            )
+        loss = own_loss or ("bregman" if self.loss == "auto" else self.loss)
+        if not own_loss and "R" in {field.name for field in fields(component("loss", loss))}:
+            params = {"R": self.R} | params
+        backend, losses = component_specs(self.backend, loss, params)
+        search = SearchSpec(n_trials=1, n_jobs=1 if self.n_jobs is None else self.n_jobs)
+        check_search(search)
+        return RunSpec(backend=backend, loss=losses, search=search, seed=seed_of(self.random_state))
+
+
+def _one_fit(inputs: Inputs, spec: RunSpec) -> DecisionModel:
+    data, n_threads = inputs.data, cores(spec.search.n_jobs)
+    problem = Problem("cost", *data.features.shape, data.n_classes, sparse.issparse(data.features))
+    candidate = SearchSpace(spec.backend, spec.loss, problem, {}).planned[0]
+    rows = np.arange(len(data))
+    folds = Folds(data, Splits([(rows, rows)], "no validation"), {}, spec.seed)
+    with threadpool_limits(n_threads):
+        member = folds.refit(candidate, {}, n_threads=n_threads)
+    predictor = Predictor.plain(Component((member,), Calibrator.identity(data.n_classes)))
+    return plain_model(inputs, predictor, candidate, {"task": "cost"})

@@ -1,0 +1,86 @@
+"""The tuner as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+from csopt._estimators.base import CostDecider
+from csopt._estimators.search import Searcher
+from csopt._spec import RunSpec
+
+
+class CostSearchCV(Searcher, CostDecider):
+    """Search for the model whose decisions cost least, by cross-validation.
+
+    Parameters
+    ----------
+    costs : matrix or mapping, default=None
+        `[true][decision]` in sorted label order, or `{true: {decision: cost}}`. With None, every
+        mistake costs 1.
+    backend, loss : str, default="auto"
+        What to search, as on the command line. With "auto" the best trials are blended.
+    estimator : classifier or pipeline, default=None
+        Searched in place of a backend.
+    param_distributions : dict, default=None
+        For each param a list, `{"low": ..., "high": ..., "log": ...}`, or a distribution of Optuna
+        or SciPy. It is the whole space of `estimator`, and amends that of a backend and its loss.
+    n_trials : int, default=None
+        With neither this nor `timeout`, 40; or 1 if `estimator` has no space.
+    timeout : float, default=None
+        Seconds for the search and the final fit.
+    cv : int, splitter or index pairs, default=None
+        With None, as many stratified folds as suit the number of rows.
+    n_jobs : int, default=None
+        Trials side by side; None is 1 and -1 is every core.
+    tracking : bool or dict, default=False
+        Log to MLflow, under the open run if there is one. A dict holds the `tracking` keys.
+    verbose : int, default=0
+        Above 0, print a line for each trial.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    best_params_, best_score_, best_index_, cv_results_
+        As in scikit-learn. Scores are mean costs with the sign turned.
+    best_estimator_ : classifier
+        The refitted `estimator`, if one was given. It knows the classes as numbers from 0.
+    study_ : optuna.Study
+    classes_, decisions_ : ndarray
+    model_ : DecisionModel
+        Offers `decide` and `save`.
+    """
+
+    def __init__(
+        self,
+        costs: Any = None,
+        *,
+        backend: str = "auto",
+        loss: str = "auto",
+        estimator: Any = None,
+        param_distributions: dict[str, Any] | None = None,
+        n_trials: int | None = None,
+        timeout: float | None = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        tracking: bool | dict[str, Any] = False,
+        verbose: int = 0,
+        random_state: Any = 0,
+    ) -> None:
+        self.costs = costs
+        self.backend = backend
+        self.loss = loss
+        self.estimator = estimator
+        self.param_distributions = param_distributions
+        self.n_trials = n_trials
+        self.timeout = timeout
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.tracking = tracking
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
+    ) -> Self:
+        """`costs` may hold one matrix for each row. `groups` stay whole in every fold."""
+        inputs = self._inputs(X, y, costs, sample_weight, groups)
+        self._search(inputs, RunSpec(), self.n_trials, groups)
+        return self

@@ -1,0 +1,145 @@
+"""The mean cost of decisions, and scorers for scikit-learn's model selection."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from csopt._core.cost_table import CostTable, cost_array, is_per_row, unnamed_decisions
+from csopt._core.costs import of_true_class, paid
+from csopt._core.labels import Label, class_numbers, number_labels, sorted_labels
+from csopt._data.schema import Schema
+from csopt._errors import CsoptError
+from csopt._estimators.inputs import checked_weights
+from csopt._model.columns import Columns
+from csopt._model.model import DecisionModel
+from csopt.protocols import Array
+
+
+def mean_cost(
+    y_true: Any, y_pred: Any, costs: Any = None, *, sample_weight: Any = None, labels: Any = None
+) -> float:
+    """What the decisions `y_pred` cost a row, on average.
+
+    `costs` is `[true][decision]`: a matrix in sorted label order, a mapping by label, or an array
+    `(n, classes, decisions)`. `labels` lists the classes in the matrix's order; it is needed only
+    when some occur in neither `y_true` nor `y_pred`.
+    """
+    classes = _classes(y_true, y_pred, costs) if labels is None else tuple(labels)
+    table, prices = _priced(costs, classes, len(y_true), None)
+    return mean_cost_under(table, prices, y_true, y_pred, sample_weight)
+
+
+def mean_cost_under(
+    table: CostTable, prices: Array, y_true: Any, y_pred: Any, weights: Any
+) -> float:
+    if not len(y_true) or np.size(y_true) != len(y_true) or np.size(y_pred) != len(y_true):
+        raise CsoptError(
+            f"y_true has shape {np.shape(y_true)} and y_pred {np.shape(y_pred)}; each needs one "
+            "label for each row, and there must be a row."
+        )
+    labels = class_numbers(y_true, table.classes)
+    made = class_numbers(y_pred, table.decisions, "decision")
+    return float(
+        np.average(paid(labels, made, prices), weights=checked_weights(weights, len(made)))
+    )
+
+
+def cost_scorer(costs: Any = None) -> "Scorer":
+    """A scorer of the mean cost with its sign turned, so that greater is better.
+
+    Without `costs` it takes those of a csopt estimator, or else a cost of 1 for each mistake.
+    Per-row costs that are routed to it replace either, and go on to a `predict` that takes them.
+    """
+    return Scorer(costs, as_savings=False)
+
+
+def savings_scorer(costs: Any = None) -> "Scorer":
+    """As `cost_scorer`, but of the share saved of the best constant decision's cost.
+
+    Where perfect decisions would earn money, it is the share of the most that could be gained.
+    """
+    return Scorer(costs, as_savings=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    costs: Any
+    as_savings: bool
+
+    def __post_init__(self) -> None:
+        if is_per_row(self.costs):
+            raise CsoptError(
+                "Per-row costs must follow their rows through every split. Turn on scikit-learn's "
+                "metadata routing and pass them as params={'costs': ...}."
+            )
+
+    def __call__(
+        self, estimator: Any, X: Any, y_true: Any, *, costs: Any = None, sample_weight: Any = None
+    ) -> float:
+        decider = getattr(estimator, "best_estimator_", estimator)
+        decider = estimator if hasattr(estimator, "model_") else decider
+        last = last_step(decider)[1]
+        takes_costs = costs is not None and "costs" in inspect.signature(last.predict).parameters
+        made = decider.predict(X, costs=costs) if takes_costs else estimator.predict(X)
+        model, given = getattr(last, "model_", None), self.costs if costs is None else costs
+        if isinstance(model, DecisionModel):
+            table, prices = model.costs_in_force(X, given, len(made))
+        else:
+            # A class that the fold did not train on still has its row of the matrix.
+            known = np.concatenate([np.asarray(part, object) for part in (made, last.classes_)])
+            table, prices = _priced(given, _classes(y_true, known, given), len(made), X)
+        cost = mean_cost_under(table, prices, y_true, made, sample_weight)
+        if not self.as_savings:
+            return -cost
+        options = of_true_class(prices, class_numbers(y_true, table.classes))
+        constant = np.average(options, axis=0, weights=sample_weight).min()
+        at_stake = constant - min(np.average(options.min(axis=1), weights=sample_weight), 0)
+        if not at_stake:
+            return 0.0 if cost == constant else math.nan
+        return float((constant - cost) / at_stake)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=type(self).__name__)
+        for name in ("costs", "sample_weight"):
+            request.score.add_request(param=name, alias=True)
+        return request
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator at the end of any nested pipelines, and the prefix of its params."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
+
+
+def _classes(y_true: Any, y_pred: Any, costs: Any) -> tuple[Label, ...]:
+    if hasattr(costs, "columns") and hasattr(costs, "index"):
+        return sorted_labels(costs.index)
+    if isinstance(costs, Mapping):
+        return sorted_labels(costs)
+    true = sorted_labels(np.asarray(y_true).ravel().tolist())
+    both = sorted_labels([*true, *np.asarray(y_pred).ravel().tolist()])
+    if costs is None:
+        return both if len(both) > 1 else (*both, f"not {both[0]}" if both else "")
+    n_classes = np.shape(costs)[1] if is_per_row(costs) else len(costs)
+    if len(true) == n_classes:
+        return true
+    if set(true) <= set(range(n_classes)) and all(isinstance(label, int) for label in both):
+        return tuple(range(n_classes))
+    return number_labels(np.array(both, dtype=object), costs, n_classes)[1]
+
+
+def _priced(costs: Any, classes: tuple[Label, ...], n_rows: int, X: Any) -> tuple[CostTable, Array]:
+    if is_per_row(costs):
+        prices = cost_array(costs, classes, n_rows)
+        return CostTable(classes, classes + unnamed_decisions(classes, prices.shape[2]), ()), prices
+    table = CostTable.parse(costs, classes)
+    return table, table.array() if X is None else Columns(Schema()).costs(X, table)

@@ -1,0 +1,51 @@
+"""A saved model and its baselines, scored on later labelled rows."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from csopt._data.labelled import read_labelled
+from csopt._data.notes import Notes
+from csopt._data.read import read_chunks
+from csopt._data.target import UNLABELLED
+from csopt._model.columns import Columns
+from csopt._model.evidence import judge
+from csopt._model.model import DecisionModel
+from csopt._model.saved import load
+from csopt._model.settings import overlaid
+from csopt._run.predict import new_costs, worded
+from csopt._spec import CostsSpec, DecideSpec
+from csopt.protocols import Array
+
+
+def evaluate(
+    run_dir: str | Path,
+    path: str | Path,
+    *,
+    costs: CostsSpec | None = None,
+    decide: DecideSpec | None = None,
+) -> dict[str, Any]:
+    """`test`, `baselines`, `verdict` and `costs` as in a run's result, and `notes`."""
+    model = load(run_dir)
+    notes = Notes()
+    changed = new_costs(model, costs, notes)
+    table = changed or model.table
+    data = read_labelled(Path(path), model.schema, model.target, table, notes)
+    per = overlaid(model.about.get("decide"), decide or DecideSpec()).per
+    groups = None if per is None else _groups_of_labelled_rows(model, Path(path), per)
+    evidence, _ = judge(model, data, 0, groups, table=changed, decide=decide, rows="rows")
+    doubts = table.doubts(data.costs) if changed else []
+    return evidence | {
+        "costs": table.to_json() | {"words": table.in_words()},
+        "notes": worded(notes, doubts + evidence["decide"]["warnings"]),
+    }
+
+
+def _groups_of_labelled_rows(model: DecisionModel, path: Path, per: Any) -> Array:
+    columns, parts = Columns(model.schema), []
+    for rows in read_chunks(path, model.schema, Notes()):
+        groups = columns.groups(rows, per, rows.shape[0])
+        labels = model.target.read(model.schema.cells(rows, model.target.name), Notes())
+        parts.append(groups[labels != UNLABELLED])
+    return np.concatenate(parts)
