@@ -61,14 +61,17 @@ class FMeasureTask:
 
     def check(self, folds: Folds) -> None:
         """Refuse folds that cannot measure F."""
-        positive = folds.data.labels != self.measure.background
-        fewest = min(int(positive[rows].sum()) for pair in folds.splits.pairs for rows in pair)
-        # Groups and time may leave a single fold without any; the folds are scored together.
-        n_folds = round(len(folds) / folds.repeats)
-        if not fewest and positive[np.unique(folds.rows)].sum() < max(n_folds, 1):
+        data = folds.data
+        positive = data.labels != self.measure.background
+        if data.weights is not None:
+            positive &= data.weights > 0
+        # Groups or time may leave one fold without any; that is fine, as folds are scored together.
+        needed = round(len(folds) / folds.repeats)
+        validated = positive[np.unique(folds.rows)].sum()
+        if validated < needed or not positive[folds.splits.pairs[0][0]].any():
             raise CsoptError(
-                f"The training rows hold {positive.sum()} positive, too few for "
-                f"{folds.splits.description}: F cannot be measured on a fold without any. "
+                f"{positive.sum()} positive rows are too few for {folds.splits.description}: "
+                "each fold needs some to learn from and one to measure F on. "
                 "Bring more positive rows, or lower search.folds."
             )
 
