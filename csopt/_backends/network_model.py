@@ -37,7 +37,10 @@ class NetworkModel:
         hidden = []
         for n_inputs, width in pairwise(sizes):
             layer = random.standard_normal((n_inputs + 1, width), dtype=np.float32)
-            hidden.append(layer * np.float32((input_size + 1) ** -0.5))
+            layer[:-1] *= max(input_size, 1) ** -0.5
+            # Biases spread the first layer's kinks over the data instead of through its centre.
+            layer[-1] *= 0.0 if hidden else 0.7
+            hidden.append(layer)
             input_size = width / 2
         # The units of a class must differ to learn different things; on average they cancel.
         head = random.normal(0, 0.1 / np.sqrt(input_size + 1), (len(priors), units, sizes[-1] + 1))

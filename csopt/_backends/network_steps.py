@@ -12,7 +12,7 @@ from csopt._core.costs import costs_of_rows
 from csopt._core.link import margin_gradient, softmax
 from csopt.protocols import Array
 
-LEAST_ERROR = 0.03
+LEAST_ERROR = 0.05
 BATCH_ROWS = 32
 
 

@@ -18,12 +18,12 @@ from csopt._core.schedules import rate_factors
 from csopt.protocols import Array, Fit, FitRequest, Loss
 
 _CHECKS = 50
-_PATIENCE = 10
+_PATIENCE = 12
 _ROWS_FOR_INPUT_SIZE = 5_000
 # With very few columns, a rate divided by a row's squared length would be too noisy.
 _LEAST_INPUT_SIZE = 16.0
 # Unless `epochs` is given, a fit gets this many steps times weights: about a second.
-_WORK = 6e9
+_WORK = 1e10
 _WEIGHTS_WORTH_OF_OVERHEAD = 1_500
 _EPOCH_LIMITS = (3, 200)
 
