@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from csopt._core.calibration import Calibrator
 from csopt._core.fmeasure import Errors, FMeasure
 from csopt._core.link import softmax
 from csopt._core.strategies import Auto
 from csopt._core.t_search import search_t
-from csopt._model.predictor import Member
+from csopt._model.predictor import Component, Member
 from csopt._records import Candidate
+from csopt._search.fold_walk import fold_deadline
 from csopt._search.folds import FoldFit, Folds, Training
 from csopt.protocols import Array, Strategy
 
@@ -65,26 +67,32 @@ class FitsOverT:
         return report | {"t": t, "class_weights": self._class_weights(t)}
 
     def fit(
-        self, fold: int, training: Training, fits_left: int, warm: Member | None = None
+        self, training: Training, fold: int, deadline: float, warm: Member | None = None
     ) -> FoldFit:
-        # An even share of the time left lets a slow trial finish, with shorter fits.
         started = time.monotonic()
-        deadline = started + (self.end - started) / fits_left
         fit = self.folds.fit(
             self.candidate, fold, training, n_threads=self.n_threads, deadline=deadline, warm=warm
         )
         self._seconds_per_fit = time.monotonic() - started
         return fit
 
+    def models(self) -> tuple[tuple[Component, Array], ...]:
+        """For each t tried: its model of the first fold, uncalibrated, and its costs."""
+        as_fitted = Calibrator.identity(self.measure.n_classes)
+        return tuple(
+            (Component((fits[0].member,), as_fitted), self.measure.costs(t))
+            for t, fits in zip(self.tried, self.fits, strict=True)
+        )
+
     def _fit_at(self, t: float) -> Errors:
         training = training_at(self.measure, t, self._class_weights(t))
         nearest = self.fits[np.abs(np.subtract(self.tried, t)).argmin()] if self.fits else []
-        fits = [
-            self.fit(
-                fold, training, len(self.folds) - fold, nearest[fold].member if nearest else None
+        fits = []
+        for fold in range(self.n_folds):
+            deadline = fold_deadline(self.end, len(self.folds) - fold)
+            fits.append(
+                self.fit(training, fold, deadline, nearest[fold].member if nearest else None)
             )
-            for fold in range(self.n_folds)
-        ]
         self.tried.append(t)
         self.fits.append(fits)
         member = fits[0].member
@@ -104,7 +112,7 @@ class FitsOverT:
             return None
         weights, data = self.measure.class_weights(t), self.folds.data
         # With a mean weight of 1, a penalty means the same at every t.
-        return list((weights / np.average(weights[data.labels], weights=data.weights)).tolist())
+        return (weights / np.average(weights[data.labels], weights=data.weights)).tolist()
 
     def _out_of_time(self) -> bool:
         """Whether another t would leave too little time for the other folds."""

@@ -5,24 +5,23 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from csopt._core.calibration import Calibrator
 from csopt._core.costs import cheapest
 from csopt._core.f_rule import decision_t, smoothed_f
 from csopt._core.fmeasure import FMeasure
 from csopt._core.labels import Label, find_label
-from csopt._core.smoothing import log_loss
 from csopt._core.strategies import load_strategy
 from csopt._core.t_search import check_epsilon
 from csopt._data.dataset import Dataset
 from csopt._errors import CsoptError, choices_hint
-from csopt._model.predictor import Component
-from csopt._records import Scores, TrialRecord
+from csopt._records import TrialRecord
 from csopt._search.fits_over_t import FitsOverT, training_at
-from csopt._search.folds import Folds, Training, mean_settled
+from csopt._search.fold_walk import walk_folds
+from csopt._search.folds import Folds, Training
 from csopt._search.job import Limits, Outcome, Proposal
 from csopt._search.task import Conclusion, TrialModel
 from csopt._spec import ComponentSpec, TaskSpec
@@ -38,7 +37,7 @@ class FMeasureTask:
         positive: int | None,
         classes: Sequence[Label],
     ) -> None:
-        self.background = background_class(task.background, data, positive, classes)
+        self.background = _background_class(task.background, data, positive, classes)
         self.measure = FMeasure(task.beta, data.n_classes, self.background)
         check_epsilon(task.epsilon)
         self.epsilon = task.epsilon
@@ -76,61 +75,28 @@ class FMeasureTask:
             )
 
     def evaluate(self, folds: Folds, proposal: Proposal, limits: Limits) -> Outcome:
-        candidate = proposal.candidate
-        end = time.monotonic() + limits.seconds
-        over_t = FitsOverT(self.measure, folds, candidate, limits.n_threads, end)
+        measure, end = self.measure, time.monotonic() + limits.seconds
+        over_t = FitsOverT(measure, folds, proposal.candidate, limits.n_threads, end)
         report = over_t.search(self.strategy, self.epsilon)
-        training = training_at(self.measure, report["t"], report["class_weights"])
-        fits = list(over_t.fits[report["best_fit"]])
-        steps: list[float] = []
-        stopped = None
-        for fold in range(len(folds)):
-            if fold == len(fits):
-                fits.append(over_t.fit(fold, training, fits_left=len(folds) - fold))
-            margins = np.concatenate([fit.valid_margins for fit in fits[: fold + 1]])
-            labels = folds.labels[: len(margins)]
-            weights = None if folds.weights is None else folds.weights[: len(margins)]
-            trusted = candidate.loss == "cross_entropy"
-            calibrator = Calibrator.fit(margins, labels, weights, trusted=trusted)
-            proba = calibrator.proba(margins)
-            t = decision_t(self.measure, proba, labels, weights)
-            steps.append(1 - smoothed_f(self.measure, t, proba, labels, weights))
-            if fold + 1 == len(folds) or fold + 1 < len(fits):
-                continue
-            if fold < len(proposal.prune_above) and steps[-1] > proposal.prune_above[fold]:
-                stopped = f"worse than the median after {fold + 1} of {len(folds)} folds"
-            elif time.monotonic() > end and not limits.must_finish:
-                stopped = "the time budget ran out"
-            if stopped:
-                break
-        costs = self.measure.costs(t)
-        decisions = cheapest(proba, costs)
-        edges = np.cumsum([len(fit.valid_margins) for fit in fits])[:-1]
-        scores = Scores(
-            value=steps[-1],
-            steps=steps,
-            fold_scores=[
-                self.measure.score(
-                    labels[part], decisions[part], None if weights is None else weights[part]
-                )
-                for part in np.split(np.arange(len(labels)), edges)
-            ],
-            metrics={
-                "cv_f_measure": self.measure.score(labels, decisions, weights),
-                "cv_log_loss": log_loss(proba, labels, weights),
-                "t": t,
-            },
-            curve=[float(value) for value in fits[0].fit.curve],
-            settled=mean_settled([fit.fit for fit in fits]),
-            t_search=report,
-        )
-        as_fitted = Calibrator.identity(self.measure.n_classes)
-        by_fit = tuple(
-            (Component((made[0].member,), as_fitted), self.measure.costs(row["t"]))
-            for made, row in zip(over_t.fits, report["fits"], strict=True)
-        )
-        component = Component(tuple(fit.member for fit in fits), calibrator)
-        return Outcome(scores, stopped, TrialModel(component, proba, costs, by_fit))
+        training = training_at(measure, report["t"], report["class_weights"])
+
+        def shortfall(*rows: Any) -> float:
+            return 1 - smoothed_f(measure, decision_t(measure, *rows), *rows)
+
+        fit = partial(over_t.fit, training)
+        made = over_t.fits[report["best_fit"]]
+        walk = walk_folds(folds, proposal, limits, end, fit, shortfall, made)
+        t = decision_t(measure, walk.proba, walk.labels, walk.weights)
+        decisions = cheapest(walk.proba, measure.costs(t))
+
+        def f_of(rows: slice) -> float:
+            weights = None if walk.weights is None else walk.weights[rows]
+            return measure.score(walk.labels[rows], decisions[rows], weights)
+
+        scores = walk.scores("cv_f_measure", f_of, t_search=report)
+        scores.metrics["t"] = t
+        model = TrialModel(walk.component, walk.proba, measure.costs(t), over_t.models())
+        return Outcome(scores, walk.stopped, model)
 
     def training(self, record: TrialRecord) -> Training:
         report = _t_search(record)
@@ -151,7 +117,7 @@ class FMeasureTask:
         return Conclusion({"cv_f_measure": reached, "t": t}, costs, {"bound": bound})
 
 
-def background_class(
+def _background_class(
     given: Any, data: Dataset, positive: int | None, classes: Sequence[Label]
 ) -> int:
     """The class that F leaves out: the one named, else the negative, else the largest."""

@@ -10,8 +10,8 @@ from csopt import CsoptError
 from csopt._core.fmeasure import Errors, Totals
 from csopt._core.strategies import Cone, load_strategy
 from csopt._core.t_search import TSearch, search_t
-from csopt._testing_strategies import StrategyContract
 from csopt.protocols import History
+from csopt.testing import StrategyContract
 
 BUILT_IN = "auto cone cone_threshold dinkelbach grid bisection threshold imbalance".split()  # noqa: SIM905
 LEARNER = ExactLearner.of(CASES[0])
