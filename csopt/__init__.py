@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from csopt._backends.objective_lightgbm import lightgbm_objective as lightgbm_objective
+    from csopt._backends.objective_xgboost import xgboost_objective as xgboost_objective
     from csopt._cli.api import run as run
     from csopt._core.losses import bregman_divergence as bregman_divergence
     from csopt._errors import CsoptError as CsoptError
@@ -31,10 +33,12 @@ _HOMES = {
     "DecisionModel": "_model.model",
     "bregman_divergence": "_core.losses",
     "cost_scorer": "_estimators.scorers",
+    "lightgbm_objective": "_backends.objective_lightgbm",
     "load": "_model.saved",
     "mean_cost": "_estimators.scorers",
     "savings_scorer": "_estimators.scorers",
     "run": "_cli.api",
+    "xgboost_objective": "_backends.objective_xgboost",
 }
 __all__ = sorted(_HOMES)
 

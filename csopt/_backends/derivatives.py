@@ -18,7 +18,7 @@ from csopt.protocols import Array, Loss
 
 Kernel: TypeAlias = Callable[[Array, slice], tuple[Array, Array]]
 
-LONGEST_STEP = 10.0
+LONGEST_STEP = 20.0
 """No leaf moves a margin further than this times the learning rate."""
 
 _BLOCK_VALUES = 32_768
@@ -33,8 +33,8 @@ _FEWEST_ROWS_FOR_TABLE = 20_000
 class Derivatives:
     """One loss on one set of rows: call it with their margins.
 
-    `scale` multiplies the loss. `damping` multiplies the Hessian alone, as boosters do under a
-    softmax, where the trees of a round each move as if the others stood still.
+    What is derived is `scale` times the loss plus `anchor` times cross-entropy. `damping`
+    multiplies the Hessian alone, and so shortens every step.
     """
 
     def __init__(
@@ -45,10 +45,11 @@ class Derivatives:
         weights: Array | None = None,
         *,
         scale: float = 1.0,
+        anchor: float = 0.0,
         damping: float = 1.0,
         log_odds: bool,
     ) -> None:
-        self._kernel = _fastest(loss, labels, costs, scale, log_odds)
+        self._kernel = _fastest(loss, labels, costs, scale, anchor, log_odds)
         self._weights = None if weights is None else weights.astype(np.float32)
         self._damping = damping
         self._block = max(_BLOCK_VALUES // costs.shape[-2], 256)
@@ -90,19 +91,33 @@ def reference(loss: Loss, margins: Array, labels: Array, costs: Array) -> tuple[
     return (gradient, hessian) if margins.ndim == 2 else (gradient[:, 1], hessian[:, 1])
 
 
-def _fastest(loss: Loss, labels: Array, costs: Array, scale: float, log_odds: bool) -> Kernel:
+def _fastest(
+    loss: Loss, labels: Array, costs: Array, scale: float, anchor: float, log_odds: bool
+) -> Kernel:
     if costs.ndim == 3 and len(costs) and (costs == costs[0]).all():
         costs = costs[0]
     if type(loss) is CrossEntropy:
-        return _cross_entropy(labels, scale, log_odds)
-    if type(loss) is Bregman and not log_odds:
-        return _bregman(loss.R, labels, costs, scale)
-    closed_form = type(loss) is Bregman and costs.shape[-1] == 2
-    if log_odds and costs.ndim == 2 and (len(labels) >= _FEWEST_ROWS_FOR_TABLE or not closed_form):
-        return _tabulated(loss, labels, costs, scale)
-    if isinstance(loss, Bregman) and closed_form:
-        return _bregman_two_by_two(loss.R, labels, costs, scale)
-    return _any_loss(loss, labels, costs, scale)
+        return _cross_entropy(labels, scale + anchor, log_odds)
+    R = loss.R if type(loss) is Bregman else None
+    two_by_two = log_odds and costs.shape[-1] == 2
+    few_rows = len(labels) < _FEWEST_ROWS_FOR_TABLE
+    if R and two_by_two and (costs.ndim == 3 or few_rows):
+        return _bregman_two_by_two(R, labels, costs, scale, anchor)
+    if log_odds and costs.ndim == 2:
+        return _tabulated(loss, labels, costs, scale, anchor)
+    if R and not log_odds:
+        kernel = _bregman(R, labels, costs, scale)
+    else:
+        kernel = _any_loss(loss, labels, costs, scale)
+    return _sum(kernel, _cross_entropy(labels, anchor, log_odds)) if anchor else kernel
+
+
+def _sum(first: Kernel, second: Kernel) -> Kernel:
+    def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
+        (slope, bend), (more_slope, more_bend) = first(margins, rows), second(margins, rows)
+        return slope + more_slope, bend + more_bend
+
+    return kernel
 
 
 def _any_loss(loss: Loss, labels: Array, costs: Array, scale: float) -> Kernel:
@@ -134,13 +149,13 @@ def _cross_entropy(labels: Array, scale: float, log_odds: bool) -> Kernel:
     return kernel
 
 
-def _tabulated(loss: Loss, labels: Array, costs: Array, scale: float) -> Kernel:
+def _tabulated(loss: Loss, labels: Array, costs: Array, scale: float, anchor: float) -> Kernel:
     """With two classes and shared costs, all depends on the margin and the label: look it up."""
     try:
         table = _table(loss, tuple(map(tuple, costs)))
     except TypeError:  # A loss with a list among its fields cannot be a key.
         table = _table.__wrapped__(loss, tuple(map(tuple, costs)))
-    table = (table * scale).astype(np.float32)
+    table = (scale * table + anchor * _table(CrossEntropy(), ((0, 1), (1, 0)))).astype(np.float32)
     origins = labels.astype(np.intp) * _TABLE_POINTS + _TABLE_REACH * _TABLE_STEPS
 
     def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
@@ -174,7 +189,9 @@ def _unit_gains(R: float, costs: Array, scale: float) -> tuple[Array, Array]:
     return unit.astype(np.float32), ((R - 1) * scale * largest[..., 0, 0]).astype(np.float32)
 
 
-def _bregman_two_by_two(R: float, labels: Array, costs: Array, scale: float) -> Kernel:
+def _bregman_two_by_two(
+    R: float, labels: Array, costs: Array, scale: float, anchor: float
+) -> Kernel:
     """The logistic loss's derivatives times a weight that peaks at the boundary."""
     unit, factor = _unit_gains(R, costs, scale)
     cells = np.ascontiguousarray(unit.reshape(-1, 4).T)
@@ -193,6 +210,7 @@ def _bregman_two_by_two(R: float, labels: Array, costs: Array, scale: float) -> 
         spread = proba * other
         weight = _exp((power - 2) * log_ratio + (1 / power - 2) * np.log(total))
         weight *= factor[own] * spread / np.maximum(top * top * top, _TINY)
+        weight += anchor
         return weight * (proba - targets[rows]), weight * spread
 
     return kernel

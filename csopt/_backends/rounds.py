@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
+from csopt._backends.params import count, number
 from csopt._core.link import loss_scale, softmax, stages
 from csopt._core.schedules import rate_factors
-from csopt._errors import CsoptError
 from csopt.protocols import Array, Fit, FitRequest, Loss, Model, Params
 
 ROUND_DEFAULTS: Params = {"n_rounds": 0, "loss_rounds": 0, "kept_rounds": 0}
@@ -31,7 +31,7 @@ class Booster(Protocol):
     def use(self, loss: Loss) -> None:
         """Train on this loss from now on."""
 
-    def grow(self, number: int, rate: float) -> None:
+    def grow(self, index: int, rate: float) -> None:
         """Add one round of trees."""
 
     def valid_margins(self) -> Array:
@@ -53,10 +53,10 @@ def run_rounds(request: FitRequest, booster: Booster) -> Fit:
     """
     course = _Course(request, booster)
     plan = stages(request.loss)
-    span = request.params["loss_rounds"] or course.length
+    span = course.loss_rounds or course.length
     for index, (_, loss) in enumerate(plan[:-1]):
         until = math.ceil(plan[index + 1][0] * span)
-        if index == 0 and course.watched and not request.params["loss_rounds"]:
+        if index == 0 and course.watched and not course.loss_rounds:
             if best := course.train(loss, until, stop_early=True):
                 span = best
                 course.go_back_to(math.ceil(plan[1][0] * span))
@@ -72,18 +72,20 @@ def run_rounds(request: FitRequest, booster: Booster) -> Fit:
 class _Course:
     def __init__(self, request: FitRequest, booster: Booster) -> None:
         params = request.params
-        _check(params)
         self._request, self._booster = request, booster
-        rate = params["learning_rate"]
-        self.watched = request.valid is not None and not params["kept_rounds"]
+        rate = number(params, "learning_rate", 1e-12)
+        n_rounds, self.loss_rounds, kept = (count(params, name, 0) for name in ROUND_DEFAULTS)
+        self.watched = request.valid is not None and not kept
         run = _LONGEST_RUN if self.watched else _RUN_WITHOUT_VALIDATION
-        self.length: int = params["n_rounds"] or max(_rounds(run, rate), params["kept_rounds"])
-        self._last = min(params["kept_rounds"] or self.length, self.length)
+        self.length = n_rounds or max(_rounds(run, rate), kept)
+        self._last = min(kept or self.length, self.length)
         self._stride = min(_rounds(_BETWEEN_CHECKS, rate), 10)
         self._patience = min(max(_rounds(_PATIENCE, rate), 8), 100)
         # A new rate makes the library configure itself again, so it changes only now and then.
         progress = np.arange(self.length) // self._stride * self._stride / self.length
-        self._rates = rate * rate_factors(params["schedule"], progress, params["half_life"])
+        self._rates = rate * rate_factors(
+            params["schedule"], progress, number(params, "half_life", 1e-6)
+        )
         self.done = 0
         self.best_round = 0
         self.curve: list[float] = []
@@ -133,15 +135,3 @@ def _mean(values: Array, weights: Array | None) -> float:
 
 def _rounds(run: float, rate: float) -> int:
     return min(math.ceil(run / rate), _MOST_ROUNDS)
-
-
-def _check(params: Params) -> None:
-    rate = params["learning_rate"]
-    if not (isinstance(rate, int | float | np.number) and 0 < rate < math.inf):
-        raise CsoptError(f"learning_rate must be a number above 0, such as 0.1; got {rate!r}.")
-    for name in ROUND_DEFAULTS:
-        if not (isinstance(params[name], int | np.integer) and params[name] >= 0):
-            raise CsoptError(
-                f"{name} must be a whole number of rounds, or 0 to let the fit choose; "
-                f"got {params[name]!r}."
-            )

@@ -44,7 +44,7 @@ _TREE_PARAMS = (
 
 
 class XGBoost:
-    """Histogram trees. `rounds.py` decides how long they train, and on which loss when."""
+    """Boosted trees from XGBoost, with early stopping."""
 
     space: ClassVar[Space] = {
         "learning_rate": Float(0.03, 0.4, log=True),
@@ -179,15 +179,15 @@ class _Training:
                 log_odds=rows.n_classes == 2,
             )
 
-    def grow(self, number: int, rate: float) -> None:
+    def grow(self, index: int, rate: float) -> None:
         if rate != self._rate:
             self._booster.set_param("learning_rate", rate)
             self._rate = rate
         if self._derivatives is None:
-            self._booster.update(self._train, number)
+            self._booster.update(self._train, index)
         else:
             gradient, hessian = self._derivatives(self._margins(self._train))
-            self._booster.boost(self._train, number, grad=gradient, hess=hessian)
+            self._booster.boost(self._train, index, grad=gradient, hess=hessian)
 
     def valid_margins(self) -> Array:
         assert self._valid is not None
