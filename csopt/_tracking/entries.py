@@ -15,6 +15,7 @@ from csopt._secrets import redact
 STUDY_TAG = "csopt.study"
 KEY_TAG = "csopt.key"
 MODEL_TAG = "csopt.model"
+REASON_TAG = "csopt.reason"
 PARENT_TAG = "mlflow.parentRunId"
 SEARCH_KEY = "search"
 TRIAL_MODEL = "model.csopt"
@@ -137,7 +138,7 @@ def trial_entries(record: TrialRecord, model: Path | None, dataset: str | None) 
         end=end,
         params=params,
         points=measured,
-        tags=texts(tags | {"csopt.kind": "trial", "csopt.reason": record.reason}),
+        tags=texts(tags | {"csopt.kind": "trial", REASON_TAG: record.reason}),
         model=model,
     )
     return [trial] + [

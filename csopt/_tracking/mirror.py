@@ -10,12 +10,14 @@ from mlflow.entities import LoggedModelOutput
 from csopt._tracking.entries import (
     KEY_TAG,
     PARENT_TAG,
+    REASON_TAG,
     SEARCH_KEY,
     STUDY_TAG,
     Entry,
     Point,
     clean_key,
     milliseconds,
+    texts,
 )
 from csopt._tracking.pyfunc import Package
 from csopt._tracking.store import Store, Stored
@@ -151,11 +153,13 @@ class Mirror:
             if path.exists():
                 self._store.upload(self.run_id, path)
 
-    def end(self, status: str, reason: Mapping[str, str]) -> None:
-        if self._heading.host_run_id:
+    def end(self, status: str, reason: str | None = None) -> None:
+        """One worker's failure does not undo a result that another has logged."""
+        run = self._store.client().get_run(self.run_id)
+        if self._heading.host_run_id or (reason and run.info.status == "FINISHED"):
             return
         if reason:
-            self._store.log(self.run_id, tags=reason)
-        elif "csopt.reason" in self._store.client().get_run(self.run_id).data.tags:
-            self._store.client().delete_tag(self.run_id, "csopt.reason")
+            self._store.log(self.run_id, tags=texts({REASON_TAG: reason}))
+        elif REASON_TAG in run.data.tags:
+            self._store.client().delete_tag(self.run_id, REASON_TAG)
         self._store.set_status(self.run_id, status, milliseconds(time.time()))

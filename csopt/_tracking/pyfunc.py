@@ -11,8 +11,9 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
-import csopt
 from csopt._errors import CsoptError
+from csopt._model.model import DecisionModel
+from csopt._model.saved import load
 from csopt._tracking import library, shipping
 
 # Otherwise MLflow uploads the uv.lock and pyproject.toml of the working directory.
@@ -33,7 +34,7 @@ class Package:
 
 
 def build(model_dir: Path, scratch: Path) -> Package:
-    model = csopt.load(model_dir)
+    model = load(model_dir)
     code, requirements = shipping.gather(_backends(model), scratch / "code")
     folder = scratch / "model"
     with library.environment(_NO_PROJECT_FILES):
@@ -51,27 +52,33 @@ def build(model_dir: Path, scratch: Path) -> Package:
     return Package(folder, digest.hexdigest())
 
 
-def _backends(model: Any) -> set[str]:
+def _backends(model: DecisionModel) -> set[str]:
     predictors = [model.predictor, *(baseline.predictor for baseline in model.baselines.values())]
     components = [part for one in predictors if one for part in one.components]
     return {member.backend for part in components for member in part.members}
 
 
-def _signature(model: Any) -> ModelSignature:
-    """MLflow's `double` refuses whole numbers and its `long` refuses gaps; csopt reads both."""
-    per = (model.about.get("decide") or {}).get("per")
-    names = dict.fromkeys([*model.schema.columns, *model.table.columns, *filter(None, [per])])
-    inputs = [ColSpec(AnyType(), str(name)) for name in names]
-    numbers = ["expected_cost", *(f"p_{label}" for label in model.target.classes)]
+def _signature(model: DecisionModel) -> ModelSignature:
+    numbers = ["expected_cost", *(f"p_{label}" for label in model.classes)]
     outputs = [ColSpec(AnyType(), "decision"), *(ColSpec("double", name) for name in numbers)]
-    return ModelSignature(Schema(inputs), Schema(outputs))
+    return ModelSignature(_inputs(model), Schema(outputs))
+
+
+def _inputs(model: DecisionModel) -> Schema | None:
+    # MLflow would cut unnamed rows to length without a word; csopt checks their width.
+    if model.schema is None or not model.schema.named:
+        return None
+    per = (model.about.get("decide") or {}).get("per")
+    names = [*model.schema.columns, *model.table.columns, *([] if per is None else [str(per)])]
+    # MLflow's "double" refuses whole numbers and its "long" refuses gaps; csopt reads both.
+    return Schema([ColSpec(AnyType(), name) for name in dict.fromkeys(names)])
 
 
 class _Served:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: DecisionModel) -> None:
         self._model = model
 
-    def get_raw_model(self) -> Any:
+    def get_raw_model(self) -> DecisionModel:
         return self._model
 
     def predict(self, rows: Any) -> Any:
@@ -83,4 +90,4 @@ class _Served:
 
 def _load_pyfunc(data_path: str) -> _Served:
     """MLflow calls this by name."""
-    return _Served(csopt.load(data_path))
+    return _Served(load(data_path))

@@ -108,12 +108,12 @@ class Session(Tracker):
         def conclude(mirror: Mirror) -> None:
             mirror.plot(self._ledger.whole_progress())
             mirror.conclude(points, tags, artifacts)
-            mirror.end("KILLED" if result.get("interrupted") else "FINISHED", {})
+            mirror.end("KILLED" if result.get("interrupted") else "FINISHED")
 
         self._close(conclude)
 
     def fail(self, reason: str) -> None:
-        self._close(lambda mirror: mirror.end("FAILED", entries.texts({"csopt.reason": reason})))
+        self._close(lambda mirror: mirror.end("FAILED", reason))
 
     def close(self) -> None:
         self._close(lambda mirror: None)

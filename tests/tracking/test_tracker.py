@@ -10,6 +10,8 @@ from tracked import RESULT, fit, record
 
 from csopt import CsoptError
 from csopt._spec import TrackingSpec
+from csopt._tracking.address import Address
+from csopt._tracking.sqlite import SqliteStore, open_store
 from csopt._tracking.tracker import prepare
 
 TRIALS = [record(0, 3.0), record(1, 2.0), record(2, 1.0, "pruned"), record(3, state="failed")]
@@ -155,7 +157,9 @@ def test_a_worker_that_comes_too_late_leaves_the_parent_finished(local):
     late = local.open()
     late.catch_up(TRIALS, lambda number: None)
     late.close()
+    local.open().fail("its database went away")
     local.assert_whole(4)
+    assert local.runs("search")[0].info.status == "FINISHED"
 
 
 def test_a_failed_search_says_why_until_it_succeeds(local):
@@ -232,3 +236,7 @@ assert tracker.where()["run_id"] is None and "mlflow" not in sys.modules
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(CsoptError, match=message):
         prepare(TrackingSpec(**settings))
+
+
+def test_this_mlflow_has_the_tables_that_are_written_directly(local):
+    assert isinstance(open_store(Address(local.uri), lambda upload: None), SqliteStore)
