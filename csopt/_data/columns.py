@@ -23,7 +23,7 @@ from csopt.protocols import Array
 # Leaves room for sums in float32, whose largest value is 3.4e38.
 LARGEST = 1e30
 _SAMPLE = 10_000
-_TEXT_SAMPLE = 200
+_TEXT_SAMPLE = 500
 _FEW_VALUES = 10
 _LAST_SERIAL_DAY = 100_000
 
@@ -166,16 +166,18 @@ def fit_column(
 def as_number(name: str, cells: pd.Series, style: Style, notes: Notes) -> Number | None:
     """The column as numbers or dates, if all but a few of its cells are."""
     number = Number(name, style.decimal, day_first=style.day_first)
+    if cells.dtype.kind == "c":
+        raise CsoptError(f"Complex data not supported: give the parts of {name!r} as two columns.")
     if cells.dtype.kind in "biufmM":
         return replace(number, dates=cells.dtype.kind == "M")
     step = len(cells) // _SAMPLE + 1
     codes, texts = distinct(cells if step == 1 else cells.dropna().iloc[::step])
-    present = [at for at, text in enumerate(texts) if not is_missing_number(text)]
-    present = present[:: len(present) // _TEXT_SAMPLE + 1]
-    if not present:
+    present = codes[np.array([not is_missing_number(text) for text in texts], dtype=bool)[codes]]
+    if not len(present):
         return None
-    counts = np.bincount(codes)[present]
-    texts = [texts[at] for at in present]
+    sample = np.random.default_rng(0).permutation(present)[:_TEXT_SAMPLE]
+    sampled, counts = np.unique(sample, return_counts=True)
+    texts = [texts[at] for at in sampled]
     if np.average([looks_like_date(text) for text in texts], weights=counts) >= 0.9:
         return replace(number, dates=True)
     numerals = [parse_numeral(text) for text in texts]

@@ -17,7 +17,7 @@ from csopt._data.layout import Row, find_layout, is_quantity, usual_width
 from csopt._data.notes import Notes, shortened
 from csopt._data.numerals import parse_number
 from csopt._data.packed import open_text, read_line
-from csopt._data.source import Hints, Source, find_decimal, table_of_rows
+from csopt._data.source import Hints, Source, table_of_rows
 from csopt._errors import CsoptError
 
 SPACES = " "
@@ -43,7 +43,7 @@ class Delimited(Source):
             raise CsoptError(f"Cannot read {path}: {error}") from None
         super().__init__(path, layout.header, layout.width, notes)
         self._lines_above = skipped + (numbered[layout.start - 1][0] if layout.start else 0)
-        self.decimal = hints.decimal or find_decimal(rows[layout.start :])
+        self.read_decimal(rows[layout.start :], hints, notes)
         self.usual_decimal = "." if self._separator == "," else None
         if self.decimal is None and self._separator == ";":
             _warn_of_points(rows[layout.start :], notes)

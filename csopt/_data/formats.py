@@ -17,7 +17,7 @@ from csopt._data.delimited import numbered_rows
 from csopt._data.layout import Row, find_layout
 from csopt._data.notes import Notes, shortened
 from csopt._data.packed import open_text, read_line, seekable
-from csopt._data.source import Hints, Source, find_decimal, table_of_rows
+from csopt._data.source import Hints, Source, table_of_rows
 from csopt._errors import CsoptError, choices_hint, listing
 
 _CHUNK_CELLS = 500_000
@@ -87,7 +87,7 @@ class Workbook(Source):
             raise CsoptError(f"Cannot read {path}: {error}") from None
         super().__init__(path, layout.header, layout.width, notes)
         self._table = table_of_rows(rows[layout.start :], self.names)
-        self.decimal = hints.decimal or find_decimal(rows[layout.start : _HEAD_ROWS])
+        self.read_decimal(rows[layout.start : _HEAD_ROWS], hints, notes)
 
     def raw_chunks(self, notes: Notes) -> Iterator[pa.Table]:
         yield self._table

@@ -13,9 +13,9 @@ from csopt._data.columns import Text
 from csopt._data.dataset import Dataset
 from csopt._data.libsvm import Libsvm, aligned
 from csopt._data.notes import Notes
-from csopt._data.read import no_rows, open_later
+from csopt._data.read import open_later
 from csopt._data.schema import DECIMAL, Schema
-from csopt._data.source import Source
+from csopt._data.source import Source, no_rows
 from csopt._data.target import UNLABELLED, Target
 from csopt._errors import CsoptError, choices_hint
 from csopt._spec import DatasetSpec

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from csopt._data.cells import is_missing_number, name_key, tidy, value_key
+from csopt._data.cells import is_missing_number, name_key, tidy
 from csopt._data.dates import looks_like_date
 from csopt._data.notes import Notes, shortened
-from csopt._data.numerals import parse_number, parse_numeral
+from csopt._data.numerals import parse_number
 from csopt._errors import CsoptError
 
 Row: TypeAlias = list[str]
@@ -58,7 +58,7 @@ def find_layout(
     if header is None and has_header is not False:
         header = _header_row(top, first, body, forced=bool(has_header))
     if header is None:
-        start = next(at for at, row in top.items() if at == first or body.is_full(row))
+        start = next((at for at in top if body.is_full(top[at]) or _is_sparse_data(top[at])), 0)
         if has_header is None:
             notes.repair(
                 "The first row looks like data, so columns are named by position from 0. "
@@ -67,8 +67,10 @@ def find_layout(
     else:
         start = header + 1
         below = next((at for at in top if at > header), None)
-        if below is not None and body.is_units(top[below]):
-            notes.repair(f"Skipped the row of units under the header: {_quote(top[below])}.")
+        if below is not None and body.is_subheading(top[below]):
+            notes.repair(
+                f"Skipped the units or descriptions under the header: {_quote(top[below])}."
+            )
             start = below + 1
     above = [row for at, row in top.items() if at < (start if header is None else header)]
     examples = (", ".join(filter(None, row)) for row in above)
@@ -78,6 +80,19 @@ def find_layout(
     data = [row for at, row in filled.items() if at >= start]
     names = _fit_header(top[header], data)
     return Layout(names, start, len(names))
+
+
+class _Votes(NamedTuple):
+    """How one row's cells compare with the columns that they stand in."""
+
+    numbers: int
+    """Numbers among numbers."""
+    words: int
+    """Words seen nowhere else, among numbers."""
+    usual: int
+    """Words that other rows have too."""
+    novel: int
+    """Words seen nowhere else, where other rows repeat theirs."""
 
 
 class _Body:
@@ -90,59 +105,64 @@ class _Body:
         self.n_used = sum(any(cells) for cells in zip(*late, strict=True))
         half = _MOST_COLUMNS_TO_JUDGE // 2
         judged = [at for at in range(self.width) if at < half or at >= self.width - half]
-        self._numeric = [at for at in judged if _mostly_quantities([row[at] for row in late])]
-        worded = [at for at in judged if at not in self._numeric]
+        self._numeric = {at for at in judged if _mostly_quantities([row[at] for row in late])}
         # Counting distinct rows keeps a repeated header from passing for data.
         distinct = set(map(tuple, wide))
-        self._counts = {at: Counter(value_key(row[at]) for row in distinct) for at in worded}
-        self._repetitive = {at for at in worded if len(self._counts[at]) <= len(distinct) / 2 + 1}
+        self._counts = {at: Counter(row[at].casefold() for row in distinct) for at in judged}
+        self._most_values_to_repeat = len(distinct) / 2 + 1
 
     def is_full(self, row: Row) -> bool:
-        return 2 * len(set(filter(None, row))) > self.n_used or all(row[: self.n_used])
+        return 2 * sum(map(bool, row)) > self.n_used
 
     def is_data(self, row: Row) -> bool:
-        for_data, for_header = self._votes(row)
-        return for_data > for_header and 2 * sum(map(bool, row)) > self.n_used
+        votes = self.votes(row)
+        return self.is_full(row) and votes.numbers + votes.usual > 0 and not self._is_header(row)
 
     def is_names(self, row: Row) -> bool:
-        for_data, for_header = self._votes(row)
-        return self.is_full(row) and (for_header > 0 or not for_data) and not self.is_units(row)
+        return self.is_full(row) and not self.is_data(row) and not self._has_units(row)
 
-    def is_units(self, row: Row) -> bool:
-        units = all(_UNIT.fullmatch(cell.casefold()) for cell in row)
-        words = [cell for at, cell in enumerate(row) if cell and at in self._numeric]
-        return units and not self._votes(row)[0] and bool(set(words) - {"?"}) and not _is_names(row)
+    def is_subheading(self, row: Row) -> bool:
+        """Whether a row under the header gives units or descriptions, and no data."""
+        votes = self.votes(row)
+        described = votes.words == len(self._numeric) > 1
+        return not votes.numbers + votes.usual and (described or self._has_units(row))
 
     def recurs(self, row: Row, at: int) -> bool:
-        return at in self._counts and self._counts[at][value_key(row[at])] > 1
+        return at in self._counts and self._counts[at][row[at].casefold()] > 1
 
-    def is_numbered_header(self, row: Row) -> bool:
-        """Whether numbers stand for names: 0, 1, 2 or 2019, 2020 beside words seen nowhere else."""
-        if row == [str(at) for at in range(len(row))] and len(row) > 2:
+    def votes(self, row: Row) -> _Votes:
+        numbers = words = usual = novel = 0
+        for at, counts in self._counts.items():
+            if at >= len(row) or is_missing_number(row[at]):
+                continue
+            if at in self._numeric and is_quantity(row[at]):
+                numbers += 1
+            elif self.recurs(row, at):
+                usual += 1
+            elif at in self._numeric:
+                words += 1
+            elif len(counts) <= self._most_values_to_repeat:
+                novel += 1
+        return _Votes(numbers, words, usual, novel)
+
+    def _is_header(self, row: Row) -> bool:
+        numbers, words, usual, novel = self.votes(row)
+        names = list(filter(None, row))
+        if words > numbers + usual or (not numbers and words + novel > usual):
             return True
-        numerals = [parse_numeral(cell) for cell in row]
-        numbers = [numeral.value(".") for numeral in numerals if numeral]
-        steps = {round(later - earlier, 6) for earlier, later in pairwise(numbers)}
-        novel = self._votes(row)[1] and not any(self.recurs(row, at) for at in range(len(row)))
-        return bool(novel) and len(steps) == 1 and steps != {0} and len(numbers) > 2
+        # Some of the names are numbers, as in 0, 1, 2 or id, 2019, 2020, class.
+        if usual or len(set(names)) < len(names):
+            return False
+        values = [number.value(".") for name in names if (number := parse_number(name))]
+        counted = len(names) > 2 and names == [str(at) for at in range(len(names))]
+        steps = {round(later - earlier, 6) for earlier, later in pairwise(values)}
+        rising = min(steps, default=0) > 0 and len(values) > (2 if len(steps) == 1 else 5)
+        return words > 0 or counted or (novel > 0 and rising)
 
-    def _votes(self, row: Row) -> tuple[int, int]:
-        """How many cells fit their column, and how many do not."""
-        present = {at for at, cell in enumerate(row) if not is_missing_number(cell)}
-        fits = [is_quantity(row[at]) for at in self._numeric if at in present]
-        fits += [
-            self.recurs(row, at)
-            for at in self._counts
-            if at in present and (self.recurs(row, at) or at in self._repetitive)
-        ]
-        # A word in a column of numbers says more than a category that is seen only once.
-        if fits.count(True) and len(self._numeric) and all(fits[: len(self._numeric)]):
-            return len(fits), min(fits.count(False), len(fits) - 1)
-        return fits.count(True), fits.count(False)
-
-
-def _is_names(row: Row) -> bool:
-    return all(cell.isalpha() for cell in row) and len(set(row)) == len(row)
+    def _has_units(self, row: Row) -> bool:
+        marks = {cell for at, cell in enumerate(row) if at in self._numeric} - {"", "?"}
+        letters = all(cell.isalpha() for cell in row) and len(set(row)) == len(row)
+        return bool(marks) and not letters and all(_UNIT.fullmatch(cell.lower()) for cell in row)
 
 
 def _mostly_quantities(cells: list[str]) -> bool:
@@ -156,8 +176,12 @@ def _named_row(top: dict[int, Row], expected: Collection[str], body: _Body) -> i
 
     def merit(at: int) -> tuple[int, int]:
         row = top[at]
-        keys = {name_key(cell) for column, cell in enumerate(row) if not body.recurs(row, column)}
-        return len(keys & wanted) * body.is_full(row), sum(map(bool, row))
+        named = {
+            column: key for column, cell in enumerate(row) if (key := name_key(cell)) in wanted
+        }
+        # In a file without a header, the label "spam" is not the name of the column.
+        is_value = all(body.recurs(row, column) for column in named)
+        return 0 if is_value else len(set(named.values())) * body.is_full(row), _n_names(row)
 
     best = max(top, key=merit) if wanted else None
     return best if best is not None and 2 * merit(best)[0] > len(wanted) else None
@@ -165,12 +189,22 @@ def _named_row(top: dict[int, Row], expected: Collection[str], body: _Body) -> i
 
 def _header_row(top: dict[int, Row], first: int | None, body: _Body, forced: bool) -> int | None:
     above = [at for at in top if (first is None or at < first) and body.is_names(top[at])]
-    if above:
-        # Next to the data if that can be told apart, and otherwise at the top.
-        nearest = reversed(above) if first is not None and first - above[0] < 8 else above
-        return max(nearest, key=lambda at: min(sum(map(bool, top[at])), body.n_used))
-    full = next((at for at in top if at == first or body.is_full(top[at])), next(iter(top)))
-    return full if forced or first is None or body.is_numbered_header(top[full]) else None
+    if not above:
+        full = next((at for at in top if body.is_full(top[at])), next(iter(top)))
+        return full if forced or first is None else None
+    words = {at: body.votes(top[at]).words for at in above}
+    if any(words.values()):
+        # Of two rows alike, one is names and the other descriptions, which are longer.
+        return max(above, key=lambda at: (words[at], _n_names(top[at]), -len("".join(top[at]))))
+    return next((at for at in above if _n_names(top[at]) >= body.n_used - 1), above[0])
+
+
+def _is_sparse_data(row: Row) -> bool:
+    return len(row) > 1 and any(row) and all(is_quantity(cell) for cell in row if cell)
+
+
+def _n_names(row: Row) -> int:
+    return len(set(row) - {""})
 
 
 def _fit_header(header: Row, data: list[Row]) -> Row:

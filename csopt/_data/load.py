@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from csopt._core.cost_table import CostTable
 from csopt._data.audit import audit
-from csopt._data.cells import as_text, distinct, find_name, value_keys
+from csopt._data.cells import distinct, find_name, value_keys
 from csopt._data.columns import Column, Style, Text, fit_column
 from csopt._data.costs import cost_table, renamed_columns, single_costs
 from csopt._data.dataset import Dataset
@@ -18,7 +18,7 @@ from csopt._data.formats import to_pandas
 from csopt._data.labelled import Labelled, read_labelled
 from csopt._data.libsvm import LABEL, Libsvm, aligned
 from csopt._data.notes import Note, Notes
-from csopt._data.read import no_rows, open_source
+from csopt._data.read import open_source
 from csopt._data.roles import Roles, expected_names
 from csopt._data.schema import Schema
 from csopt._data.source import Hints, Source
@@ -75,15 +75,12 @@ def _load_table(
     source: Source, spec: RunSpec, notes: Notes
 ) -> tuple[Dataset, Schema, Target, CostTable]:
     options = spec.dataset
-    head = next(source.chunks(Notes()), None)
-    if head is None or not len(head):
-        raise no_rows(source.path)
-    roles = Roles.resolve(options, source, _default_target(source, head))
+    roles = Roles.resolve(options, source, source.target or _without_trailing(source)[-1])
     label = roles.single["target"]
+    # The first rows are enough to refuse a quantity, however large the file.
+    _, texts = distinct(to_pandas(source.head[label]).rename(label))
     if options.positive is None:
-        # The first rows are enough to refuse a quantity, however large the file.
-        texts = distinct(to_pandas(head[label]).rename(label))[1]
-        check_class_count(label, len(set(value_keys(texts)) - {""}))
+        check_class_count(label, len(set(value_keys(texts, options.case_sensitive)) - {""}))
     if options.target is None and source.target is None:
         notes.repair(
             f"Took the last column, {label!r}, as the label; dataset.target names another."
@@ -107,7 +104,7 @@ def _load_table(
     schema = Schema(
         features,
         named=source.named,
-        file_columns=tuple(source.names),
+        file_columns=tuple(_without_trailing(source)),
         roles=roles.single,
         style=style,
         encoding=source.encoding,
@@ -135,13 +132,14 @@ def _load_sparse(
     return Dataset(features, labelled.labels, table.array()), schema, target, table
 
 
-def _default_target(source: Source, head: pa.Table) -> str:
-    """The last column, but for the empty one that a trailing separator leaves."""
-    for name in [source.target] if source.target else reversed(source.names):
-        nameless = name in source.unnamed or not source.named
-        if not nameless or any(as_text(cell).strip() for cell in head[name].unique().to_pylist()):
-            return name
-    raise no_rows(source.path)
+def _without_trailing(source: Source) -> list[str]:
+    """The columns, but for the empty ones that trailing separators leave."""
+    names = list(source.names)
+    while len(names) > 1 and (names[-1] in source.unnamed or not source.named):
+        if not source.is_blank(names[-1]):
+            break
+        names.pop()
+    return names
 
 
 def _target(cells: pd.Series, spec: RunSpec, notes: Notes) -> Target:

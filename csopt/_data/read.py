@@ -3,12 +3,14 @@
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from csopt._data.cells import as_text
+from csopt._data.cells import as_text, unique_names
+from csopt._data.columns import Text
 from csopt._data.delimited import Delimited, find_separator, head_lines, numbered_rows
 from csopt._data.formats import Arff, Parquet, Workbook, sheet_rows, to_pandas
 from csopt._data.layout import Row
@@ -16,10 +18,11 @@ from csopt._data.libsvm import Libsvm, aligned, looks_like_libsvm
 from csopt._data.notes import Notes, counted
 from csopt._data.packed import existing_file, find_encoding, first_bytes
 from csopt._data.schema import DECIMAL, Schema
-from csopt._data.source import Hints, Source
+from csopt._data.source import Hints, Source, no_rows
 from csopt._errors import CsoptError, CsoptWarning, listing
 from csopt._spec import DatasetSpec
 
+_FEW = 5
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF = re.compile(r"(?:\s|%.*\n)*+@(?:relation|attribute)\b", re.I)
 _PARQUET = b"PAR1\x15"
@@ -53,18 +56,38 @@ def open_later(
     path: Path | str, schema: Schema, notes: Notes, options: DatasetSpec | None = None
 ) -> Source | Libsvm:
     """Open a file that should have the columns of training, naming them if it has no header."""
+    options = options or DatasetSpec()
+    if not schema.named and all(isinstance(column, Text) for column in schema.features):
+        # Among words alone, a first row of data cannot be told from a header.
+        options = replace(options, header=bool(options.header))
     expected = schema.columns if schema.named else ()
-    source = open_source(path, Hints(options or DatasetSpec(), expected, schema.encoding), notes)
-    if isinstance(source, Source) and not source.named:
-        if (names := schema.names_by_position(len(source.names))) is None:
-            raise CsoptError(
-                f"{source.path} has no header, and its {counted(len(source.names), 'column')} are "
-                f"not as many as in training. Add a header with {listing(schema.columns)}."
-            )
-        source.names = list(names)
-        if schema.named:
-            notes.warn(f"The file has no header; its columns are taken to be {listing(names)}.")
+    source = open_source(path, Hints(options, expected, schema.encoding), notes)
+    if isinstance(source, Source) and not (source.named and schema.named):
+        _name_by_position(source, schema, notes)
+    if isinstance(source, Source) and schema.style.decimal is None:
+        source.decimal = source.decimal or source.usual_decimal
     return source
+
+
+def _name_by_position(source: Source, schema: Schema, notes: Notes) -> None:
+    if source.named and set(schema.columns) <= set(source.names):
+        return
+    width = len(source.names)
+    whole, trimmed = schema.names_by_position(width), schema.names_by_position(width - 1)
+    # A few rows may all lack their last value, so only many show a trailing separator.
+    if trimmed and source.is_blank(source.names[-1]) and (not whole or len(source.head) > _FEW):
+        whole = unique_names([*trimmed, "trailing"])
+    if whole is None:
+        raise CsoptError(
+            f"{source.path} has {counted(width, 'column')}, but the model was trained on "
+            f"{len(schema.columns):,}, and one of the files has no header to match them by. "
+            f"Give the columns {listing(schema.columns)} in that order."
+        )
+    source.names = list(whole)
+    if schema.named:
+        notes.warn(f"The file has no header; its columns are taken to be {listing(whole)}.")
+    elif source.named:
+        notes.warn("The training data had no column names, so columns are matched by position.")
 
 
 def read_chunks(path: Path | str, schema: Schema, notes: Notes | None = None) -> Iterator[Any]:
@@ -104,10 +127,6 @@ def read_rows(path: Path | str, hints: Hints, notes: Notes) -> tuple[list[Row], 
     lines = head_lines(path, encoding, most_lines=2_000, most_characters=2**24)
     separator = find_separator(lines[:100], hints)
     return [row for _, row in numbered_rows(lines, separator)], separator
-
-
-def no_rows(path: Path) -> CsoptError:
-    return CsoptError(f"{path} has a header but no data rows. Export it again.")
 
 
 def _frames(source: Source, notes: Notes) -> Iterator[pd.DataFrame]:

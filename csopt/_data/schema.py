@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,16 +15,13 @@ from scipy import sparse
 from csopt._data import limits
 from csopt._data.cells import (
     distinct,
-    find_name,
     first_row,
-    name_key,
-    tidy,
-    unique_names,
     value_keys,
 )
 from csopt._data.columns import LARGEST, Column, Number, Style, Text, as_number, fit_column
+from csopt._data.frames import as_frame, column_of, match_names, names_of
 from csopt._data.notes import Notes, counted
-from csopt._errors import CsoptError, CsoptWarning, choices_hint, listing
+from csopt._errors import CsoptError, CsoptWarning, listing
 from csopt.protocols import Array
 
 # A chunk of a file carries the file's decimal mark in its attrs, under this key.
@@ -53,10 +50,10 @@ class Schema:
         """The schema of a pandas or polars frame, an array or a sparse matrix."""
         if sparse.issparse(X):
             return cls.of_sparse(X.shape[1])
-        frame, named = _as_frame(X)
+        frame, named = as_frame(X)
         limits.check_shape("X", *frame.shape)
         found = Notes() if notes is None else notes
-        columns = zip(_names(frame), frame.items(), strict=True)
+        columns = zip(names_of(frame), frame.items(), strict=True)
         features = [fit_column(name, cells, Style(), found)[0] for name, (_, cells) in columns]
         return cls(tuple(features), named=named)
 
@@ -84,13 +81,7 @@ class Schema:
 
     def cells(self, frame: Any, name: object) -> pd.Series:
         """A column as it stands, found but for case and spaces."""
-        if sparse.issparse(frame):
-            raise CsoptError(f"Sparse rows have no named columns, so none called {str(name)!r}.")
-        frame, _ = _as_frame(frame)
-        names = _names(frame)
-        if (found := find_name(name, names)) is None:
-            raise CsoptError(f"The rows have no column {str(name)!r}. {choices_hint(name, names)}")
-        return frame.iloc[:, names.index(found)]
+        return column_of(frame, name)
 
     def numbers(self, frame: Any, name: object) -> Array:
         """A column that needs a number or a date in every row, such as a cost, as float64."""
@@ -120,7 +111,7 @@ class Schema:
             if (by_position := self.names_by_position(len(names))) is None:
                 raise self._wrong_width(len(names))
             names = by_position
-        found = _match(self.columns, names)
+        found = match_names(self.columns, names)
         if missing := [name for name in self.columns if name not in found]:
             others = [name for at, name in enumerate(names) if at not in set(found.values())]
             raise CsoptError(
@@ -155,8 +146,8 @@ class Schema:
         return cls(**{**stored, **rebuilt})
 
     def _table(self, X: Any, notes: Notes) -> pd.DataFrame:
-        frame, named = _as_frame(X.toarray() if sparse.issparse(X) else X)
-        positions = self.positions(_names(frame), named)
+        frame, named = as_frame(X.toarray() if sparse.issparse(X) else X)
+        positions = self.positions(names_of(frame), named)
         if (features := self._clean_numbers(frame, positions)) is not None:
             return features
         decimal = frame.attrs.get(DECIMAL)
@@ -217,49 +208,6 @@ class Schema:
             f"{self.sparse_width or len(self.features):,}. Without names to match, they must be "
             "the same columns in the same order."
         )
-
-
-def _as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
-    """Rows in any form as a pandas frame, and whether its columns have names."""
-    if not isinstance(X, pd.DataFrame):
-        X = X.to_pandas() if hasattr(X, "to_pandas") else _frame_of_values(X)
-    if not isinstance(X, pd.DataFrame):
-        return _as_frame(X)
-    unnamed = X.columns.dtype.kind == "i" and X.columns.equals(pd.RangeIndex(X.shape[1]))
-    return X, not unnamed
-
-
-def _frame_of_values(X: Any) -> pd.DataFrame:
-    if isinstance(X, Mapping):
-        return pd.DataFrame(X if all(np.ndim(cells) for cells in X.values()) else [X])
-    if isinstance(X, list) and X and isinstance(X[0], Mapping):
-        return pd.DataFrame(X)
-    values = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
-    if values.ndim != 2:
-        raise CsoptError(
-            f"Expected a table of rows and columns, but got an array of shape {values.shape}. "
-            "Reshape your data: a single row is [[1, 2, 3]]."
-        )
-    frame = pd.DataFrame(values, copy=False)
-    return frame.infer_objects() if values.dtype == object else frame
-
-
-def _names(frame: pd.DataFrame) -> list[str]:
-    return unique_names(tidy(str(name)) for name in frame.columns.tolist())
-
-
-def _match(wanted: Collection[str], names: Iterable[str]) -> dict[str, int]:
-    """Exact names first; then those that only one of the other columns resembles."""
-    spare = {name: at for at, name in enumerate(names)}
-    found = {name: spare.pop(name) for name in wanted if name in spare}
-    if len(found) < len(wanted):
-        alike: dict[str, list[int]] = {}
-        for name, at in spare.items():
-            alike.setdefault(name_key(name), []).append(at)
-        for name in wanted:
-            if name not in found and len(alike.get(name_key(name), ())) == 1:
-                found[name] = alike[name_key(name)].pop()
-    return found
 
 
 def _column_to_json(column: Column) -> dict[str, Any]:

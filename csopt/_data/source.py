@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csopt._data import limits
-from csopt._data.cells import MISSING_NUMBER, tidy, unique_names
+from csopt._data.cells import MISSING_NUMBER, as_text, tidy, unique_names
 from csopt._data.columns import note_missing
 from csopt._data.layout import Row, is_quantity
 from csopt._data.notes import Notes
@@ -22,8 +23,8 @@ from csopt._spec import DatasetSpec
 from csopt.protocols import Array
 
 _MARKS = pa.array(sorted(MISSING_NUMBER))
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.I)
-_REMARK = re.compile(r"[#`*(=-].*|\S+ \S+ .*|.*:.*|\x1a|\\\.", re.S)
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.I)
+_REMARK = re.compile(r"[#`*(=-].*|\S+ \S+ .*|.*:.*", re.S)
 _MOST_FOOTER_ROWS = 10
 _CELLS_TO_JUDGE = 5_000
 _DECIMAL_MARKS = {"point": ".", "dot": ".", ".": ".", "comma": ",", ",": ","}
@@ -72,6 +73,11 @@ class Source:
             "repair", "Numbered repeated column names", len(renamed), unit="name", examples=renamed
         )
 
+    def read_decimal(self, rows: Iterable[Row], hints: Hints, notes: Notes) -> None:
+        self.decimal = hints.decimal or find_decimal(rows)
+        if self.decimal == "," and hints.decimal is None:
+            notes.repair("Read commas as decimal marks; dataset.decimal=point overrides that.")
+
     def raw_chunks(self, notes: Notes) -> Iterator[pa.Table]:
         raise NotImplementedError
 
@@ -82,7 +88,7 @@ class Source:
             chunk = self._without_blanks(chunk, notes)
             if held is not None and len(chunk) < _MOST_FOOTER_ROWS:
                 chunk = pa.concat_tables([held, chunk])
-            elif held is not None:
+            elif held is not None and len(held):
                 yield held
             held = chunk
         if held is not None:
@@ -101,6 +107,19 @@ class Source:
         gathered |= late
         return lambda name: gathered.pop(name).column(name, notes)
 
+    def is_blank(self, name: str) -> bool:
+        """Whether a column is empty in the first rows, as after a trailing separator."""
+        cells = self.head[self.names.index(name)].unique().to_pylist()
+        return not any(as_text(cell).strip() for cell in cells)
+
+    @cached_property
+    def head(self) -> pa.Table:
+        """The first chunk."""
+        head = next(self.chunks(Notes()), None)
+        if head is None or not len(head):
+            raise no_rows(self.path)
+        return head
+
     def _gather(self, gathered: dict[str, "_Gatherer"], notes: Notes) -> None:
         n_rows = 0
         for chunk in self.chunks(notes):
@@ -116,6 +135,10 @@ class Source:
         notes.tally("repair", "Skipped empty rows", blank.sum(), unit="row")
         notes.tally("repair", "Skipped repeats of the header", header.sum(), unit="row")
         return chunk.filter(~(blank | header)) if (blank | header).any() else chunk
+
+
+def no_rows(path: Path) -> CsoptError:
+    return CsoptError(f"{path} has a header but no data rows. Export it again.")
 
 
 def table_of_rows(rows: Sequence[Row], names: Sequence[str]) -> pa.Table:
@@ -165,9 +188,6 @@ class _Gatherer:
             marks = pa.chunked_array(self._marks, pa.string()).value_counts()
             texts, counts = (marks.field(part).to_pylist() for part in ("values", "counts"))
             note_missing(name, texts, counts, notes)
-            if self._decimal == "," and np.nansum(np.modf(self._numbers[:1000])[0] != 0):
-                what = "Read decimal commas"
-                notes.tally("repair", what, len(self._numbers), column=name)
             return pd.Series(np.asarray(self._numbers), name=name, copy=False)
         texts = pa.chunked_array(self._texts, pa.dictionary(pa.int32(), pa.string()))
         return texts.cast(pa.large_string()).to_pandas().rename(name)
@@ -198,16 +218,24 @@ def _without_footer(chunk: pa.Table, notes: Notes) -> pa.Table:
     end = len(chunk)
     while end > max(1, len(chunk) - _MOST_FOOTER_ROWS) and chunk.num_columns > 1:
         row = [tidy(cells[end - 1].as_py() or "") for cells in chunk.itercolumns()]
-        filled = list(filter(None, row))
-        others = pc.utf8_lower(chunk.column(row.index(filled[0]))[: end - 1]) if filled else None
-        is_total = (
-            bool(filled and _TOTAL.fullmatch(filled[0]))
-            and all(map(is_quantity, filled[1:]))
-            and not pc.any(pc.equal(others, filled[0].lower())).as_py()
-        )
-        is_remark = filled == row[:1] and _REMARK.fullmatch(row[0]) and not is_quantity(row[0])
-        if filled and not (is_total or is_remark):
+        if not _is_footer(row, chunk[: end - 1]):
             break
-        notes.tally("repair", "Skipped below the table", 1, unit="line", examples=filled[:1])
+        quoted = ", ".join(filter(None, row))
+        notes.tally("repair", "Skipped below the table", 1, unit="line", examples=[quoted])
         end -= 1
     return chunk[:end]
+
+
+def _is_footer(row: Row, above: pa.Table) -> bool:
+    """Whether a row is a total or a remark, and unlike the rows above it."""
+    first, *rest = [cell for cell in row if cell] or [""]
+    others = above.column(row.index(first))
+    if _TOTAL.fullmatch(first):
+        recurs = pc.any(pc.equal(pc.utf8_lower(others), first.lower())).as_py()
+        return all(map(is_quantity, rest)) and not recurs
+    usual = others[: max(1, min(len(others) - _MOST_FOOTER_ROWS, 50))].to_pylist()
+    return not rest and _is_remark(row[0]) and not any(_is_remark(cell or "") for cell in usual)
+
+
+def _is_remark(cell: str) -> bool:
+    return bool(_REMARK.fullmatch(cell)) and not is_quantity(cell)

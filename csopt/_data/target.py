@@ -14,8 +14,8 @@ import pandas as pd
 from csopt._core.labels import Label, sorted_labels
 from csopt._data import limits
 from csopt._data.cells import as_text, distinct, first_row, tidy, value_key, value_keys
+from csopt._data.frames import column_of
 from csopt._data.notes import Notes
-from csopt._data.schema import Schema
 from csopt._errors import CsoptError, choices_hint, listing
 from csopt.protocols import Array
 
@@ -71,7 +71,7 @@ class Target:
 
     def numbers(self, frame: Any) -> Array:
         """The class of each row of a frame that has the label column, without gaps."""
-        cells = Schema().cells(frame, self.name)
+        cells = column_of(frame, self.name)
         labels = self.read(cells, Notes())
         if (unlabelled := labels == UNLABELLED).any():
             raise CsoptError(
