@@ -67,7 +67,7 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def canvas(x_label: str, y_label: str = "", *, left: float = 0.15) -> tuple[Figure, Axes]:
+def canvas(x_label: str, y_label: str = "", *, left: float = 0.18) -> tuple[Figure, Axes]:
     # Fixed margins, since a layout engine would draw every chart twice.
     figure = Figure(figsize=(5.0, 3.5))
     axes = figure.add_axes((left, 0.14, 0.97 - left, 0.72))

@@ -1,14 +1,16 @@
 """Charts of how the final model does on held-out rows."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 
 from csopt._report import words
 from csopt._report.curves import FACTORS, HeldOut
-from csopt._report.drawing import COLOURS, GREY, INK, Chart, canvas, legend, short
+from csopt._report.drawing import COLOURS, GREY, INK, Chart, canvas, legend, log_scale, short
 from csopt._report.words import Result
+from csopt.protocols import Array
 
-_THRESHOLDS = np.linspace(0, 1, 401)
+_QUANTILES = np.linspace(0, 1, 200)
 
 
 def evidence_charts(result: Result, rows: HeldOut) -> list[Chart]:
@@ -46,9 +48,10 @@ def _threshold(result: Result, rows: HeldOut, shown: list[int]) -> Chart:
     pairs = pairs or [(shown[0], _remedy(rows, shown[0]))]
     what = short(classes[pairs[0][0]]) if len(pairs) == 1 else "the class"
     figure, axes = canvas(f"Threshold on the probability of {what}", "Cost a row")
-    curves = [rows.cost_by_threshold(label, made, _THRESHOLDS) for label, made in pairs]
-    for (_, made), curve in zip(pairs, curves, strict=True):
-        axes.plot(_THRESHOLDS, curve, label=f"decide {short(decisions[made], 12)}")
+    thresholds = _threshold_axis(axes, rows.proba[:, [label for label, _ in pairs]])
+    for label, made in pairs:
+        curve = rows.cost_by_threshold(label, made, thresholds)
+        axes.plot(thresholds, curve, label=f"decide {short(decisions[made], 12)}")
     own = rows.mean_cost(rows.decisions)
     axes.axhline(own, color=INK, linestyle="--", linewidth=1, label="the model")
     rest = "the cheapest other decision" if len(decisions) > 2 else "the other"
@@ -63,6 +66,15 @@ def _threshold(result: Result, rows: HeldOut, shown: list[int]) -> Chart:
     return Chart.of(figure, "cost_by_threshold", "Cost against threshold", caption)
 
 
+def _threshold_axis(axes: Axes, proba: Array) -> Array:
+    """Thresholds that are dense where the rows are; a rare class gets a log scale."""
+    thresholds = np.union1d(np.linspace(0, proba.max(), 150), np.quantile(proba, _QUANTILES))
+    if np.quantile(proba, 0.75) > 0.02 or proba.max() < 1e-4:
+        return thresholds
+    log_scale(axes, "x", 1e-5, 1)
+    return thresholds[thresholds >= max(np.quantile(proba, 0.05), 1e-5)]
+
+
 def _remedy(rows: HeldOut, label: int) -> int:
     """The decision that suits a class best, when none bears its name."""
     return int(rows.costs[..., label, :].reshape(-1, rows.costs.shape[-1]).mean(axis=0).argmin())
@@ -75,7 +87,7 @@ def _break_even(rows: HeldOut, label: int, made: int) -> float | None:
 
 
 def _wrong_costs(rows: HeldOut, label: int, name: object) -> Chart:
-    figure, axes = canvas(f"True cost of mistakes on {short(name)}, over the stated", "Cost a row")
+    figure, axes = canvas(f"Factor on the cost of mistaking class {short(name)}", "Cost a row")
     as_made, again, constant = rows.under_wrong_costs(label)
     axes.plot(FACTORS, as_made, label="as decided")
     axes.plot(FACTORS, again, color=COLOURS[2], label="decided again")
@@ -100,19 +112,19 @@ def _f_charts(result: Result, rows: HeldOut) -> list[Chart]:
     classes, positive = result["data"]["classes"], result["data"]["positive"]
     is_binary = len(classes) == 2 and positive is not None
     background = 1 - classes.index(positive) if is_binary else rows.by_stake()[-1]
-    precision, recall = rows.precision_and_recall(background, _THRESHOLDS)
+    weight, metric = result["task"]["beta"] ** 2, words.metric_name(result)
+    figure, axes = canvas("Threshold on the probability", metric)
+    thresholds = _threshold_axis(axes, np.delete(rows.proba, background, axis=1).max(axis=1))
+    precision, recall = rows.precision_and_recall(background, thresholds)
     flagged = rows.decisions != background
     hits = rows.shares @ (flagged & (rows.decisions == rows.labels))
-    weight, metric = result["task"]["beta"] ** 2, words.metric_name(result)
     with np.errstate(invalid="ignore", divide="ignore"):
         own = hits / (rows.shares @ flagged), hits / (rows.shares @ (rows.labels != background))
         f_curve, f_own = (
             np.nan_to_num((1 + weight) * p * r / (weight * p + r))
             for p, r in ((precision, recall), own)
         )
-
-    figure, axes = canvas("Threshold on the probability", metric)
-    axes.plot(_THRESHOLDS, f_curve, label="any threshold")
+    axes.plot(thresholds, f_curve, label="any threshold")
     axes.axhline(f_own, color=INK, linestyle="--", linewidth=1, label="the model")
     legend(axes)
     caption = "The model's threshold was fixed beforehand; a peak above it is hindsight."
@@ -123,7 +135,7 @@ def _f_charts(result: Result, rows: HeldOut) -> list[Chart]:
     axes.plot(own[1], own[0], "o", color=COLOURS[1], markersize=8, label="the model")
     axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
     legend(axes)
-    caption = "What other thresholds would trade. decide.min_precision and .min_recall pick one."
+    caption = "Set decide.min_precision or decide.min_recall to move along the curve."
     return [by_threshold, Chart.of(figure, "precision_recall", "Precision against recall", caption)]
 
 
@@ -136,7 +148,7 @@ def _calibration(rows: HeldOut, shown: list[int], classes: list[object]) -> Char
         top = max(top, said.max(), seen.max())
     axes.plot([0, top], [0, top], color=GREY, linestyle=":", zorder=1)
     legend(axes)
-    caption = "Rows in bins of equal size. Probabilities that mean what they say lie on the dots."
+    caption = "Bins of equally many rows. Sound probabilities follow the diagonal."
     if 2 < len(classes) != len(shown):
         caption += f" Shown are the {len(shown)} classes with the dearest mistakes."
     return Chart.of(figure, "calibration", "Calibration", caption)

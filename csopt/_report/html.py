@@ -29,9 +29,7 @@ _PAGES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _PAGES.globals["words"] = words
-_PAGES.filters.update(
-    number=words.number, total=words.total, span=words.span, setting=words.setting
-)
+_PAGES.filters.update(number=words.number, total=words.total, span=words.span)
 
 
 def write_report(run_dir: Path, result: Result | None = None, *, page: Path | None = None) -> Path:

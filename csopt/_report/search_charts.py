@@ -69,7 +69,7 @@ class SearchCharts:
         heading = f"{self._noun} against {title}"
         trials = [trial for trial in self._trials if trial.has(param)]
         if not trials:
-            return Chart(name, heading, f"No trial of this run has the setting {param}.")
+            return Chart(name, heading, f"{heading} is not drawn, since no trial has that setting.")
         values = [trial.params[param] for trial in trials]
         figure, axes = canvas(param, self._axis)
         self._scatter(axes, trials, values)

@@ -7,7 +7,6 @@ from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -62,7 +61,9 @@ class Terminal:
             )
         for row in rows:
             table.add_row(*(self._text(cell, _STYLES.get(cell, "")) for cell in row))
-        self.console.print(Padding(table, (1, 0), expand=False))
+        self.console.line()
+        self.console.print(table)
+        self.console.line()
 
     def scores(self, evidence: Result) -> None:
         if evidence.get("test"):
@@ -79,9 +80,7 @@ class Terminal:
                 "Warning", f"The search was cut short. Repeat it with output={folder} to go on."
             )
         self.notes(note for note in result["notes"] if note not in shown)
-        params = " ".join(
-            f"{name}={words.setting(value)}" for name, value in best["params"].items()
-        )
+        params = " ".join(words.settings(best["params"]))
         score = f"{words.number(words.cv_score(result))} in validation"
         self.field("Best", f"trial {best['trial']}: {words.learner(best)}", params)
         self.field("Model", f"{words.model_line(result)}; {score}")

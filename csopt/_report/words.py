@@ -24,8 +24,11 @@ def printable(text: object) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
-def number(value: float | None) -> str:
-    return "–" if value is None else amount(value)
+def number(value: float | None, like: float | None = None) -> str:
+    """Three significant digits, or else as many decimals as that gives `like`."""
+    if value is None:
+        return "–"
+    return f"{value:z,.{len(amount(like).partition('.')[2])}f}" if like else amount(value)
 
 
 def total(value: float) -> str:
@@ -33,18 +36,22 @@ def total(value: float) -> str:
     return f"{value:,.0f}" if abs(value - round(value)) < 1e-9 else amount(value)
 
 
-def span(interval: Sequence[float] | None) -> str:
-    return f"{number(interval[0])} to {number(interval[1])}" if interval else "–"
+def span(interval: Sequence[float] | None, like: float | None = None) -> str:
+    return " to ".join(number(end, like) for end in interval) if interval else "–"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def setting(value: Any) -> str:
+def settings(params: Mapping[str, Any]) -> list[str]:
+    return [f"{name}={_setting(value)}" for name, value in params.items() if value is not None]
+
+
+def _setting(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
-    return f"{value:.3g}" if abs(value) < 100 else f"{value:,.0f}"
+    return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
 
 
 def is_fmeasure(result: Result) -> bool:
@@ -93,8 +100,11 @@ def model_line(result: Result) -> str:
     parts = result.get("blend") or []
     if len(parts) < 2:
         return f"{learner(result['best'])} (trial {result['best']['trial']})"
-    shares = [f"{part['share']:.0%} {learner(part)} (trial {part['trial']})" for part in parts]
-    return f"a blend of {', '.join(shares)}"
+    shares: dict[str, float] = {}
+    for part in parts:
+        shares[part["backend"]] = shares.get(part["backend"], 0) + part["share"]
+    listed = [f"{share:.0%} {name}" for name, share in sorted(shares.items(), key=lambda s: -s[1])]
+    return f"a blend of {len(parts)} trials ({', '.join(listed)})"
 
 
 def search_line(result: Result) -> str:
@@ -108,10 +118,11 @@ def search_line(result: Result) -> str:
 def score_table(evidence: Result) -> Table:
     """The model beside its baselines, and what it saves against each."""
     key, test = metric_key(evidence), evidence["test"]
-    rows = [["tuned model", number(test[key]), "", "", ""]]
+    like = test[key]
+    rows = [["tuned model", number(like), "", "", ""]]
     for name, baseline in evidence["baselines"].items():
-        saving = [number(baseline["saving"]), span(baseline["saving_interval"])]
-        rows.append([name, number(baseline[key]), *saving, standing(baseline)])
+        saving = [number(baseline["saving"], like), span(baseline["saving_interval"], like)]
+        rows.append([name, number(baseline[key], like), *saving, standing(baseline)])
     gain = "Gain" if is_fmeasure(evidence) else "Saving"
     return Table(["", metric_name(evidence), gain, "95% interval", "The model is"], rows)
 
@@ -129,7 +140,7 @@ def headline_baselines(result: Result) -> dict[str, Any]:
 
 def standing(baseline: Mapping[str, Any]) -> str:
     if not baseline["significant"]:
-        return "within noise"
+        return "within noise" if baseline["saving"] else "level"
     return "better" if baseline["saving"] > 0 else "worse"
 
 
@@ -141,7 +152,8 @@ def ranked(results: Mapping[Path, Result]) -> list[dict[Path, Result]]:
     groups: dict[str, dict[Path, Result]] = {}
     for folder, result in results.items():
         prices = None if is_fmeasure(result) else result["costs"]["matrix"]
-        problem = repr((result["data"]["fingerprint"], metric_name(result), prices))
+        data = [result["data"][key] for key in ("fingerprint", "classes", "positive")]
+        problem = repr((data, metric_name(result), prices))
         groups.setdefault(problem, {})[folder] = result
 
     def loss(item: tuple[Path, Result]) -> float:
@@ -157,8 +169,8 @@ def comparison_row(result: Result) -> list[str]:
         learner(result["best"]),
         number(cv_score(result)),
         number(test.get(key)),
-        span(test.get("interval")),
-        number(constant.get(key)),
+        span(test.get("interval"), test.get(key)),
+        number(constant.get(key), test.get(key)),
     ]
 
 
