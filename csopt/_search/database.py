@@ -1,5 +1,6 @@
 """A study in PostgreSQL or SQLite, which outlasts a short outage."""
 
+import hashlib
 import time
 import warnings
 from collections.abc import Callable
@@ -7,7 +8,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage, get_storage
@@ -113,7 +113,9 @@ def _parse(text: str) -> URL:
 
 def _locks(url: URL, study: str) -> Locks:
     if url.drivername == "sqlite":
-        return FileLocks(Path(f"{url.database}-locks") / quote(study, safe=""))
+        return FileLocks(
+            Path(f"{url.database}-locks") / hashlib.sha256(study.encode()).hexdigest()[:16]
+        )
     return AdvisoryLocks(create_engine(url, poolclass=NullPool), study)
 
 

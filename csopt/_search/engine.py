@@ -110,9 +110,9 @@ def check_search(search: SearchSpec) -> None:
         raise CsoptError(f"search.timeout must be a number of seconds above 0; got {timeout!r}.")
     if not _is(n_jobs, Integral) or n_jobs == 0:
         raise CsoptError(f"search.n_jobs must be a number of cores, or -1 for all; got {n_jobs!r}.")
-    if not (isinstance(search.study, str) and 0 < len(search.study) <= 60):
+    if not (isinstance(search.study, str) and 0 < len(search.study) <= 500):
         raise CsoptError(
-            f"search.study must be a name of 1 to 60 characters; got {search.study!r}."
+            f"search.study must be a name of 1 to 500 characters; got {search.study!r}."
         )
 
 
