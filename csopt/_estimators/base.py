@@ -1,6 +1,5 @@
 """What the three estimators share: reading the rows, and deciding with the fitted model."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -10,14 +9,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from csopt._core.cost_table import CostTable
-from csopt._core.costs import costs_of_rows
 from csopt._core.labels import plain
-from csopt._errors import CsoptError, CsoptWarning
+from csopt._errors import CsoptError
 from csopt._estimators.inputs import Inputs, checked_rows, column_names
 from csopt._estimators.scorers import mean_cost_under
 from csopt._model.model import DecisionModel, label_array
 from csopt._model.predictor import Predictor
 from csopt._model.validation import Validation
+from csopt._model.warn import warn
 from csopt._records import Candidate
 from csopt._search.final import Final
 from csopt._spec import DecideSpec
@@ -75,11 +74,9 @@ class Decider(ClassifierMixin, BaseEstimator):
     def _predict(self, X: Any, costs: Any) -> Array:
         rows = self._rows(X)
         if costs is None and self._costs_are_averaged:
-            warnings.warn(
+            warn(
                 "The model was fitted with per-row costs and is now given none, so it decides by "
-                "their mean. Pass costs= to predict and score, or use csopt.cost_scorer.",
-                CsoptWarning,
-                stacklevel=3,
+                "their mean. Pass costs= to predict and score, or use csopt.cost_scorer."
             )
         policy, decided = self.model_.decided(rows, costs, DecideSpec())
         names = policy.table.decisions
@@ -108,14 +105,7 @@ class CostDecider(Decider):
 
 
 def searched_model(inputs: Inputs, final: Final, about: dict[str, Any]) -> DecisionModel:
-    data, rows = inputs.data, final.rows
-    validation = Validation(
-        final.proba,
-        data.labels[rows],
-        costs_of_rows(data.costs, rows),
-        None if data.weights is None else data.weights[rows],
-        None if data.groups is None else data.groups[rows],
-    )
+    validation = Validation.of(inputs.data, final.rows, final.proba, final.predictor)
     blend = [describe(record.candidate) | {"share": share} for record, share in final.parts]
     about = about | {"trial": final.best.number, "blend": blend}
     model = plain_model(

@@ -1,6 +1,5 @@
 """One cost-sensitive model, without a search."""
 
-import warnings
 from dataclasses import fields
 from typing import Any, Self
 
@@ -10,12 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from csopt._core.calibration import Calibrator
 from csopt._data.split import Splits
-from csopt._errors import CsoptError, CsoptWarning
+from csopt._errors import CsoptError
 from csopt._estimators.base import CostDecider, plain_model, searched_model
 from csopt._estimators.inputs import Inputs, seed_of
 from csopt._estimators.spaces import component_specs
 from csopt._model.model import DecisionModel
 from csopt._model.predictor import Component, Predictor
+from csopt._model.warn import warn
 from csopt._registry import component
 from csopt._search.engine import check_search, cores
 from csopt._search.folds import Folds
@@ -97,11 +97,9 @@ class CostSensitiveClassifier(CostDecider):
         proba = super().predict_proba(X)
         R = self.model_.about["params"].get("R", 0)
         if self.model_.validation is None and R > _LARGEST_TRUSTED_R:
-            warnings.warn(
+            warn(
                 f"At R={R:g} the probabilities are right only near the decision boundary. "
-                "Set cv=5 to calibrate them.",
-                CsoptWarning,
-                stacklevel=2,
+                "Set cv=5 to calibrate them."
             )
         return proba
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -21,8 +20,9 @@ from csopt._data.notes import Notes
 from csopt._data.schema import Schema
 from csopt._data.split import Splits, make_splits
 from csopt._data.target import Target, check_class_count
-from csopt._errors import CsoptError, CsoptWarning, listing
+from csopt._errors import CsoptError, listing
 from csopt._model.columns import Columns
+from csopt._model.warn import warn
 from csopt._model.wrapped import RawSchema
 
 
@@ -59,7 +59,7 @@ class Inputs:
             table = CostTable.parse(own_costs if costs is None else costs, names)
             by_row = Columns(schema).costs(X, table)
         for doubt in table.doubts(by_row):
-            warnings.warn(doubt, CsoptWarning, stacklevel=4)
+            warn(doubt)
         weights = checked_weights(weights, n_rows)
         if weights is not None and len(np.unique(labels[weights > 0])) < 2:
             raise CsoptError("Only one class has rows with a weight above zero; two are needed.")

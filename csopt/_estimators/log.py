@@ -1,17 +1,17 @@
 """A search's trials, printed and tracked only when the user asks."""
 
 import tempfile
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Self
 
-from csopt._errors import CsoptError, CsoptWarning, choices_hint
+from csopt._errors import CsoptError, choices_hint
 from csopt._estimators.base import plain_model
 from csopt._estimators.inputs import Inputs
 from csopt._model.model import DecisionModel
 from csopt._model.predictor import Predictor
+from csopt._model.warn import warn
 from csopt._model.wrapped import WRAPPED
 from csopt._records import TrialRecord
 from csopt._search.task import TrialModel
@@ -51,7 +51,7 @@ class Log:
             name=self._name,
             params=params | {"costs": self._inputs.table.to_json()},
             tags={},
-            warn=lambda text: warnings.warn(text, CsoptWarning, stacklevel=1),
+            warn=warn,
             nest_under_active_run=True,
         )
 

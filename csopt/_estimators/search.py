@@ -1,19 +1,19 @@
 """What the two searches share: running the tuner in memory, and reporting as scikit-learn does."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from sklearn.utils import Tags, get_tags
 
-from csopt._errors import CsoptError, CsoptWarning, RunError
+from csopt._errors import CsoptError, RunError
 from csopt._estimators.adapter import Adapter
 from csopt._estimators.base import Decider, searched_model
 from csopt._estimators.inputs import Inputs, seed_of
 from csopt._estimators.log import Log, tracking_spec
 from csopt._estimators.results import cv_results
 from csopt._estimators.spaces import component_specs
+from csopt._model.warn import warn
 from csopt._model.wrapped import WRAPPED
 from csopt._records import Candidate, TrialRecord
 from csopt._search.tune import Search
@@ -74,9 +74,11 @@ class Searcher(Decider):
         with Log(type(self).__name__, inputs, spec, about, self.verbose) as log:
             try:
                 study = search.run(None, log.opened, log.trial)
-            except RunError as error:
-                # scikit-learn's own searches raise ValueError when every fit fails.
-                raise CsoptError(str(error)) from error
+            except (RunError, CsoptError):
+                # If no trial succeeds, the estimator's own traceback says the most.
+                if backends and adapter.error:
+                    raise adapter.error from None
+                raise
             final = search.final(study)
             self._keep(searched_model(inputs, final, about))
             best = {"trial": final.best.number, **self.model_.about, **final.conclusion.metrics}
@@ -103,15 +105,9 @@ def _params(candidate: Candidate, adapter: Adapter | None) -> dict[str, Any]:
 
 def _warn_of_trouble(records: Sequence[TrialRecord], *, interrupted: bool) -> None:
     if failed := [record for record in records if record.state == "failed"]:
-        warnings.warn(
+        warn(
             f"{len(failed)} of {len(records)} trials failed; cv_results_['reason'] has each "
-            f"cause. The first: {failed[0].reason}",
-            CsoptWarning,
-            stacklevel=4,
+            f"cause. The first: {failed[0].reason}"
         )
     if interrupted:
-        warnings.warn(
-            f"The search was interrupted, so the model is the best of {len(records)} trials.",
-            CsoptWarning,
-            stacklevel=4,
-        )
+        warn(f"The search was interrupted, so the model is the best of {len(records)} trials.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -17,7 +16,6 @@ from csopt._core.labels import Label, find_label
 from csopt._data.costs import cost_table
 from csopt._data.schema import Schema
 from csopt._data.target import Target
-from csopt._errors import CsoptWarning
 from csopt._model.baseline import Baseline
 from csopt._model.columns import Columns
 from csopt._model.focus import far_from_focus
@@ -26,6 +24,7 @@ from csopt._model.predictor import Predictor
 from csopt._model.settings import Settings, overlaid, positive_class
 from csopt._model.store import write_state
 from csopt._model.validation import Validation
+from csopt._model.warn import warn
 from csopt._spec import CostsSpec, DecideSpec
 from csopt.protocols import Array
 
@@ -121,7 +120,7 @@ class DecisionModel:
         policy = self.policy(spec, table, prices, [batch])
         doubts = [] if table == self.table or is_per_row(costs) else table.doubts(prices)
         for warning in doubts + policy.warnings:
-            warnings.warn(warning, CsoptWarning, stacklevel=3)
+            warn(warning)
         return policy, policy.decide(batch)
 
     def costs_in_force(self, X: Any, costs: Any, n_rows: int) -> tuple[CostTable, Array]:

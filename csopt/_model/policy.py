@@ -145,7 +145,8 @@ class Policy:
             confidence = 1 - (1 - confidence) / 2
         promises = []
         if floors.recall:
-            self._always_from = recall_threshold(rows, floors.recall, confidence)
+            lowest = recall_threshold(rows, floors.recall, confidence)
+            self._always_from = min(validation.readings(floors.label, lowest))
             promises.append(f"recall at least {floors.recall:g}")
         if floors.precision:
             if costs is None:
@@ -155,12 +156,13 @@ class Policy:
                 )
             wanted = cheapest(self.rebalanced(validation.proba), costs) == floors.decision
             ratios = np.ones(len(self.table.classes)) if self.ratios is None else self.ratios
-            self._never_below = precision_threshold(
+            highest = precision_threshold(
                 rows.where(wanted | (rows.scores >= self._always_from)),
                 floors.precision,
                 confidence,
                 ratios[floors.label] / np.delete(ratios, floors.label).max(),
             )
+            self._never_below = max(validation.readings(floors.label, highest))
             promises.append(f"precision at least {floors.precision:g}")
         if self._never_below > self._always_from:
             raise CsoptError(
