@@ -43,7 +43,7 @@ class SvmModel:
 
 
 class Svm:
-    """Each class against the rest. Costs enter as class weights."""
+    """A linear SVM, each class against the rest. Costs enter as class weights."""
 
     space: ClassVar[Space] = {
         "C": Float(2.0**-8, 2.0**6, log=True),

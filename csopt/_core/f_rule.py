@@ -13,7 +13,7 @@ from csopt.protocols import Array
 _SMALLEST_T = 1e-9
 
 
-def decision_t(measure: FMeasure, proba: Array, labels: Array, weights: Array | None) -> float:
+def decision_t(measure: FMeasure, proba: Array, weights: Array | None) -> float:
     """The highest F that these probabilities expect of any threshold."""
     weights = np.ones(len(proba)) if weights is None else weights
     chance = measure.likeliest_foreground(proba)[1]

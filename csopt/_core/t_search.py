@@ -121,10 +121,8 @@ class TSearch:
                 f"The bound says nothing here: with this ε, the fits rule out no F on {rows}, "
                 f"where the best reached is {history.reached:.3f}."
             )
-        # Rounding down would claim more than was shown.
-        shown = math.ceil(history.bound * 1000 - 1e-6) / 1000
         claim = (
-            f"on {rows}, no {models} exceeds F = {shown:.3f}; "
+            f"on {rows}, no {models} exceeds F = {history.bound:.3f}; "
             f"the best reached there is {history.reached:.3f}."
         )
         if estimate:

@@ -22,7 +22,7 @@ _BOUNDS = [
     ("polygon_bound", "polygon bound", _ORANGE, "-"),
 ]
 _NOTE_WIDTH = 112
-_LABEL_SPACING = 0.03
+_LABEL_SPACING = 0.025
 
 
 def cone_figure(search: Mapping[str, Any], *, note: bool = True) -> Figure:
@@ -48,9 +48,13 @@ def cone_figure(search: Mapping[str, Any], *, note: bool = True) -> Figure:
     labelled: list[tuple[float, float]] = []
     for number, step in enumerate(steps, 1):
         place = step.t / right, step.f_measure / top
-        if all(np.hypot(*np.subtract(place, other)) > _LABEL_SPACING for other in labelled):
+        # A number goes under its fit, if no other fit is in the way.
+        below = np.column_stack([shapes.t / right, np.divide(reached, top)]) - place
+        crowded = (np.abs(below[:, 0]) < 0.02) & (below[:, 1] < 0) & (below[:, 1] > -0.07)
+        apart = all(np.hypot(*np.subtract(place, other)) > _LABEL_SPACING for other in labelled)
+        if apart and not crowded.any():
             labelled.append(place)
-            offset = (6, -12) if place[1] > 0.06 else (6, 5)
+            offset = (-4, -13) if place[1] > 0.06 else (5, 5)
             at = step.t, step.f_measure
             axes.annotate(number, at, offset, textcoords="offset points", fontsize=8, color=_BLUE)
     axes.set(xlim=(0, right), ylim=(0, top * 1.02), xlabel="t, the cost of a false alarm")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -11,12 +12,13 @@ import numpy as np
 from optuna import Study, Trial
 from optuna.distributions import BaseDistribution, FloatDistribution
 from optuna.samplers import BaseSampler, TPESampler
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from csopt._core.fmeasure import Errors, Totals, check_beta
 from csopt._core.strategies import load_strategy, widest_middle
 from csopt._core.t_search import TSearch, check_epsilon
-from csopt._errors import CsoptError, listing
+from csopt._errors import CsoptError, CsoptWarning, listing
 
 _T = "t"
 _COUNTS = ("tp", "fn", "fp", "tn")
@@ -136,6 +138,11 @@ class ConeSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
     ) -> None:
         self._sampler.after_trial(study, trial, state, values)
+        if values and study.direction == StudyDirection.MINIMIZE and "tp" in trial.user_attrs:
+            own = self._search([trial]).best()[1] if _T in trial.params else 0.5
+            if values[0] == own != 0.5:
+                words = "This study minimises F. Create it with direction='maximize'."
+                warnings.warn(words, CsoptWarning, stacklevel=1)
         tolerance = self._strategy.tolerance
         if tolerance is None or state != TrialState.COMPLETE or set(trial.params) != {_T}:
             return

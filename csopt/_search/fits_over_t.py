@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from csopt._core.calibration import Calibrator
+from csopt._core.costs import zero_one
 from csopt._core.fmeasure import Errors, FMeasure
 from csopt._core.link import softmax
-from csopt._core.strategies import Auto
 from csopt._core.t_search import search_t
 from csopt._model.predictor import Component, Member
 from csopt._records import Candidate
@@ -55,9 +54,6 @@ class FitsOverT:
 
     def search(self, strategy: Strategy, epsilon: float | None) -> dict[str, Any]:
         """The search's report, with the `t` and `class_weights` that the other folds train with."""
-        if isinstance(strategy, Auto) and strategy.tolerance == Auto.tolerance:
-            # A gain well inside the sampling error of F is not worth a fit.
-            strategy = replace(strategy, tolerance=0.25 / math.sqrt(self._n_positive(self.labels)))
         found = search_t(
             self._fit_at, strategy, self.totals, epsilon=epsilon, out_of_time=self._out_of_time
         )
@@ -65,6 +61,10 @@ class FitsOverT:
         models = f"{self.candidate.backend} model with these hyperparameters"
         report = found.report(self._rows_in_words(), models, estimate=self.backend.flexible)
         return report | {"t": t, "class_weights": self._class_weights(t)}
+
+    def noise(self) -> float:
+        """About half the standard error of F on the steering rows."""
+        return 0.25 / math.sqrt(max(self._n_positive(self.labels), 1))
 
     def fit(
         self, training: Training, fold: int, deadline: float, warm: Member | None = None
@@ -80,7 +80,7 @@ class FitsOverT:
         """For each t tried: its model of the first fold, uncalibrated, and its costs."""
         as_fitted = Calibrator.identity(self.measure.n_classes)
         return tuple(
-            (Component((fits[0].member,), as_fitted), self.measure.costs(t))
+            (Component((fits[0].member,), as_fitted), self._own_costs(t))
             for t, fits in zip(self.tried, self.fits, strict=True)
         )
 
@@ -102,10 +102,17 @@ class FitsOverT:
             features = self.folds.encoded(self.candidate.backend, 0).train.features
             margins = member.model.margins(features) + member.offset
         if self.backend.own_loss == "hinge":
+            # Its scores are not probabilities, so it decides by the highest.
             picks, scores = self.measure.flags_of_margins(margins - member.offset)
         else:
             picks, scores = self.measure.flags_of_proba(softmax(margins), t)
         return self.measure.scored_errors(self.labels, picks, scores, self.weights)
+
+    def _own_costs(self, t: float) -> Array:
+        """The costs whose cheapest decision is the fit's own."""
+        if self.backend.own_loss != "hinge":
+            return self.measure.costs(t)
+        return self.measure.class_weights(t)[:, None] * zero_one(self.measure.n_classes)
 
     def _class_weights(self, t: float) -> list[float] | None:
         if self.folds.loss(self.candidate).uses_costs:

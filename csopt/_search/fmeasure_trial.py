@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from csopt._core.costs import cheapest
 from csopt._core.f_rule import decision_t, smoothed_f
 from csopt._core.fmeasure import FMeasure
 from csopt._core.labels import Label, find_label
-from csopt._core.strategies import load_strategy
+from csopt._core.strategies import Auto, load_strategy
 from csopt._core.t_search import check_epsilon
 from csopt._data.dataset import Dataset
 from csopt._errors import CsoptError, choices_hint
@@ -77,16 +77,20 @@ class FMeasureTask:
     def evaluate(self, folds: Folds, proposal: Proposal, limits: Limits) -> Outcome:
         measure, end = self.measure, time.monotonic() + limits.seconds
         over_t = FitsOverT(measure, folds, proposal.candidate, limits.n_threads, end)
-        report = over_t.search(self.strategy, self.epsilon)
+        strategy = self.strategy
+        if isinstance(strategy, Auto) and "tolerance" not in self.strategy_spec.params:
+            strategy = replace(strategy, tolerance=over_t.noise())
+        report = over_t.search(strategy, self.epsilon)
         training = training_at(measure, report["t"], report["class_weights"])
 
-        def shortfall(*rows: Any) -> float:
-            return 1 - smoothed_f(measure, decision_t(measure, *rows), *rows)
+        def shortfall(proba: Array, labels: Array, weights: Array | None) -> float:
+            t = decision_t(measure, proba, weights)
+            return 1 - smoothed_f(measure, t, proba, labels, weights)
 
         fit = partial(over_t.fit, training)
         made = over_t.fits[report["best_fit"]]
         walk = walk_folds(folds, proposal, limits, end, fit, shortfall, made)
-        t = decision_t(measure, walk.proba, walk.labels, walk.weights)
+        t = decision_t(measure, walk.proba, walk.weights)
         decisions = cheapest(walk.proba, measure.costs(t))
 
         def f_of(rows: slice) -> float:
@@ -106,7 +110,7 @@ class FMeasureTask:
         self, folds: Folds, best: TrialRecord, model: TrialModel, blend: Array | None
     ) -> Conclusion:
         proba = model.proba if blend is None else blend
-        t = decision_t(self.measure, proba, folds.labels, folds.weights)
+        t = decision_t(self.measure, proba, folds.weights)
         costs = self.measure.costs(t)
         reached = self.measure.score(folds.labels, cheapest(proba, costs), folds.weights)
         bound = {key: value for key, value in _t_search(best).items() if key != "class_weights"}

@@ -96,7 +96,7 @@ def test_on_true_probabilities_the_decision_t_is_the_best_f(beta, n_classes):
     proba = rng.dirichlet([2.0] + [0.3] * (n_classes - 1), 20_000)
     labels = (rng.random((len(proba), 1)) > proba.cumsum(axis=1)).sum(axis=1)
     measure = FMeasure(beta, n_classes)
-    t = decision_t(measure, proba, labels, None)
+    t = decision_t(measure, proba, None)
     errors = measure.scored_errors(labels, *measure.flags_of_proba(proba, t))
     best = errors.best_cut(measure.totals(labels))[0]
     assert t == pytest.approx(best, abs=0.015)

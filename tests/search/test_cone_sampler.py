@@ -7,7 +7,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 
-from csopt import ConeSampler, CsoptError
+from csopt import ConeSampler, CsoptError, CsoptWarning
 from csopt._core.strategies import load_strategy
 from csopt._core.t_search import search_t
 
@@ -113,6 +113,11 @@ def test_a_narrow_range_is_kept_to_without_repeats():
     study = new_study()
     study.optimize(objective, n_trials=6)
     assert len({t for t in ts(study) if 0.6 <= t <= 0.7}) == 6
+
+
+def test_a_study_that_minimises_f_is_warned():
+    with pytest.warns(CsoptWarning, match="direction='maximize'"):
+        optuna.create_study(sampler=ConeSampler()).optimize(LEARNER.objective, n_trials=1)
 
 
 def changing_rows(trial):

@@ -75,12 +75,14 @@ def test_each_learner_follows_t_and_gets_a_bound(backend, loss, estimate):
     json.dumps(asdict(trial.scores), allow_nan=False)
 
 
-def test_each_fits_model_makes_the_errors_recorded_for_it():
-    trial = Trial(dataset()).run()
+@pytest.mark.parametrize("learner", [("svm", "hinge"), ("linear", "bregman")])
+def test_each_fits_model_makes_the_errors_recorded_for_it(learner):
+    trial = Trial(dataset((0.6, 0.2, 0.2)), *learner, positive=None).run()
     train = trial.folds.data.take(trial.folds.splits.pairs[0][0])
     for (model, costs), fit in zip(trial.model.by_fit, trial.scores.t_search["fits"], strict=True):
-        wrong = cheapest(model.proba(train.features), costs) != train.labels
-        assert np.bincount(train.labels, wrong).tolist() == [fit["fp"], fit["fn"]]
+        made = cheapest(model.proba(train.features), costs)
+        wrong = made != train.labels
+        assert [wrong[train.labels > 0].sum(), wrong[made > 0].sum()] == [fit["fn"], fit["fp"]]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +120,14 @@ def test_a_blend_gets_its_own_t_and_the_bound_does_not_claim_it():
 def test_a_perfect_fit_gets_a_bound_that_says_nothing():
     trial = Trial(dataset(flip_y=0, class_sep=8), strategy="auto").run()
     assert "says nothing" in trial.conclude().extras["bound"]["note"]
+
+
+def test_auto_stops_once_the_gap_is_within_the_noise():
+    trial = Trial(dataset())
+    trial.task = FMeasureTask(TaskSpec("fmeasure"), ComponentSpec(), trial.folds.data, 1, "ab")
+    search = trial.run().scores.t_search
+    assert len(search["fits"]) <= 2
+    assert search["value"] - search["reached"] < 0.035
 
 
 def test_useless_features_end_in_flagging_every_row():
