@@ -108,20 +108,26 @@ def _hold_out(data: Dataset, share: float, rng: np.random.Generator) -> tuple[Ar
 
 def _ranks_in_class(labels: Array, rng: np.random.Generator) -> Array:
     """A random place in (0, 1) for each row, spread evenly within its class."""
-    ranks = np.empty(len(labels))
-    for label in np.unique(labels):
+    ranks, labels = np.empty(len(labels)), _by_first_appearance(labels)
+    for label in range(labels.max() + 1):
         rows = np.flatnonzero(labels == label)
         # A class's only row is kept for training.
         ranks[rows] = (rng.permutation(len(rows)) + 0.5) / len(rows) if len(rows) > 1 else 0.0
     return ranks
 
 
+def _by_first_appearance(labels: Array) -> Array:
+    """Class numbers that renaming the labels cannot change, so neither can it change a split."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[inverse]
+
+
 def _parts(data: Dataset, n_folds: int, rng: np.random.Generator) -> Array:
     """Each row's fold."""
-    parts = np.empty(len(data), dtype=int)
+    parts, labels = np.empty(len(data), dtype=int), _by_first_appearance(data.labels)
     if data.groups is None:
         # Dealing rows out class by class copes with classes smaller than the number of folds.
-        parts[np.lexsort((rng.random(len(data)), data.labels))] = np.arange(len(data)) % n_folds
+        parts[np.lexsort((rng.random(len(data)), labels))] = np.arange(len(data)) % n_folds
         return parts
     n_groups = len(np.unique(data.groups))
     if n_groups < n_folds:
@@ -129,13 +135,13 @@ def _parts(data: Dataset, n_folds: int, rng: np.random.Generator) -> Array:
             f"The training rows hold {n_groups} groups, too few for {n_folds} folds. "
             "Lower search.folds, or name a finer dataset.group."
         )
-    stratify = n_groups <= _MOST_GROUPS_TO_STRATIFY and np.bincount(data.labels).max() >= n_folds
+    stratify = n_groups <= _MOST_GROUPS_TO_STRATIFY and np.bincount(labels).max() >= n_folds
     splitter = (StratifiedGroupKFold if stratify else GroupKFold)(
         n_folds, shuffle=True, random_state=int(rng.integers(2**31))
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        for fold, (_, valid) in enumerate(splitter.split(parts, data.labels, data.groups)):
+        for fold, (_, valid) in enumerate(splitter.split(parts, labels, data.groups)):
             parts[valid] = fold
     return parts
 
