@@ -124,9 +124,10 @@ class Composer:
             return str(override)
         if group.startswith("hydra."):
             is_folder = group.endswith(("dir", "folder"))
-            # A launcher's free-form settings are added; a misspelt one of the others is refused.
-            plus = "++" * (".additional_parameters." in group or ".env_set." in group)
-            return f"{plus}{group}={_quoted(leaf(override.text) or '') if is_folder else override.text}"
+            value = _quoted(leaf(override.text) or "") if is_folder else override.text
+            # Only free-form mappings gain keys, so that a misspelt setting is refused.
+            adds = ".additional_parameters." in group or ".env_set." in group
+            return f"{'++' * adds}{group}={value}"
         option = str(override.value()).removesuffix(".yaml")
         if option in self.loader.get_group_options(group):
             adds = not override.is_for_hydra and group not in _ROOT_GROUPS

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import dataclass
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from csopt._cli.compose import Composer
 from csopt._cli.main import main
 from csopt._cli.overrides import Override
+from csopt._registry import installed
 
 
 @dataclass
@@ -36,3 +38,26 @@ def spec_of():
         return Composer(folders, file).plan([Override.parse(word) for word in arguments]).spec
 
     return compose
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Install a package `toys` of backends, for this process and its children."""
+    site = tmp_path / "site"
+
+    def write(backends, files):
+        points = "".join(f"{name} = {target}\n" for name, target in backends.items())
+        metadata = {
+            "toys-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: toys\nVersion: 1.0\n",
+            "toys-1.0.dist-info/entry_points.txt": f"[csopt.backends]\n{points}",
+        }
+        for name, text in (metadata | files).items():
+            (site / name).parent.mkdir(parents=True, exist_ok=True)
+            (site / name).write_text(text)
+        monkeypatch.syspath_prepend(site)
+        monkeypatch.setenv("PYTHONPATH", str(site))
+        installed.cache_clear()
+
+    yield write
+    installed.cache_clear()
+    sys.modules.pop("toy_plugin", None)

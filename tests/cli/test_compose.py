@@ -40,14 +40,23 @@ def test_every_bundled_config_fits_the_schema(spec_of, option):
 
 @pytest.mark.parametrize(
     "text",
-    ["données (1).csv", r"C:\my data\new.csv", "a=b#1.csv", "l'an, 2.csv", "a,b.csv", "[1].csv", "01"],
+    [
+        "données (1).csv",
+        r"C:\my data\new.csv",
+        "a=b#1.csv",
+        "l'an, 2.csv",
+        "a,b.csv",
+        "[1].csv",
+        "01",
+    ],
 )
 def test_paths_need_no_quotes(spec_of, text):
     assert spec_of(f"dataset.path={text}").dataset.path == text
 
 
 @pytest.mark.parametrize(
-    "text", [">50K", "01", "true", "1e3", "1.0", "None", "NA", "???", "[0, 10)", "Yes, often", "été"]
+    "text",
+    [">50K", "01", "true", "1e3", "1.0", "None", "NA", "???", "[0, 10)", "Yes, often", "été"],
 )
 def test_labels_keep_their_spelling(spec_of, text):
     assert spec_of("dataset=german", f"dataset.positive={text}").dataset.positive == text
@@ -142,7 +151,12 @@ def test_own_groups_compose_as_in_hydra(spec_of):
 
 
 def test_a_saved_config_repeats_its_run(spec_of):
-    arguments = ["dataset=contraceptive", "dataset.positive=01", "backend=xgboost", "loss.R=[2,8.5]"]
+    arguments = [
+        "dataset=contraceptive",
+        "dataset.positive=01",
+        "backend=xgboost",
+        "loss.R=[2,8.5]",
+    ]
     plan = Composer().plan([Override.parse(word) for word in arguments])
     write("config.yaml", plan.config_text)
     assert spec_of(file="config.yaml") == plan.spec

@@ -10,7 +10,8 @@ ANY_TEXT = st.text(st.characters(exclude_characters="\\"), min_size=1)
 
 def trees(leaves):
     return st.recursive(
-        leaves, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(leaves, inner, max_size=3)
+        leaves,
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(leaves, inner, max_size=3),
     )
 
 

@@ -1,0 +1,78 @@
+"""The docs' code, commands and links, and the examples, work as printed."""
+
+import re
+import shlex
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from csopt._cli.compose import Composer
+from csopt._cli.overrides import Override
+from csopt._cli.parser import parse_arguments
+from csopt._cli.schema import key_types
+from csopt._cli.sweep import Sweep
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("plugins/*/README.md")])
+
+
+def blocks(page, language):
+    """The line number and text of each fenced block. A block with a title is not for running."""
+    text = page.read_text(encoding="utf-8")
+    fenced = re.finditer(rf"^ *```(?:{language})\n(.*?)^ *```", text, re.MULTILINE | re.DOTALL)
+    return [(text.count("\n", 0, found.start(1)), textwrap.dedent(found[1])) for found in fenced]
+
+
+def commands(page):
+    shell = "".join(code for _, code in blocks(page, "sh|bash|console|text"))
+    lines = [line.removeprefix("$ ") for line in shell.replace("\\\n", " ").splitlines()]
+    return [line for line in lines if line.startswith("csopt ")]
+
+
+def name_of(path):
+    return path.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
+def test_a_pages_python_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = ModuleType("docs_page")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    for line, code in blocks(page, "python"):
+        # The padding makes a traceback point at the page's own line.
+        exec(compile("\n" * line + code, str(page), "exec"), vars(module))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=name_of)
+def test_a_pages_commands_use_real_flags_and_keys(page):
+    composer = Composer()
+    for line in commands(page):
+        words = shlex.split(re.split(r" [|&>] | &$", line)[0], comments=True)[1:]
+        options = parse_arguments(words)
+        names_own_config = any(word.startswith("--config") or "$" in word for word in words)
+        if options.command == "run" and not names_own_config:
+            overrides = [Override.parse(word) for word in options.words]
+            assert Sweep.of(composer, overrides, is_multirun=options.multirun).jobs
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_a_pages_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!\w+://)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_key_is_documented():
+    page = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
+    assert [key for key in key_types() if f"`{key}`" not in page] == []
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=name_of)
+def test_an_example_runs(script, tmp_path):
+    ended = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert ended.stdout
