@@ -17,10 +17,12 @@ from csopt._errors import CsoptError, choices_hint
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Int, Params, Problem, Space
 
 _SPLITTERS = ("random", "best")
-# Unless `n_trees` is given, a fit gets this many rows times columns tried: about a second.
-_WORK = 6e6
+# Unless `n_trees` is given, a fit gets this many rows times columns tried: under half a second.
+_WORK = 3e6
 _EFFORT = {"random": 1, "best": 2}
-_TREE_LIMITS = (20, 150)
+_TREE_LIMITS = (16, 50)
+# Fold models are averaged with each other, but a refit stands alone.
+_REFIT_FACTOR = 2
 # No tree then has more leaves than 16 bits can number.
 _MOST_ROWS_PER_TREE = 32_000
 _MOST_LEAF_VALUES = 2**23
@@ -94,6 +96,7 @@ class _Grower:
         if params["n_trees"] is None:
             work = n_rows * self.max_features * _EFFORT[self.splitter]
             self.n_trees = round(np.clip(_WORK / work, *_TREE_LIMITS))
+            self.n_trees *= 1 if request.valid else _REFIT_FACTOR
         else:
             self.n_trees = count(params, "n_trees", 1)
         values = n_rows * train.n_classes * self.n_trees

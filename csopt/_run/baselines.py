@@ -12,10 +12,9 @@ from csopt._model.predictor import Component, Member, Predictor
 from csopt._records import Candidate, TrialRecord
 from csopt._search.final import Final
 from csopt._search.folds import Training
-from csopt._search.tune import Search, best_cross_entropy
+from csopt._search.tune import Search
+from csopt._search.tuning_job import best_cross_entropy
 from csopt.protocols import Array, Params
-
-N_BASELINE_FITS = 2
 
 
 def fit_baselines(search: Search, final: Final, records: list[TrialRecord]) -> dict[str, Baseline]:

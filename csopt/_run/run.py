@@ -8,7 +8,6 @@ from csopt import __version__
 from csopt._errors import CsoptWarning
 from csopt._records import TrialRecord
 from csopt._report.html import write_report
-from csopt._run.baselines import N_BASELINE_FITS
 from csopt._run.folder import FORMAT_VERSION, RunFolder, as_json
 from csopt._run.models import Models
 from csopt._run.result import conclude, describe_costs
@@ -57,7 +56,7 @@ class _Run:
             classes=setup.target.classes,
             positive=setup.target.positive,
             fixed=setup.identity(),
-            later_fits=N_BASELINE_FITS,
+            baselines=True,
         )
         self.models = Models(setup, self.search.job.task.background)
         prepare(spec.tracking)

@@ -23,7 +23,7 @@ from csopt._search.folds import Folds
 from csopt._search.job import Limits, Proposal
 from csopt._search.space import SearchSpace
 from csopt._search.task import Task, TrialModel
-from csopt._search.tuning_job import TuningJob, ranked, shortlist
+from csopt._search.tuning_job import TuningJob, best_cross_entropy, ranked, shortlist
 from csopt._search.warm_up import warm_up
 from csopt._spec import RunSpec
 from csopt.protocols import Backend, Problem
@@ -47,7 +47,7 @@ class Search:
         splits: Splits | None = None,
         backends: Mapping[str, Backend] | None = None,
         fixed: Mapping[str, Any] | None = None,
-        later_fits: int = 0,
+        baselines: bool = False,
     ) -> None:
         check_search(spec.search)
         self.settings = spec.search
@@ -74,7 +74,7 @@ class Search:
             {**(fixed or {}), "seed": spec.seed},
             spec.search.prune,
             spec.search.timeout,
-            later_fits,
+            baselines,
         )
         self.started = time.monotonic()
         self.deadline = math.inf
@@ -163,11 +163,6 @@ class Search:
         wanted = self._entrants(self._records) + best_cross_entropy(self._records)
         numbers = {kept.number for kept in wanted}
         self._models = {n: model for n, model in self._models.items() if n in numbers}
-
-
-def best_cross_entropy(records: Sequence[TrialRecord]) -> list[TrialRecord]:
-    """The best trial with cross-entropy, in a list that is empty if there is none."""
-    return [record for record in ranked(records) if record.candidate.loss == "cross_entropy"][:1]
 
 
 def _task(data: Dataset, spec: RunSpec, classes: Sequence[Label], positive: int | None) -> Task:

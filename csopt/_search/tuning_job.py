@@ -26,8 +26,8 @@ class TuningJob:
     """What else must not change on resume."""
     prune: bool
     timeout: float | None
-    later_fits: int
-    """Fits like the winner's that the caller makes within the time budget."""
+    baselines: bool
+    """Whether the caller fits baselines, which must fit in the time budget too."""
 
     @property
     def blends(self) -> bool:
@@ -60,9 +60,12 @@ class TuningJob:
         if self.timeout is None or not complete:
             return 0.0
         leaders = {record.candidate.backend: record for record in reversed(complete)}
-        seconds = self.later_fits * self.refit_seconds(complete[0])
-        if self.refits:
-            seconds += sum(self.refit_seconds(record) for record in leaders.values())
+        refitted = list(leaders.values()) if self.refits else []
+        if self.baselines:
+            # One with oversampling, and one plain unless the winner or fold models serve.
+            plain = best_cross_entropy(history) or complete[:1]
+            refitted += plain * (2 if self.refits and plain[0] not in refitted else 1)
+        seconds = sum(self.refit_seconds(record) for record in refitted)
         return min(0.02 * self.timeout + seconds, _LARGEST_RESERVE * self.timeout)
 
     def refit_seconds(self, record: TrialRecord) -> float:
@@ -94,6 +97,11 @@ def ranked(history: Sequence[TrialRecord]) -> list[TrialRecord]:
         if record.state == "complete" and record.scores
     ]
     return [record for *_, record in sorted(scored, key=lambda entry: entry[:2])]
+
+
+def best_cross_entropy(history: Sequence[TrialRecord]) -> list[TrialRecord]:
+    """The best trial with cross-entropy, in a list that is empty if there is none."""
+    return [record for record in ranked(history) if record.candidate.loss == "cross_entropy"][:1]
 
 
 def shortlist(history: Sequence[TrialRecord], per_backend: int) -> list[TrialRecord]:
