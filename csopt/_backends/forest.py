@@ -30,6 +30,8 @@ _TREES_PER_POINT = 10
 
 
 class Forest:
+    """Extra trees or a random forest, which need little tuning."""
+
     space: ClassVar[Space] = {
         "splitter": Choice(_SPLITTERS),
         "column_power": Float(0.3, 0.9),

@@ -16,6 +16,13 @@ from csopt.protocols import Array
 # No step moves a layer's outputs further than this, so a wild row cannot wreck the weights.
 LARGEST_MOVE = 2.0
 _NEGLIGIBLE = 1e-12
+_LARGEST_LOG_ODDS = -math.log(SMALLEST_PROBABILITY)
+
+
+@inlined
+def _flushed(value: float) -> float:
+    """Subnormal float32 numbers would slow every product they enter."""
+    return 0.0 if abs(value) < 1e-30 else value
 
 
 @inlined
@@ -70,6 +77,33 @@ def _slopes(
     return norm * own
 
 
+@inlined
+def _binary(log_odds: float, label: int, gains: Array, row: int, R: float) -> tuple[float, float]:
+    """The same for two classes and two decisions, without loops and so twice as fast.
+
+    Returns the derivative by the log-odds, and the gain reached or the label's probability.
+    """
+    odds = math.exp(min(max(log_odds, -_LARGEST_LOG_ODDS), _LARGEST_LOG_ODDS))
+    no = 1 / (1 + odds)
+    yes = odds * no
+    if R == 0:
+        return (-no, yes) if label else (yes, no)
+    row = min(row, len(gains) - 1)
+    first = max(no * gains[row, 0, 0] + yes * gains[row, 1, 0], SMALLEST_PROBABILITY**2)
+    second = max(no * gains[row, 0, 1] + yes * gains[row, 1, 1], SMALLEST_PROBABILITY**2)
+    top = max(first, second)
+    power = (min(first, second) / top) ** R
+    major = 1 / (1 + power)
+    minor = power * major
+    norm = top * np.float32(1 + power) ** np.float32(1 / R)
+    own_first, own_second = gains[row, label, 0] / first, gains[row, label, 1] / second
+    spread = yes * (gains[row, 1, 0] / first - gains[row, 1, 1] / second)
+    slope = (1 - R) * major * minor * (own_first - own_second) * spread
+    if first > second:
+        return norm * slope, norm * (major * own_first + minor * own_second)
+    return norm * slope, norm * (minor * own_first + major * own_second)
+
+
 @compiled
 def summed_loss(margins: Array, labels: Array, weights: Array, gains: Array, R: float) -> float:
     """The weighted loss, less a term that margins do not affect. They become its gradient."""
@@ -77,6 +111,13 @@ def summed_loss(margins: Array, labels: Array, weights: Array, gains: Array, R: 
     proba, slopes = np.empty(n_classes), np.empty(n_classes)
     work = np.empty((2, gains.shape[2]))
     total = 0.0
+    if n_classes == 2 and gains.shape[2] == 2:
+        for row in range(len(labels)):
+            slope, reached = _binary(margins[row, 1] - margins[row, 0], labels[row], gains, row, R)
+            total -= weights[row] * (math.log(reached) if R == 0 else reached)
+            pull = _flushed(weights[row] * slope)
+            margins[row, 0], margins[row, 1] = -pull, pull
+        return total
     for row in range(len(labels)):
         for j in range(n_classes):
             proba[j] = margins[row, j]
@@ -84,9 +125,7 @@ def summed_loss(margins: Array, labels: Array, weights: Array, gains: Array, R: 
         reached = _slopes(proba, labels[row], gains, row, R, work, slopes)
         total -= weights[row] * (math.log(proba[labels[row]]) if R == 0 else reached)
         for j in range(n_classes):
-            pull = weights[row] * proba[j] * slopes[j]
-            # Subnormal numbers would slow the product that follows many times over.
-            margins[row, j] = 0.0 if abs(pull) < 1e-30 else pull
+            margins[row, j] = _flushed(weights[row] * proba[j] * slopes[j])
     return total
 
 
@@ -132,7 +171,9 @@ def _squared(values: Array, start: int, stop: int) -> float:
 @inlined
 def _bounded(rate: float, error: float, size: float) -> np.float32:
     """The rate, cut where an error of this length on an input of squared `size` moves too far."""
-    return np.float32(min(rate, LARGEST_MOVE / (error * (size + 1) + 1e-30)))
+    if rate * error * (size + 1) > LARGEST_MOVE:
+        rate = LARGEST_MOVE / (error * (size + 1))
+    return np.float32(rate)
 
 
 @inlined
@@ -147,6 +188,10 @@ def _unit_errors(
     work: Array,
 ) -> float:
     """Turn the units' scores into the loss's gradient by them, and return its length."""
+    if len(units) == 2 and gains.shape[2] == 2:
+        slope = _binary(units[1] - units[0], label, gains, row, R)[0]
+        units[0], units[1] = -slope, slope
+        return abs(slope) * math.sqrt(2)
     per_class = len(units) // len(proba)
     _softmax(units)
     for j in range(len(proba)):
@@ -166,7 +211,7 @@ def _unit_errors(
 def descend_plain(
     values: Array,
     columns: Array,
-    starts: Array,
+    spans: Array,
     labels: Array,
     gains: Array,
     R: float,
@@ -176,35 +221,41 @@ def descend_plain(
 ) -> None:
     """One step for each row, in order, on a network without hidden layers.
 
-    Row i holds `values[starts[i]:starts[i + 1]]`. `columns` is empty if the rows are dense.
+    Row i holds `values[spans[0, i]:spans[1, i]]`. `columns` is empty if the rows are dense.
     """
     n_units, bias = head.shape[0], head.shape[1] - 1
     units, proba, slopes = np.empty(n_units), np.empty(n_classes), np.empty(n_classes)
     work = np.empty((2, gains.shape[2]))
+    # Two units stay each other's negative, so one is trained and the other copied at the end.
+    mirrored = int(n_units == 2)
     for row in range(len(labels)):
-        start, stop = starts[row], starts[row + 1]
-        for u in range(n_units):
+        start, stop = spans[0, row], spans[1, row]
+        for u in range(mirrored, n_units):
             score = head[u, bias]
             if len(columns):
-                for i in range(start, stop):
+                for i in range(np.uint64(start), np.uint64(stop)):
                     score += head[u, columns[i]] * values[i]
             else:
                 for i in range(stop - start):
                     score += head[u, i] * values[np.uint64(start + i)]
             units[u] = score
+        if mirrored:
+            units[0] = -units[1]
         error = _unit_errors(units, labels[row], gains, row, R, proba, slopes, work)
         if error < _NEGLIGIBLE:
             continue
         rate = _bounded(rates[row], error, _squared(values, start, stop))
-        for u in range(n_units):
+        for u in range(mirrored, n_units):
             step = np.float32(rate * units[u])
             head[u, bias] -= step
             if len(columns):
-                for i in range(start, stop):
+                for i in range(np.uint64(start), np.uint64(stop)):
                     head[u, columns[i]] -= step * values[i]
             else:
                 for i in range(stop - start):
                     head[u, i] -= step * values[np.uint64(start + i)]
+    for i in range(mirrored * (bias + 1)):
+        head[0, i] = -head[1, i]
 
 
 @inlined
@@ -224,7 +275,7 @@ def _update(
 def descend_deep(
     values: Array,
     columns: Array,
-    starts: Array,
+    spans: Array,
     labels: Array,
     gains: Array,
     R: float,
@@ -234,6 +285,7 @@ def descend_deep(
     first: Array,
     second: Array,
     paces: Array,
+    longest: int,
     least_error: float,
 ) -> None:
     """The same with hidden layers; `second` is empty if there is one. `paces` scale their rates.
@@ -244,16 +296,16 @@ def descend_deep(
     n_units, width = head.shape[0], first.shape[1]
     units, proba, slopes = np.empty(n_units), np.empty(n_classes), np.empty(n_classes)
     work = np.empty((2, gains.shape[2]))
-    places, inputs = np.empty(len(first), np.uint32), np.empty(len(first), np.float32)
+    places, inputs = np.empty(longest + 1, np.uint32), np.empty(longest + 1, np.float32)
     inner_places, inner = np.empty(width + 1, np.uint32), np.empty(width + 1, np.float32)
     outputs, errors = np.empty(width, np.float32), np.empty(width, np.float32)
     inner_errors = np.empty(width, np.float32)
     pooled, n_inner = 0.0, 0
     for row in range(len(labels)):
-        found = _keep_active(values, starts[row], starts[row + 1], places, inputs)
+        found = _keep_active(values, spans[0, row], spans[1, row], places, inputs)
         if len(columns):
             for i in range(found):
-                places[i] = columns[starts[row] + places[i]]
+                places[i] = columns[spans[0, row] + places[i]]
         _forward(first, places, inputs, found, outputs)
         if len(second):
             n_inner = _keep_active(outputs, 0, width, inner_places, inner)

@@ -39,6 +39,8 @@ class LinearModel:
 
 
 class Linear:
+    """A linear scorecard: quick, readable, and where the Bregman loss helps most."""
+
     space: ClassVar[Space] = {"l2": Float(1e-3, 1e3, log=True)}
     defaults: ClassVar[Params] = {"l2": 1.0, "max_iterations": 100}
     encoding: ClassVar[Literal["scaled"]] = "scaled"

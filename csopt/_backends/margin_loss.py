@@ -8,6 +8,11 @@ from csopt._core.losses import Bregman, CrossEntropy, gains
 from csopt.protocols import Array, Loss, Rows
 
 
+def is_compiled(loss: Loss) -> bool:
+    # A subclass may have changed the mathematics.
+    return type(loss) in (Bregman, CrossEntropy)
+
+
 class MarginLoss:
     """The built-in losses run compiled, and any other through its own NumPy methods."""
 
@@ -15,12 +20,12 @@ class MarginLoss:
         self.loss = loss
         self.labels = np.array(rows.labels, dtype=np.int64)
         self.costs = rows.costs
-        self.is_compiled = type(loss) in (Bregman, CrossEntropy)
+        self.is_compiled = is_compiled(loss)
         self.R = float(loss.R) if type(loss) is Bregman else 0.0
         self.scale = loss_scale(loss, rows.labels, rows.costs, rows.weights)
         weights = np.ones(len(self.labels)) if rows.weights is None else rows.weights
         self.total_weight = float(weights.sum()) or 1.0
-        self.gains = np.ones((1, 1, 1), dtype=np.float32)
+        self.gains = np.ones((1, rows.n_classes, rows.n_classes), dtype=np.float32)
         self._perfect = np.zeros(len(self.labels))
         factors = np.array([self.scale])
         if self.R:

@@ -23,6 +23,8 @@ _MOST_COLUMNS_FOR_HIDDEN_LAYERS = 50_000
 
 
 class Network:
+    """A small neural network, from the Bregman paper's mixture to two hidden layers."""
+
     space: ClassVar[Space] = {
         "hidden_layers": Int(0, 2),
         "width": Choice((32, 64, 128)),

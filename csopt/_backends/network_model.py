@@ -45,7 +45,7 @@ class NetworkModel:
         # The units of a class must differ to learn different things; on average they cancel.
         head = random.normal(0, 0.1 / np.sqrt(input_size + 1), (len(priors), units, sizes[-1] + 1))
         head -= head.mean(axis=1, keepdims=True)
-        head[:, :, -1] = np.log(priors)[:, None]
+        head[:, :, -1] = (np.log(priors) - np.log(priors).mean())[:, None]
         return cls(tuple(hidden), head.reshape(-1, sizes[-1] + 1).astype(np.float32), len(priors))
 
     @classmethod

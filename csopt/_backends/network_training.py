@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from csopt._backends.margin_loss import MarginLoss
+from csopt._backends.margin_loss import MarginLoss, is_compiled
 from csopt._backends.network_model import NetworkModel
-from csopt._backends.network_steps import descend, squared_lengths
+from csopt._backends.network_steps import descend, readable, squared_lengths
 from csopt._backends.params import count, number
 from csopt._core.costs import class_priors
 from csopt._core.link import stages
@@ -24,7 +24,8 @@ _ROWS_FOR_INPUT_SIZE = 5_000
 _LEAST_INPUT_SIZE = 16.0
 # Unless `epochs` is given, a fit gets this many steps times weights: about a second.
 _WORK = 1e10
-_WEIGHTS_WORTH_OF_OVERHEAD = 1_500
+# The rest of a step takes as long as this many weights do.
+_COMPILED_OVERHEAD, _NUMPY_OVERHEAD = 1_500, 40_000
 _EPOCH_LIMITS = (3, 200)
 
 
@@ -37,21 +38,23 @@ class Training:
         self.l2 = number(params, "l2", 0)
         self.averaging = number(params, "averaging", 0, 1)
         self.stops = {name: number(params, name, 0, 1) for name in ("first_stop", "last_stop")}
-        self.random = np.random.default_rng(request.seed)
+        self.features = readable(train.features)
         weights = np.ones(len(train.labels)) if train.weights is None else train.weights
         # A row of weight 2 is visited twice, unless such weights would make an epoch endless.
         n_rows = np.count_nonzero(weights)
         self.epoch_steps = round(min(max(weights.sum(), n_rows), 3 * n_rows))
 
         sample = _visits(weights, min(self.epoch_steps, _ROWS_FOR_INPUT_SIZE), 0.5)
-        input_size = float(squared_lengths(train.features[sample]).mean(dtype=float))
+        lengths = squared_lengths(self.features[sample]).astype(float)
+        # A few wild rows must not set the pace for the rest.
+        input_size = float(lengths.clip(max=4 * np.quantile(lengths, 0.95) + 1).mean())
         widths = [count(params, "width", 1)] * count(params, "hidden_layers", 0, 2)
         self.model = NetworkModel.initial(
             class_priors(train.labels, train.n_classes, train.weights),
             count(params, "units", 1),
             [train.features.shape[1], *widths],
             input_size,
-            self.random,
+            np.random.default_rng(request.seed),
         )
         # Each layer's rate is divided by the squared length of its input, so that one
         # learning rate suits any number of columns and any width.
@@ -59,9 +62,9 @@ class Training:
         n_weights = sum(layer.size for layer in self.model.layers)
         if sparse.issparse(train.features):
             # Decay and averaging touch every weight, while a step touches few.
-            self.block_steps = min(max(n_weights // 64, 4096), 65_536)
+            self.block_steps = min(max(n_weights // 8, 8192), 65_536)
         else:
-            self.block_steps = min(max(2**26 // n_weights, 64), 4096)
+            self.block_steps = min(max(2**26 // n_weights, 64), 8192)
         epochs = (
             self._affordable_epochs() if params["epochs"] is None else count(params, "epochs", 1)
         )
@@ -69,11 +72,11 @@ class Training:
         self.curve: list[float] = []
 
     def _affordable_epochs(self) -> int:
-        features = self.request.train.features
         first, *rest = self.model.layers
         # For a sparse matrix, `size` counts the stored values.
-        touched = features.size / features.shape[0] * first.shape[1]
-        per_step = touched + sum(layer.size for layer in rest) + _WEIGHTS_WORTH_OF_OVERHEAD
+        touched = self.features.size / self.features.shape[0] * first.shape[1]
+        overhead = _COMPILED_OVERHEAD if is_compiled(self.request.loss.at(1.0)) else _NUMPY_OVERHEAD
+        per_step = touched + sum(layer.size for layer in rest) + overhead
         return round(np.clip(_WORK / per_step / self.epoch_steps, *_EPOCH_LIMITS))
 
     def run(self) -> Fit:
@@ -121,10 +124,12 @@ class Training:
         averaged = live.copy() if self.averaging else live
         yield 0.0, averaged
         # Rows are drawn as often as they weigh, so that every step has the same size.
-        weights = loss.weights if loss.is_compiled else loss.weights / loss.scale
+        weights = loss.weights
         if not weights.any():
             return
         size = weights.sum() / loss.total_weight
+        # A stream for each stage lets a refit repeat it, however long the one before it ran on.
+        random = np.random.default_rng([self.request.seed, 1, steps.start])
         queue = np.empty(0, dtype=np.int64)
         n_checks = math.ceil(_CHECKS * len(steps) / self.n_steps)
         done, last = 0, round(stop * len(steps))
@@ -132,14 +137,15 @@ class Training:
             target = min(len(steps) * check // n_checks, last)
             while done < target and not self.request.is_overdue():
                 if not len(queue):
-                    queue = _visits(weights, self.epoch_steps, self.random.random())
-                    self.random.shuffle(queue)
-                rows, queue = np.split(queue, [min(self.block_steps, target - done)])
-                progress = (steps.start + done + np.arange(len(rows))) / self.n_steps
+                    queue = _visits(weights, self.epoch_steps, random.random())
+                    random.shuffle(queue)
+                rows = queue[: min(self.block_steps, target - done)]
+                queue = queue[len(rows) :]
+                progress = np.arange(steps[done], steps[done] + len(rows), 1.0) / self.n_steps
                 factors = rate_factors(self.request.params["schedule"], progress, self.half_life)
                 rates = self.learning_rate * factors
                 self._decay(live, rates.sum() * self.l2 / loss.total_weight)
-                descend(live, loss, self.request.train.features, rows, size * rates, self.paces)
+                descend(live, loss, self.features, rows, size * rates, self.paces)
                 done += len(rows)
                 if self.averaging:
                     _move(averaged, live, min(len(rows) / (self.averaging * done), 1.0))
@@ -156,6 +162,8 @@ class Training:
 
 def _visits(weights: Array, n_visits: int, phase: float) -> Array:
     """Row numbers in order, each as often as its share of the weight, to within one."""
+    if n_visits == len(weights) and weights.min() == weights.max():
+        return np.arange(n_visits)
     reached = np.cumsum(weights)
     counts = np.diff(np.floor(reached * (n_visits / reached[-1]) + phase), prepend=0)
     return np.repeat(np.arange(len(weights)), counts.astype(np.int64))
