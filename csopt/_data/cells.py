@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from csopt._data.notes import Notes
 from csopt._errors import CsoptError
 from csopt.protocols import Array
 
@@ -113,6 +114,13 @@ def value_keys(texts: Iterable[str], case_sensitive: bool = False) -> list[str]:
 
 def is_missing_number(text: str) -> bool:
     return tidy(text).casefold() in MISSING_NUMBER
+
+
+def note_missing(column: str, texts: Iterable[str], counts: Iterable[int], notes: Notes) -> None:
+    """Report the marks, other than an empty cell, that were read as missing."""
+    for text, count in zip(texts, counts, strict=True):
+        if count and (mark := tidy(text)):
+            notes.tally("repair", "Read marks as missing", count, column=column, examples=[mark])
 
 
 def first_row(cells: pd.Series, faulty: Array) -> str:

@@ -24,7 +24,7 @@ SPACES = " "
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": SPACES}
 _NO_SEPARATOR = "\x1f"
 _FEWEST_HEAD_LINES = 12
-_BLOCK_CHARACTERS = 2**22
+_BLOCK_CHARACTERS = 2**21
 _ROWS_OF_A_WIDE_BLOCK = 500
 _LONGEST_QUOTED_LINES = 2_000
 

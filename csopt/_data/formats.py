@@ -149,6 +149,8 @@ class Arff(Source):
                     attributes.append((_unquoted(attribute[1]), attribute[2]))
                 elif outputs := re.fullmatch(r"@outputs?\s+([^,]+)", line.strip(), re.I):
                     output = _unquoted(outputs[1])
+        if not attributes:
+            raise CsoptError(f"{path} starts as ARFF but has no @attribute lines; add them.")
         super().__init__(path, [name for name, _ in attributes], len(attributes), notes)
         kinds = dict(zip(self.names, (kind for _, kind in attributes), strict=True))
         self.target = None if output is None else find_name(output, self.names)

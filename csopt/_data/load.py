@@ -10,7 +10,7 @@ import pyarrow as pa
 from csopt._core.cost_table import CostTable
 from csopt._data.audit import audit
 from csopt._data.cells import distinct, find_name, value_keys
-from csopt._data.columns import Column, Style, Text, fit_column
+from csopt._data.columns import Column, Text, fit_column
 from csopt._data.costs import cost_table, renamed_columns, single_costs
 from csopt._data.dataset import Dataset
 from csopt._data.fingerprint import fingerprint
@@ -18,6 +18,7 @@ from csopt._data.formats import to_pandas
 from csopt._data.labelled import Labelled, read_labelled
 from csopt._data.libsvm import LABEL, Libsvm, aligned
 from csopt._data.notes import Note, Notes
+from csopt._data.numeric import Style
 from csopt._data.read import open_source
 from csopt._data.roles import Roles, expected_names
 from csopt._data.schema import Schema

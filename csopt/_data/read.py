@@ -97,6 +97,7 @@ def read_chunks(path: Path | str, schema: Schema, notes: Notes | None = None) ->
     """
     found = Notes() if notes is None else notes
     source = open_later(path, schema, found)
+    chunks: Iterator[Any]
     if isinstance(source, Libsvm):
         chunks = (aligned(matrix, schema, found) for matrix, _ in source.chunks())
     else:

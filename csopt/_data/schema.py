@@ -18,9 +18,10 @@ from csopt._data.cells import (
     first_row,
     value_keys,
 )
-from csopt._data.columns import LARGEST, Column, Number, Style, Text, as_number, fit_column
+from csopt._data.columns import Column, Text, fit_column
 from csopt._data.frames import as_frame, column_of, match_names, names_of
 from csopt._data.notes import Notes, counted
+from csopt._data.numeric import LARGEST, Number, Style, as_number
 from csopt._errors import CsoptError, CsoptWarning, listing
 from csopt.protocols import Array
 

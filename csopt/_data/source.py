@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csopt._data import limits
-from csopt._data.cells import MISSING_NUMBER, as_text, tidy, unique_names
-from csopt._data.columns import note_missing
+from csopt._data.cells import MISSING_NUMBER, as_text, note_missing, tidy, unique_names
 from csopt._data.layout import Row, is_quantity
 from csopt._data.notes import Notes
 from csopt._data.numerals import parse_number, plain_numbers
@@ -83,16 +82,14 @@ class Source:
 
     def chunks(self, notes: Notes) -> Iterator[pa.Table]:
         """The data rows, without empty rows, repeats of the header and a footer."""
-        held = None
+        # The last chunk may be too short to show what a footer differs from, so two are held.
+        held: list[pa.Table] = []
         for chunk in self.raw_chunks(notes):
-            chunk = self._without_blanks(chunk, notes)
-            if held is not None and len(chunk) < _MOST_FOOTER_ROWS:
-                chunk = pa.concat_tables([held, chunk])
-            elif held is not None and len(held):
-                yield held
-            held = chunk
-        if held is not None:
-            yield _without_footer(held, notes)
+            held += filter(len, [self._without_blanks(chunk, notes)])
+            if len(held) > 2:
+                yield held.pop(0)
+        if held:
+            yield _without_footer(pa.concat_tables(held), notes)
 
     def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
         """A function that hands over each whole column once, and lets go of it.

@@ -21,7 +21,7 @@ from csopt.protocols import Array
 
 UNLABELLED = -1
 
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?", re.ASCII)
 _PADDED = re.compile(r"0\d+")
 _NO_NUMBER = {"na", "null", "-", "."}
 _YES = ("true", "yes", "1", "y", "t", "positive", "pos", "+")

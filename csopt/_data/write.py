@@ -67,13 +67,18 @@ def _write_delimited(
     chunks: Iterable[pd.DataFrame], write: Callable[[bytes], object], separator: str
 ) -> None:
     for number, chunk in enumerate(chunks):
-        safe = chunk.set_axis([defuse(name) for name in chunk.columns], axis=1)
+        safe = chunk.set_axis([_field(name) for name in chunk.columns], axis=1)
         for at, dtype in enumerate(chunk.dtypes):
             if dtype.kind == "O":
-                cells = [defuse(cell) for cell in chunk.iloc[:, at].tolist()]
+                cells = [_field(cell) for cell in chunk.iloc[:, at].tolist()]
                 safe.isetitem(at, pd.array(cells, dtype=object))
         text = safe.to_csv(sep=separator, index=False, header=not number, lineterminator="\n")
         write(text.encode())
+
+
+def _field(cell: Any) -> Any:
+    # The csv module leaves a carriage return unquoted, and it would start a new row.
+    return defuse(cell).replace("\r", "\n") if isinstance(cell, str) else cell
 
 
 def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
@@ -92,8 +97,7 @@ def _as_arrow(chunk: pd.DataFrame) -> pa.Table:
 
 
 def _is_mixed(cells: pd.Series) -> bool:
-    kinds = ("mixed", "mixed-integer", "empty")
-    return cells.dtype == object and pd.api.types.infer_dtype(cells) in kinds
+    return cells.dtype == object and pd.api.types.infer_dtype(cells) not in ("decimal", "bytes")
 
 
 def _write_workbook(chunks: Iterable[pd.DataFrame], path: Path) -> None:
