@@ -24,7 +24,8 @@ class Adapter(Unpickler):
     encoding = "raw"
 
     def __init__(self, estimator: Any, space: Any, classes: tuple[Label, ...]) -> None:
-        if not hasattr(estimator, "__sklearn_tags__") or not is_classifier(estimator):
+        is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+        if not (is_estimator and is_classifier(estimator)):
             raise CsoptError(
                 f"estimator must be a scikit-learn classifier, or a pipeline that ends in one; "
                 f"got {estimator!r}."

@@ -110,7 +110,9 @@ class CostSensitiveClassifier(CostDecider):
                 f"The backend {self.backend} trains with its own loss; set loss={own_loss!r}."
             )
         params = dict(self.params or {})
-        if ranges := [name for name, value in params.items() if not np.isscalar(value or 0)]:
+        if ranges := [
+            name for name, value in params.items() if value is not None and not np.isscalar(value)
+        ]:
             raise CsoptError(
                 f"params[{ranges[0]!r}] must be one value. To search a range, use CostSearchCV."
             )

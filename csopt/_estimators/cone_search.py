@@ -1,6 +1,7 @@
 """The search for the highest F-measure as a scikit-learn estimator."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 from csopt._core.fmeasure import FMeasure
@@ -93,6 +94,9 @@ class ConeSearchCV(Searcher):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """`groups` stay whole in every fold."""
+        _check_count("n_trials", self.n_trials)
+        if self.n_candidates is not None:
+            _check_count("n_candidates", self.n_candidates)
         inputs = self._with_positive(self._inputs(X, y, None, sample_weight, groups))
         spec = RunSpec(
             task=TaskSpec("fmeasure", self.beta, background=self.background),
@@ -138,3 +142,8 @@ class ConeSearchCV(Searcher):
                 f"{choices_hint(self.pos_label, classes)}"
             )
         return replace(inputs, target=replace(inputs.target, positive=positive))
+
+
+def _check_count(name: str, count: Any) -> None:
+    if not isinstance(count, Integral) or int(count) < 1:
+        raise CsoptError(f"{name} must be a whole number from 1; got {count!r}.")

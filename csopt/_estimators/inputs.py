@@ -42,6 +42,8 @@ class Inputs:
         cls, X: Any, y: Any, own_costs: Any, costs: Any, weights: Any, groups: Any, *, raw: bool
     ) -> Inputs:
         """`own_costs` are the estimator's and `costs` those given to `fit`."""
+        if hasattr(own_costs, "fit"):
+            raise CsoptError("The first argument is the costs; pass a classifier as estimator=...")
         if is_per_row(own_costs):
             raise CsoptError(
                 "Per-row costs must follow their rows through every split, so pass them as "

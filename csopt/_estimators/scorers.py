@@ -127,7 +127,7 @@ def _classes(y_true: Any, y_pred: Any, costs: Any) -> tuple[Label, ...]:
         return sorted_labels(costs)
     true = sorted_labels(np.asarray(y_true).ravel().tolist())
     both = sorted_labels([*true, *np.asarray(y_pred).ravel().tolist()])
-    if costs is None:
+    if not hasattr(costs, "__len__"):
         return both if len(both) > 1 else (*both, f"not {both[0]}" if both else "")
     n_classes = np.shape(costs)[1] if is_per_row(costs) else len(costs)
     if len(true) == n_classes:

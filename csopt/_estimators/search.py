@@ -1,9 +1,11 @@
 """What the two searches share: running the tuner in memory, and reporting as scikit-learn does."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
 from csopt._errors import CsoptError, RunError
@@ -34,7 +36,7 @@ class Searcher(Decider):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if hasattr(self.estimator, "__sklearn_tags__"):
+        if isinstance(self.estimator, BaseEstimator):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
@@ -46,6 +48,11 @@ class Searcher(Decider):
         if self.estimator is None:
             backend, loss = component_specs(self.backend, self.loss, self.param_distributions)
         else:
+            usual_backend = inspect.signature(type(self)).parameters["backend"].default
+            if (self.backend, self.loss) != (usual_backend, "auto"):
+                raise CsoptError(
+                    "estimator takes the place of backend and loss; give one or the other."
+                )
             backend, loss = ComponentSpec(WRAPPED), ComponentSpec()
             adapter = Adapter(self.estimator, self.param_distributions, inputs.target.classes)
             backends[WRAPPED] = adapter

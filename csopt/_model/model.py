@@ -16,6 +16,7 @@ from csopt._core.labels import Label, find_label
 from csopt._data.costs import cost_table
 from csopt._data.schema import Schema
 from csopt._data.target import Target
+from csopt._errors import CsoptError
 from csopt._model.baseline import Baseline
 from csopt._model.columns import Columns
 from csopt._model.focus import far_from_focus
@@ -108,7 +109,12 @@ class DecisionModel:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write to a folder, or to a file whose name ends in `.csopt`, and return the file."""
-        path = Path(path)
+        if odd := [x for x in self.classes + self.decisions if not isinstance(x, Label)]:
+            raise CsoptError(
+                f"The label {odd[0]!r} cannot be saved. Fit with labels that are text, numbers "
+                "or truth values."
+            )
+        path = Path(path).expanduser()
         path = path if path.suffix == ".csopt" else path / MODEL_FILE
         write_state(path, self.state())
         return path

@@ -1,0 +1,152 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from oracles import FIVE_TO_ONE, M, both, gaussians, oracle, posterior, reader, rows
+from scipy.stats import norm
+from sklearn.metrics import confusion_matrix, fbeta_score
+
+from csopt._core.cost_table import CostTable
+from csopt._data.dataset import Dataset
+from csopt._model.evidence import judge
+from csopt._model.intervals import Bootstrap
+from csopt._model.model import Baseline, Validation
+from csopt._model.verdict import amount
+from csopt._spec import DecideSpec
+
+COSTS = np.array(FIVE_TO_ONE, dtype=float)
+BASELINES = {
+    "constant": Baseline("constant", None, 1, ""),
+    "cost_blind": Baseline("most_likely", reader(), None, ""),
+    "cross_entropy": Baseline("cheapest", reader(), None, ""),
+    "threshold_moving": Baseline("threshold_moving", reader(), None, ""),
+}
+
+
+def sample(n_rows, seed=0, **extra):
+    x, labels = gaussians(n_rows, 0.3, np.random.default_rng(seed))
+    return Dataset(rows(posterior(x, 0.3)), labels, COSTS, **extra)
+
+
+@pytest.fixture
+def model():
+    known = Validation(both([0.3] * 10), (np.arange(10) < 3).astype(int), COSTS)
+    return replace(oracle(validation=known), baselines=BASELINES)
+
+
+def test_the_figures_match_a_count_by_hand(model):
+    data = sample(1_000, weights=np.arange(1_000) % 3 * 1.0)
+    evidence, arrays = judge(model, data, 0)
+    flagged = data.features["p1"] > 1 / 6
+    counts = confusion_matrix(data.labels, flagged, sample_weight=data.weights)
+    test = evidence["test"]
+    assert (arrays["decisions"] == flagged).all()
+    assert test["confusion"] == {"counts": counts.tolist(), "cost": (counts * COSTS).tolist()}
+    assert test["mean_cost"] == pytest.approx((counts * COSTS).sum() / counts.sum())
+    assert test["recall"] == pytest.approx(counts[1, 1] / counts[1].sum())
+    assert test["precision"] == pytest.approx(counts[1, 1] / counts[:, 1].sum())
+    constant = evidence["baselines"]["constant"]
+    assert constant["saving"] == pytest.approx(counts[0].sum() / counts.sum() - test["mean_cost"])
+    assert json.loads(json.dumps(evidence, allow_nan=False)) == evidence
+
+
+def test_a_clear_gain_and_a_tie_are_called_so(model):
+    evidence, _ = judge(model, sample(1_000), 0)
+    assert [b["significant"] for b in evidence["baselines"].values()] == [True, True, False, False]
+    assert evidence["verdict"][1].endswith("which is more than noise.")
+    assert evidence["verdict"][2].startswith("It does no better than cross-entropy")
+
+
+def test_the_verdict_says_when_a_baseline_wins(model):
+    evidence, _ = judge(replace(model, predictor=reader(power=0.05)), sample(1_000), 0)
+    assert any("loses to" in s and "prefer the baseline" in s for s in evidence["verdict"])
+
+
+def test_a_few_lucky_rows_are_noise(model):
+    data = Dataset(rows([0.3] * 5 + [0.01] * 200), np.repeat([1, 0], [5, 200]), COSTS)
+    evidence, _ = judge(replace(model, baselines={"blind": BASELINES["cost_blind"]}), data, 0)
+    assert evidence["baselines"]["blind"]["saving"] > 0
+    assert evidence["verdict"][1].endswith("which may be noise.")
+
+
+def test_intervals_cover_the_true_saving():
+    def true_cost(threshold):
+        return 0.7 * norm.sf(threshold) + 0.3 * 5 * norm.cdf(threshold - 2)
+
+    rng, covered = np.random.default_rng(0), []
+    # The resamples do not depend on the rows' values, so one set serves every repeat.
+    bootstrap = Bootstrap(sample(400), 0)
+    for _ in range(400):
+        x, labels = gaussians(400, 0.3, rng)
+        own, other = (bootstrap.ratio(COSTS[labels, 1 * (x > t)], x**0)[1] for t in (0.6, 1.4))
+        low, high = bootstrap.interval(other - own)
+        covered.append(low <= true_cost(1.4) - true_cost(0.6) <= high)
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_copies_within_a_group_do_not_narrow_the_interval(model):
+    data, copies = sample(200), np.arange(2_000) // 10
+    once, grouped, timed, naive = (
+        np.diff(judge(model, rows, 0)[0]["test"]["interval"])[0]
+        for rows in (
+            data,
+            replace(data.take(copies), groups=copies),
+            replace(data.take(copies), times=copies),
+            data.take(copies),
+        )
+    )
+    assert grouped == pytest.approx(once, rel=0.1)
+    assert timed > 0.75 * once > 2 * naive
+
+
+def test_one_group_gives_no_interval_and_no_claim(model):
+    evidence, _ = judge(model, sample(100, groups=np.zeros(100, dtype=int)), 0)
+    assert evidence["test"]["interval"] is None
+    assert not any(baseline["significant"] for baseline in evidence["baselines"].values())
+    assert "too few independent rows" in evidence["verdict"][0]
+
+
+def test_baselines_keep_to_the_capacity_and_gain_nothing_from_sorted_rows(model):
+    data = sample(1_000)
+    data = data.take(np.argsort(-data.labels))
+    evidence, arrays = judge(model, data, 0, decide=DecideSpec(capacity=100))
+    assert arrays["decisions"].sum() == 100
+    assert evidence["baselines"]["cross_entropy"]["saving"] == 0
+    assert evidence["baselines"]["constant"]["saving"] > 0.3
+
+
+def test_new_costs_choose_the_constant_anew(model):
+    table = CostTable.parse([[0, 9], [1, 0]], model.classes)
+    data = replace(sample(500), costs=table.array())
+    evidence, _ = judge(model, data, 0, table=table)
+    assert evidence["baselines"]["constant"]["mean_cost"] == pytest.approx(data.labels.mean())
+
+
+def test_threshold_moving_differs_from_the_cheapest_decision_with_three_classes():
+    X, costs = rows([[0.7, 0.2, 0.1]]), np.array(M, dtype=float)
+    decided = {
+        rule: Baseline(rule, reader(3), None, "").decide(X, costs)[0]
+        for rule in ("cheapest", "threshold_moving")
+    }
+    assert decided == {"cheapest": 1, "threshold_moving": 0}
+
+
+def test_micro_f_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    proba = rng.dirichlet([1, 2, 1], 300)
+    labels = rng.multinomial(1, proba).argmax(axis=1)
+    model = oracle(M, ("a", "b", "c"), task="fmeasure", beta=2.0, background=1)
+    evidence, arrays = judge(model, Dataset(rows(proba), labels, 1 - np.eye(3)), 0)
+    expected = fbeta_score(labels, arrays["decisions"], beta=2, labels=[0, 2], average="micro")
+    low, high = evidence["test"]["interval"]
+    assert low < evidence["test"]["f_measure"] == pytest.approx(expected)
+    assert expected < high < low + 0.2
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0.59612, "0.596"), (1234567.8, "1,234,568"), (-4e-5, "-0.0000400"), (0, "0")],
+)
+def test_amounts_read_as_money(value, text):
+    assert amount(value) == text

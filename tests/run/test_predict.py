@@ -1,0 +1,133 @@
+"""`predict` and `evaluate` on the folder of a real run."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import loans
+
+import csopt
+from csopt._data.read import read_chunks
+from csopt._run.evaluate import evaluate
+from csopt._run.predict import predict
+from csopt._spec import CostsSpec, DecideSpec
+
+REVIEW = {"bad": {"good": 5, "review": 0.3}, "good": {"bad": 1, "review": 0.3}}
+
+
+def train(folder, *overrides):
+    X, y = loans(800)
+    X.assign(status=y).to_csv(folder / "loans.csv", index=False)
+    keys = [f"dataset.path={folder / 'loans.csv'}", "dataset.positive=bad", "costs.fn=5"]
+    keys += ["costs.fp=1", "backend=linear", "loss=cross_entropy", "search.n_trials=1"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("csopt._run.run.write_report", lambda *arguments: None)
+        return csopt.run([*keys, "tracking.enabled=false", f"output={folder / 'run'}", *overrides])
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("decisions"))["output"]
+
+
+@pytest.fixture
+def new(tmp_path):
+    X, y = loans(300, seed=1)
+    X = X.assign(status=y, id=[f"{number:04}" for number in range(300)])
+    X.to_csv(tmp_path / "new.csv", index=False)
+    return X, tmp_path / "new.csv"
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    def in_pieces(*arguments, **options):
+        for chunk in read_chunks(*arguments, **options):
+            yield from (chunk[start : start + 70] for start in range(0, len(chunk), 70))
+
+    monkeypatch.setattr("csopt._run.predict.read_chunks", in_pieces)
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize(
+    ("costs", "settings"),
+    [
+        ({}, {}),
+        ({"fn": "amount"}, {"capacity": 20}),
+        ({"matrix": REVIEW}, {"capacity": 5, "per": "day"}),
+        ({"fn": 2}, {"priors": 0.1, "min_recall": 0.9}),
+        ({}, {"priors": "estimate", "capacity": 50, "min_precision": 0.7}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The estimated class balance")
+def test_a_streamed_file_gets_the_decisions_of_the_whole_table(run, new, costs, settings):
+    X, path = new
+    output = path.with_name("decisions.csv")
+    told = predict(run, path, output, costs=CostsSpec(**costs), decide=DecideSpec(**settings))
+    expected = csopt.load(run).decide(X, costs.get("matrix", costs or None), **settings)
+    pd.testing.assert_frame_equal(pd.read_csv(output), expected, check_dtype=False, atol=1e-6)
+    assert set(expected.attrs["notes"]) <= set(told)
+
+
+def test_ids_are_carried_through_as_written_and_new_costs_are_repeated(run, new):
+    X, path = new
+    output = path.with_name("decisions.csv")
+    told = predict(run, path, output, costs=CostsSpec(fn=20), id_column="ID")
+    written = pd.read_csv(output, dtype=str)
+    assert list(written) == ["id", "decision", "expected_cost", "p_bad", "p_good"]
+    assert list(written["id"]) == list(X["id"])
+    assert "calling a bad row good costs 20" in told[0]
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_fault_late_in_the_file_leaves_the_earlier_output(run, new):
+    X, path = new
+    X.assign(amount=X["amount"].where(X.index < 299)).to_csv(path, index=False)
+    output = path.with_name("decisions.csv")
+    output.write_text("earlier")
+    with pytest.raises(csopt.CsoptError, match="'amount' needs a number in every row"):
+        predict(run, path, output, costs=CostsSpec(fn="amount"))
+    assert output.read_text() == "earlier"
+
+
+def test_the_input_is_not_overwritten(run, new):
+    with pytest.raises(csopt.CsoptError, match="overwrite their input"):
+        predict(run, new[1], new[1])
+
+
+def test_evaluate_scores_the_runs_baselines_on_later_rows(run, new):
+    X, path = new
+    result = evaluate(run, path)
+    decisions = csopt.load(run).predict(X)
+    paid = csopt.mean_cost(X["status"], decisions, [[0, 5], [1, 0]])
+    assert result["test"]["mean_cost"] == pytest.approx(paid)
+    assert list(result["baselines"]) == list(csopt.load(run).baselines)
+    assert result["baselines"]["constant"]["mean_cost"] == (X["status"] == "good").mean()
+    assert result["verdict"][0].startswith("On 300 rows")
+
+
+def test_evaluate_takes_new_decisions_and_a_capacity_for_each_group(run, new):
+    X, path = new
+    X = X.assign(status=X["status"].where(X.index % 9 > 0))
+    X.to_csv(path, index=False)
+    decide = DecideSpec(capacity=4, per="day")
+    result = evaluate(run, path, costs=CostsSpec(matrix=REVIEW), decide=decide)
+    X = X.dropna(subset="status")
+    decisions = csopt.load(run).predict(X, REVIEW, capacity=4, per="day")
+    assert (decisions == "review").sum() == 12
+    assert result["test"]["mean_cost"] == pytest.approx(
+        csopt.mean_cost(X["status"], decisions, REVIEW)
+    )
+    assert any("without a label" in note for note in result["notes"])
+
+
+def test_a_runs_capacity_binds_its_test_and_its_saved_model(tmp_path, new):
+    result = train(tmp_path, "decide.capacity=10", "decide.per=day")
+    assert np.sum(result["test"]["confusion"]["counts"], axis=0)[0] == 30
+    assert "The baselines keep to the same capacity." in result["verdict"]
+    assert (csopt.load(result["output"]).predict(new[0]) == "bad").sum() == 30
+
+
+@pytest.mark.parametrize("key", ["decide.per=week", "decide.decision=ugly", "decide.priors=2"])
+def test_faulty_keys_are_refused_before_the_search(tmp_path, key):
+    with pytest.raises(csopt.CsoptError, match=key.split("=")[0]):
+        train(tmp_path, "decide.capacity=10", key)
+    assert not (tmp_path / "run").exists()
