@@ -59,15 +59,13 @@ class Address:
     def is_server(self) -> bool:
         return self.uri.lower().startswith(("http://", "https://"))
 
-    def link(self, experiment_id: str | None = None, port: int = UI_PORT) -> str:
-        """The page that lists the runs. A database is shown by `csopt ui`, on this machine."""
+    def link(self, page: str, port: int = UI_PORT) -> str:
+        """A page of the UI. A database is shown by `csopt ui`, on this machine."""
         site = f"http://127.0.0.1:{port}"
         if self.is_server:
             parts = urlsplit(self.uri)
             site = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        # Without the workflow type, the UI opens on a page about language models.
-        page = f"experiments/{experiment_id}/runs" if experiment_id else "experiments"
-        return f"{site}/#/{page}?workflowType=machine_learning"
+        return f"{site}/{page}"
 
     def check(self, seconds: float) -> None:
         """Raise unless the server answers. MLflow's own calls would retry for four minutes."""

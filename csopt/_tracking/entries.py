@@ -109,11 +109,15 @@ def _by_step(fits: Sequence[Mapping[str, Any]], timestamp: int) -> Iterator[Poin
         yield from points({k: v for k, v in fit.items() if _BY_STEP.fullmatch(k)}, timestamp, step)
 
 
+def trial_key(number: int | None) -> str:
+    return f"trial/{number}"
+
+
 def trial_entries(record: TrialRecord, model: Path | None, dataset: str | None) -> list[Entry]:
     """A trial's run, then one run for each of its fits over t."""
     start, end = milliseconds(record.started), milliseconds(record.started + record.seconds)
     candidate, scores = record.candidate, record.scores
-    key = f"trial/{record.number}"
+    key = trial_key(record.number)
     shared = {"dataset": dataset, "backend": candidate.backend, "loss": candidate.loss}
     params = texts(candidate.params | shared)
     measured = points({"seconds": record.seconds}, end)
@@ -201,8 +205,7 @@ def result_tags(result: Mapping[str, Any]) -> dict[str, str]:
     )
 
 
-def description(result: Mapping[str, Any]) -> str | None:
-    """The verdict, for the run's page. That page renders Markdown, and labels must stay text."""
-    verdict = result.get("verdict") or ""
-    sentences = verdict if isinstance(verdict, str) else " ".join(verdict)
-    return re.sub(r"([\\`*_\[\]<>#|~&!])", r"\\\1", " ".join(sentences.split())) or None
+def verdict_markdown(result: Mapping[str, Any]) -> str:
+    """The user's labels must stay text on a page that renders Markdown and HTML."""
+    words = " ".join(result.get("verdict") or ()).split()
+    return re.sub(r"[\\`*_\[\]<>#|~&!]", lambda mark: f"&#{ord(mark[0])};", " ".join(words))

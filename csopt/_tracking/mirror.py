@@ -2,11 +2,15 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from mlflow.entities import LoggedModelOutput
+from mlflow.exceptions import MlflowException
 
+from csopt._tracking import views
 from csopt._tracking.entries import (
     KEY_TAG,
     PARENT_TAG,
@@ -18,6 +22,8 @@ from csopt._tracking.entries import (
     clean_key,
     milliseconds,
     texts,
+    trial_key,
+    verdict_markdown,
 )
 from csopt._tracking.pyfunc import Package
 from csopt._tracking.store import Store, Stored
@@ -39,6 +45,10 @@ class Heading:
     host_run_id: str | None = None
     """The user's open run, which then serves as the parent and stays theirs to end."""
 
+    @property
+    def trials_view(self) -> views.View:
+        return views.trials(self.params["dataset"], self.params.get("task"))
+
 
 class Mirror:
     def __init__(self, store: Store, heading: Heading) -> None:
@@ -49,9 +59,11 @@ class Mirror:
             self.experiment = store.client().get_experiment(host.info.experiment_id)
         else:
             self.experiment = store.experiment(heading.experiment)
+        self.experiment_id: str = self.experiment.experiment_id
         self.refresh()
         if not heading.host_run_id:
             self._describe()
+            self._save_views()
 
     @property
     def run_id(self) -> str:
@@ -80,6 +92,19 @@ class Mirror:
         }
         new = {key: value for key, value in params.items() if key not in logged.params}
         self._store.log(self.run_id, params=new, tags=self._heading.tags | changed)
+
+    def _save_views(self) -> None:
+        """A view that is there stays as it is, since the user may have changed it."""
+        for view in (views.searches(), self._heading.trials_view):
+            if view.tag not in self.experiment.tags:
+                content = view.content(milliseconds(time.time()))
+                with suppress(MlflowException):  # The user may lack the right, and loses little.
+                    self._store.client().set_experiment_tag(self.experiment_id, view.tag, content)
+
+    @property
+    def page(self) -> str:
+        view = None if self._heading.host_run_id else views.SEARCHES
+        return views.page(self.experiment_id, view)
 
     def _identity(self, key: str) -> dict[str, str]:
         return {STUDY_TAG: self._heading.study_id, KEY_TAG: key, "mlflow.user": self._heading.user}
@@ -118,7 +143,7 @@ class Mirror:
 
     def publish(self, package: Package) -> str:
         """Log the final model, unless this very model is there already; return its URI."""
-        client, experiment_id = self._store.client, self.experiment.experiment_id
+        client, experiment_id = self._store.client, self.experiment_id
         query = f"tags.`{STUDY_TAG}` = '{self._heading.study_id}'"
         same = None
         for model in client().search_logged_models([experiment_id], query):
@@ -139,6 +164,20 @@ class Mirror:
         if not outputs or all(one.model_id != same.model_id for one in outputs.model_outputs):
             client().log_outputs(self.run_id, [LoggedModelOutput(same.model_id, step=0)])
         return same.model_uri
+
+    def note(self, result: Mapping[str, Any]) -> dict[str, str]:
+        """The description on the parent's page: links to what one looks for, then the verdict."""
+        if self._heading.host_run_id:
+            return {}
+        view = self._heading.trials_view.key
+        links = {
+            "Trials on this data set": views.page(self.experiment_id, view),
+            "Their scores against R": views.page(self.experiment_id, view, charts=True),
+        }
+        if best := self._runs.get(trial_key((result.get("best") or {}).get("trial"))):
+            links["Best trial"] = f"#/experiments/{self.experiment_id}/runs/{best.run_id}"
+        line = " · ".join(f"[{words}]({page})" for words, page in links.items())
+        return texts({"mlflow.note.content": f"{line}\n\n{verdict_markdown(result)}"})
 
     def conclude(
         self, points: Sequence[Point], tags: Mapping[str, str], artifacts: Sequence[Path]
@@ -162,4 +201,5 @@ class Mirror:
             self._store.log(self.run_id, tags=texts({REASON_TAG: reason}))
         elif REASON_TAG in run.data.tags:
             self._store.client().delete_tag(self.run_id, REASON_TAG)
-        self._store.set_status(self.run_id, status, milliseconds(time.time()))
+        if run.info.status != status:
+            self._store.set_status(self.run_id, status, milliseconds(time.time()))

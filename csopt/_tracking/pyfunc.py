@@ -1,6 +1,7 @@
 """The final model as an MLflow pyfunc. Logged models name this module: it must not move."""
 
 import hashlib
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,9 @@ def build(model_dir: Path, scratch: Path) -> Package:
     model = load(model_dir)
     code, requirements = shipping.gather(_backends(model), scratch / "code")
     folder = scratch / "model"
-    with library.environment(_NO_PROJECT_FILES):
+    with library.environment(_NO_PROJECT_FILES), warnings.catch_warnings():
+        # An example would copy a row of the user's data to wherever the model goes.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         mlflow.pyfunc.save_model(
             folder,
             loader_module=__name__,

@@ -48,7 +48,7 @@ class Session(Tracker):
         self, address: Address, heading: Heading, models: str, warn: Callable[[str], None]
     ) -> None:
         self._address, self._heading, self._warn = address, heading, warn
-        self._ledger = Ledger(models, heading.params.get("dataset"))
+        self._ledger = Ledger(models, heading.params["dataset"])
         self._attempt = Attempt(address, heading)
         self._model_uri: str | None = None
         self._warned = self._closed = False
@@ -95,17 +95,15 @@ class Session(Tracker):
             "tracking_uri": str(self._address),
             "run_id": mirror.run_id if mirror else None,
             "model_uri": self._model_uri,
-            "url": self._address.link(mirror.experiment.experiment_id) if mirror else None,
+            "url": self._address.link(mirror.page) if mirror else None,
         }
 
     def finish(self, result: Mapping[str, Any], artifacts: Sequence[Path] = ()) -> None:
         self._ledger.crown((result.get("best") or {}).get("trial"))
         points = entries.result_points(result, entries.milliseconds(time.time()))
-        tags = entries.result_tags(result)
-        if not self._heading.host_run_id:
-            tags |= entries.texts({"mlflow.note.content": entries.description(result)})
 
         def conclude(mirror: Mirror) -> None:
+            tags = entries.result_tags(result) | mirror.note(result)
             mirror.plot(self._ledger.whole_progress())
             mirror.conclude(points, tags, artifacts)
             mirror.end("KILLED" if result.get("interrupted") else "FINISHED")
@@ -200,7 +198,8 @@ def describe(
         experiment=experiment,
         study_id=study_id,
         name=entries.texts({"name": name})["name"][:250],
-        params=entries.config_params(params),
+        params=entries.texts({"dataset": tags.get("csopt.dataset", name)})
+        | entries.config_params(params),
         tags=entries.texts({f"csopt.version.{k}": v for k, v in versions.items()} | dict(tags)),
         user=user,
         host_run_id=host_run_id,

@@ -12,12 +12,17 @@ from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 
 from csopt._errors import CsoptError, RunError
+from csopt._tracking import views
 from csopt._tracking.address import UI_PORT, Address
 from csopt._tracking.library import PRIVATE
 
 HOST = "127.0.0.1"
 # The job runner starts half a dozen processes, for features that concern language models only.
-_LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"}
+_LEAN = {
+    "PYTHONWARNINGS": "ignore",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+}
 
 
 def serve(
@@ -29,10 +34,10 @@ def serve(
     """
     address = Address.of(uri)
     if address.is_server:
-        ready(address.link())
+        ready(address.link(views.page(None)))
         return
     with running(address, port) as server, suppress(KeyboardInterrupt):
-        ready(address.link(_latest_experiment(address), port))
+        ready(address.link(_latest_page(address), port))
         if server.wait() > 0:
             raise RunError("The MLflow UI stopped; its own messages are above.")
 
@@ -84,13 +89,13 @@ def _check_free(port: int) -> None:
         ) from error
 
 
-def _latest_experiment(address: Address) -> str | None:
+def _latest_page(address: Address) -> str:
     """The experiment of the newest run, which is the one that the user came to see."""
-    query = (
-        "SELECT experiment_id FROM runs WHERE lifecycle_stage = 'active' ORDER BY start_time DESC"
-    )
+    query = """SELECT runs.experiment_id, value IS NOT NULL FROM runs
+        LEFT JOIN experiment_tags AS tags ON tags.experiment_id = runs.experiment_id AND key = ?
+        WHERE lifecycle_stage = 'active' ORDER BY start_time DESC LIMIT 1"""
     if address.file:
         with suppress(sqlite3.Error), closing(sqlite3.connect(address.file)) as database:
-            for (experiment_id,) in database.execute(f"{query} LIMIT 1"):
-                return str(experiment_id)
-    return None
+            for experiment_id, has_view in database.execute(query, [views.searches().tag]):
+                return views.page(str(experiment_id), views.SEARCHES if has_view else None)
+    return views.page(None)

@@ -64,14 +64,21 @@ def test_the_parent_holds_config_progress_and_result(study, tmp_path):
     (parent,) = study.runs("search")
     assert where["run_id"] == parent.info.run_id
     assert f"/#/experiments/{parent.info.experiment_id}/runs?workflowType=" in where["url"]
-    assert parent.data.params == {"backend": "linear", "backend.alpha": "1", "costs.fn": "5"}
+    assert parent.data.params == {
+        "dataset": "german",
+        "backend": "linear",
+        "backend.alpha": "1",
+        "costs.fn": "5",
+    }
     assert study.history(parent, "best_cv_cost") == [(0, 3.0), (1, 2.0), (2, 2.0), (3, 2.0)]
     assert parent.data.metrics["test_mean_cost"] == 0.5
     assert parent.data.metrics["test_interval_high"] == 0.6
     assert parent.data.metrics["baseline/constant/mean_cost"] == 0.7
     assert parent.data.tags["csopt.fingerprint"] == "abc123"
     assert parent.data.tags["csopt.version.mlflow"] == mlflow.__version__
-    assert parent.data.tags["mlflow.note.content"] == r"Calling a \*good\* row \<bad\> is cheap."
+    assert parent.data.tags["mlflow.note.content"].endswith(
+        "a &#42;good&#42; row &#60;bad&#62; is cheap."
+    )
     assert study.artifacts(parent) == ["report.html"]
     assert parent.info.artifact_uri.startswith(f"file://{os.environ['CSOPT_HOME']}")
 
@@ -181,7 +188,7 @@ def test_awkward_keys_and_values_cost_nothing(study):
     )
     track(study, [replace(trial, scores=scores)], params={"url": "postgresql://me:hunter2@db/x"})
     parent, run = study.runs()
-    assert parent.data.params == {"url": "postgresql://me:***@db/x"}
+    assert parent.data.params == {"dataset": "german", "url": "postgresql://me:***@db/x"}
     assert (run.data.params["cost_0_1_"], run.data.params["sizes"]) == ("5", "[1, 2]")
     assert len(run.data.params["_/up"]) == 6000
     assert len(study.history(run, "learning_curve")) == 99

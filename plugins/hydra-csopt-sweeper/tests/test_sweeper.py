@@ -98,7 +98,7 @@ def bowl(config):
         ("range(2, 10, 2)", IntDistribution(2, 8, step=2)),
         ("range(5, 0, -1)", IntDistribution(1, 5)),
         ("range(0, 0.4, 0.1)", FloatDistribution(0, 0.3, step=0.1)),
-        ("choice(1, '1', on, [1,2])", CategoricalDistribution(["1", "'1'", "on", "[1,2]"])),
+        ("1,'1',on,[1,2]", CategoricalDistribution(["1", "'1'", "on", "[1,2]"])),
     ],
 )
 def test_ranges_and_choices_mean_what_they_mean_in_hydra(text, distribution):

@@ -1,0 +1,100 @@
+"""Entries for the Views menu of the MLflow UI, whose own first page shows no score at all.
+
+The UI keeps each saved view in a tag of the experiment. One that it cannot read does no harm.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+SEARCHES = "csopt-searches"
+_BOUNDS = ["best_f_measure", "parambath_bound", "cone_bound", "polygon_bound"]
+
+
+@dataclass(frozen=True)
+class View:
+    key: str
+    name: str
+    state: dict[str, Any]
+
+    @property
+    def tag(self) -> str:
+        return f"mlflow.sharedViewState.{self.key}"
+
+    def content(self, timestamp: int) -> str:
+        state = json.dumps(self.state)
+        return json.dumps({"name": self.name, "createdAt": timestamp, "state": state})
+
+
+def page(experiment_id: str | None, view: str | None = None, charts: bool = False) -> str:
+    """A link from the UI's root. Without the workflow type, it opens on language models."""
+    path = f"experiments/{experiment_id}/runs" if experiment_id else "experiments"
+    chosen = f"&viewStateShareKey={view}" if view and experiment_id else ""
+    mode = "&compareRunsMode=CHART" if charts else ""
+    return f"#/{path}?workflowType=machine_learning{chosen}{mode}"
+
+
+def searches() -> View:
+    columns = ["params.dataset", "params.backend", "params.loss", "tags.csopt.best_backend"]
+    scores = ["cv_cost", "test_mean_cost", "cv_f_measure", "test_f_measure"]
+    columns += [f"metrics.{name}" for name in (*scores, "n_trials")]
+    charts = [_lines(_BOUNDS), _lines(["best_objective"])]
+    charts += [{"type": "BAR", "metricKey": name} for name in scores]
+    state = _state("tags.`csopt.kind` = 'search'", columns, charts)
+    return View(SEARCHES, "Searches", state)
+
+
+def trials(dataset: str, task: str | None) -> View:
+    """The trials of every search on one data set, best first."""
+    score, words = ("cv_f_measure", "F-measure") if task == "fmeasure" else ("cv_cost", "cost")
+    params = ["backend", "loss", "R", "learning_rate"]
+    columns = [f"metrics.{score}", "metrics.seconds", *(f"params.{name}" for name in params)]
+    charts = [_scatter(name, score) for name in ("R", "backend", "learning_rate", "loss")]
+    pattern = re.sub(r"""['"`\\%]""", "_", dataset)
+    query = f"tags.`csopt.state` = 'complete' and params.dataset LIKE '{pattern}'"
+    order = {"orderByKey": f"metrics.`{score}`", "orderByAsc": task != "fmeasure"}
+    # The last clause asks only that the trial has this score.
+    state = _state(f"{query} and metrics.{score} > -1e300", columns, charts) | order
+    key = "csopt-" + hashlib.sha256(f"{score} {dataset}".encode()).hexdigest()[:12]
+    return View(key, f"{dataset}: trials by {words}", state)
+
+
+def _state(query: str, columns: Sequence[str], charts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    placed = {"metricSectionId": "csopt", "isGenerated": False, "deleted": False}
+    return {
+        "searchFilter": query,
+        "selectedColumns": ["{}.`{}`".format(*column.split(".", 1)) for column in columns],
+        "runsHiddenMode": "SHOW_ALL",
+        "compareRunCharts": [
+            chart | placed | {"uuid": f"csopt-{index}", "runsCountToCompare": 1000}
+            for index, chart in enumerate(charts)
+        ],
+        "compareRunSections": [
+            {"uuid": "csopt", "name": "csopt", "display": True, "isReordered": True}
+        ],
+        "isAccordionReordered": True,
+    }
+
+
+def _scatter(param: str, metric: str) -> dict[str, Any]:
+    return {
+        "type": "SCATTER",
+        "xaxis": {"type": "PARAM", "key": param},
+        "yaxis": {"type": "METRIC", "key": metric},
+    }
+
+
+def _lines(metrics: Sequence[str]) -> dict[str, Any]:
+    return {
+        "type": "LINE",
+        "metricKey": metrics[0],
+        "selectedMetricKeys": metrics,
+        "xAxisKey": "step",
+        "yAxisKey": "metric",
+        "scaleType": "linear",
+        "xAxisScaleType": "linear",
+        "lineSmoothness": 0,
+    }
