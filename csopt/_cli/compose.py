@@ -56,7 +56,7 @@ class Composer:
         if config_file:
             self._flags += ["--config", config_file]
             self._file = read_settings(_find_file(config_file, config_dirs))[0]
-        self._file_choices = _choices_in(self._file.pop("defaults", None) or [])
+        self._file_choices = _take_choices(self._file)
 
     def plan(self, overrides: Sequence[Override]) -> Plan:
         with worded_errors():
@@ -192,12 +192,13 @@ def _set_keys(section: Any) -> list[str]:
     return [key for key, value in items if value is not None]
 
 
-def _choices_in(defaults: list[Any]) -> list[Override]:
-    """The `group: option` entries of a Hydra defaults list."""
+def _take_choices(file: dict[str, Any]) -> list[Override]:
+    """Remove and return a file's `group: option` lines, those of a Hydra defaults list too."""
+    entries = [entry for entry in file.pop("defaults", None) or [] if isinstance(entry, dict)]
+    entries += [{key: file.pop(key)} for key in _ROOT_GROUPS if isinstance(file.get(key), str)]
     return [
         Override(group.removeprefix("override ").lstrip("/"), option)
-        for entry in defaults
-        if isinstance(entry, dict)
+        for entry in entries
         for group, option in entry.items()
     ]
 

@@ -54,7 +54,7 @@ def build(kind: Any, settings: Any, key: str = "") -> Any:
         raise CsoptError(f"{key} is a section and cannot be {settings!r}. Set a key, as {example}.")
     if kind is ComponentSpec:
         params = _free(settings, key)
-        name = params.pop("name", "auto")
+        name = params.pop("name", None) or "auto"
         nested = params.pop("params") if isinstance(params.get("params"), dict) else {}
         return ComponentSpec(str(name), nested | params)
     hints, values = get_type_hints(kind), {}

@@ -23,6 +23,8 @@ from csopt._errors import CsoptError
 from csopt._registry import GROUPS, installed
 
 BUNDLED = Path(str(files("csopt.conf")))
+# Editors indent with tabs and web pages with no-break spaces; YAML takes neither.
+_ODD_SPACES = re.compile(r"^[ \t\xa0]+|(?<=:)\xa0", re.MULTILINE)
 
 
 def config_loader(config_dirs: Sequence[str]) -> ConfigLoader:
@@ -45,7 +47,7 @@ def config_loader(config_dirs: Sequence[str]) -> ConfigLoader:
 def read_settings(path: Path) -> tuple[dict[str, Any], str]:
     """A YAML file's mapping, with every leaf as text, and the file's own text."""
     try:
-        text = _decode(path.read_bytes())
+        text = _ODD_SPACES.sub(_plain_spaces, _decode(path.read_bytes()))
         settings = yaml.load(text, _TextLoader)
     except OSError as error:
         raise CsoptError(f"Cannot read the config {path}: {error.strerror}.") from error
@@ -54,7 +56,7 @@ def read_settings(path: Path) -> tuple[dict[str, Any], str]:
         place = f", line {mark.line + 1}," if mark else ""
         raise CsoptError(
             f"The config {path}{place} is not valid YAML: {getattr(error, 'problem', error)}. "
-            "Indent with spaces, and quote text that starts with a sign such as > or %."
+            "Check the indentation, and quote text that starts with a sign such as > or %."
         ) from error
     if not isinstance(settings, dict | None):
         raise CsoptError(f"The config {path} must hold lines of the form `key: value`.")
@@ -91,6 +93,10 @@ class _TextLoader(yaml.SafeLoader):
 
 _TextLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"(~|null|)\Z"), None)
 _TextLoader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"<<\Z"), ["<"])
+
+
+def _plain_spaces(match: re.Match[str]) -> str:
+    return match[0].expandtabs(4).replace("\xa0", " ")
 
 
 def _decode(raw: bytes) -> str:

@@ -130,7 +130,8 @@ def run_job(plan: Plan, terminal: Terminal) -> dict[str, Any]:
 
 def _sort_out(overrides: Sequence[Override], is_multirun: bool) -> tuple[list[Override], ...]:
     """The overrides of the run itself, and those of the launcher."""
-    own, launcher = [], []
+    own: list[Override] = []
+    launcher = []
     for override in overrides:
         if override.key in ("hydra.run.dir", "hydra.sweep.dir"):
             own.insert(0, Override("output", override.text))

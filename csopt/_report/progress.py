@@ -25,7 +25,6 @@ class TerminalProgress:
         self._started = self._spoke = time.monotonic()
         self._ended = self._failed = 0
         self._least = math.inf
-        self._stage = ""
         self._live = Live(console=terminal.console, get_renderable=self._bar, transient=True)
 
     def __enter__(self) -> Self:
@@ -51,7 +50,6 @@ class TerminalProgress:
 
     def trial(self, record: TrialRecord) -> None:
         self._ended = max(self._ended + 1, record.number + 1)
-        self._stage = ""
         title = f"Trial {record.number}"
         learner = words.learner(vars(record.candidate))
         if record.state == "failed":
@@ -66,9 +64,7 @@ class TerminalProgress:
             self._tell(f"{words.counted(self._ended, 'trial')} so far")
 
     def stage(self, text: str) -> None:
-        self._stage = text
-        if not self._live.is_started:
-            self._tell(text)
+        self._tell(text)
 
     def _tell(self, line: str) -> None:
         self._spoke = time.monotonic()
@@ -80,7 +76,7 @@ class TerminalProgress:
             self._ended / (self._summary.get("n_trials") or math.inf),
             elapsed / (self._summary.get("timeout") or math.inf),
         )
-        status = f"{words.counted(self._ended, 'trial')}, {elapsed:.0f} s  {self._stage}"
+        status = f"{words.counted(self._ended, 'trial')}, {elapsed:.0f} s"
         line = Table.grid(padding=(0, 1))
         line.add_row(" " * 8, ProgressBar(1.0, share, width=24), Text(status))
         return line

@@ -15,6 +15,7 @@ from csopt._report.words import Result, printable
 from csopt._secrets import redact
 
 _INDENT = 9
+_WIDE = 120
 _STYLES = {"better": "green", "worse": "red", "failed": "red", "tuned model": "bold"}
 _LABEL_STYLES = {"Warning": "bold yellow", "Failed": "bold red"}
 
@@ -56,9 +57,10 @@ class Terminal:
     ) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for position, title in enumerate(header):
-            table.add_column(
-                self._text(title), justify="right" if position in right else "left", overflow="fold"
-            )
+            if position in right:
+                table.add_column(self._text(title), justify="right", no_wrap=True)
+            else:
+                table.add_column(self._text(title), overflow="fold")
         for row in rows:
             table.add_row(*(self._text(cell, _STYLES.get(cell, "")) for cell in row))
         self.console.line()
@@ -96,13 +98,17 @@ class Terminal:
                 self.field("", f"opens while this runs: csopt ui {folder}")
 
     def comparison(self, results: Mapping[Path, Result], failures: Iterable[Path] = ()) -> None:
+        header = ["Run", "Metric", *words.COMPARISON_HEADER]
         rows = [
             [folder.name, words.metric_name(result).split()[0], *words.comparison_row(result)]
             for group in words.ranked(results)
             for folder, result in group.items()
         ]
-        rows += [[folder.name, "", "failed"] for folder in failures]
-        self.table(["Run", "Metric", *words.COMPARISON_HEADER], rows, right=(3, 4, 5, 6))
+        rows += [[folder.name, "failed"] for folder in failures]
+        if self.console.width < _WIDE:
+            header, *rows = (row[:2] + row[3:6] for row in (header, *rows))
+        numeric = range(header.index("Validation"), len(header))
+        self.table(header, rows, right=numeric)
 
     def _print(self, text: Text) -> None:
         self.console.print(text, soft_wrap=True)

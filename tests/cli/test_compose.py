@@ -164,6 +164,12 @@ def test_a_saved_config_repeats_its_run(spec_of):
     assert (changed.backend.name, changed.seed, changed.costs) == ("linear", 3, plan.spec.costs)
 
 
+def test_a_file_may_choose_groups_and_indent_as_editors_do(spec_of):
+    write("mine.yaml", "defaults:\n\t- dataset: german\nbackend: svm\ncosts:\n\xa0\xa0fn:\xa09\n")
+    spec = spec_of(file="mine")
+    assert (spec.backend.name, spec.costs) == ("svm", CostsSpec(fn=9, fp=1))
+
+
 def test_passwords_stay_in_the_spec_alone():
     url = "postgresql://ann:s3,cr=t@127.0.0.1/db"
     plan = Composer().plan([Override("dataset", "german"), Override("search.storage", url)])
