@@ -33,15 +33,9 @@ class Models:
     def final(self, final: Final, baselines: dict[str, Baseline]) -> DecisionModel:
         costs = final.conclusion.costs
         model = self._model(final.predictor, costs, final.best, final.parts)
-        # The features are not needed, and may be large.
-        rows = replace(self.setup.train, features=self.setup.train.labels).take(final.rows)
-        validation = Validation(
-            final.proba,
-            rows.labels,
-            rows.costs if costs is None else costs,
-            rows.weights,
-            rows.groups,
-        )
+        validation = Validation.of(self.setup.train, final.rows, final.proba, final.predictor)
+        if costs is not None:
+            validation = replace(validation, costs=costs)
         about = model.about | {"decide": asdict(self.setup.spec.decide)}
         return replace(model, validation=validation, baselines=baselines, about=about)
 
