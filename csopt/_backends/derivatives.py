@@ -25,8 +25,8 @@ _BLOCK_VALUES = 32_768
 _WIDEST_MARGIN = 30.0
 _TINY = np.float32(1e-15)
 _TABLE_REACH = 16
-_TABLE_STEPS = 256
-_TABLE_POINTS = 2 * _TABLE_REACH * _TABLE_STEPS + 1
+_TABLE_STEPS = 2_048
+_STEPS_BETWEEN_EXACT_VALUES = 8
 _FEWEST_ROWS_FOR_TABLE = 20_000
 
 
@@ -34,7 +34,8 @@ class Derivatives:
     """One loss on one set of rows: call it with their margins.
 
     What is derived is `scale` times the loss plus `anchor` times cross-entropy. `damping`
-    multiplies the Hessian alone, and so shortens every step.
+    multiplies the Hessian alone, and so shortens every step. `n_rows` counts the rows of other
+    workers too, so that all take the same path as one machine would.
     """
 
     def __init__(
@@ -44,31 +45,40 @@ class Derivatives:
         costs: Array,
         weights: Array | None = None,
         *,
+        log_odds: bool,
         scale: float = 1.0,
         anchor: float = 0.0,
         damping: float = 1.0,
-        log_odds: bool,
+        n_rows: int | None = None,
     ) -> None:
-        self._kernel = _fastest(loss, labels, costs, scale, anchor, log_odds)
+        # With the rows innermost, NumPy is quick to reduce over classes and decisions.
+        costs = np.asfortranarray(costs)
+        if (
+            costs.ndim == 3
+            and len(costs) == (n_rows or len(costs)) > 0
+            and (costs == costs[0]).all()
+        ):
+            costs = costs[0]
+        is_large = (n_rows or len(labels)) >= _FEWEST_ROWS_FOR_TABLE
+        formula = _formula(loss, costs, log_odds)
+        if log_odds and costs.ndim == 2 and (is_large or formula is _any_loss):
+            self._kernel = _tabulated(loss, labels, costs, scale, anchor, damping)
+        else:
+            exact = formula(loss, labels, costs, scale, anchor)
+            self._kernel = lambda margins, rows: _bounded(*exact(margins, rows), damping)
         self._weights = None if weights is None else weights.astype(np.float32)
-        self._damping = damping
         self._block = max(_BLOCK_VALUES // costs.shape[-2], 256)
 
     def __call__(self, margins: Array) -> tuple[Array, Array]:
-        gradient = np.empty(margins.shape, dtype=np.float32)
-        hessian = np.empty(margins.shape, dtype=np.float32)
+        gradient, hessian = np.empty((2, *margins.T.shape), dtype=np.float32)
         for start in range(0, len(margins), self._block):
             rows = slice(start, start + self._block)
             slope, bend = self._kernel(np.ascontiguousarray(margins[rows].T, np.float32), rows)
-            if self._damping != 1:
-                bend *= self._damping
-            # Far from a boundary the Hessian vanishes faster than a wrong row's gradient.
-            np.maximum(bend, np.abs(slope) * (1 / LONGEST_STEP) + _TINY, out=bend)
             if self._weights is not None:
                 slope *= self._weights[rows]
                 bend *= self._weights[rows]
-            gradient[rows], hessian[rows] = slope.T, bend.T
-        return gradient, hessian
+            gradient[..., rows], hessian[..., rows] = slope, bend
+        return gradient.T, hessian.T
 
 
 def probabilities(margins: Array) -> Array:
@@ -91,95 +101,90 @@ def reference(loss: Loss, margins: Array, labels: Array, costs: Array) -> tuple[
     return (gradient, hessian) if margins.ndim == 2 else (gradient[:, 1], hessian[:, 1])
 
 
-def _fastest(
-    loss: Loss, labels: Array, costs: Array, scale: float, anchor: float, log_odds: bool
-) -> Kernel:
-    if costs.ndim == 3 and len(costs) and (costs == costs[0]).all():
-        costs = costs[0]
+def _bounded(slope: Array, bend: Array, damping: float) -> tuple[Array, Array]:
+    # Far from a boundary the Hessian vanishes faster than a wrong row's gradient.
+    return slope, np.maximum(damping * bend, np.abs(slope) * (1 / LONGEST_STEP) + _TINY)
+
+
+def _formula(loss: Loss, costs: Array, log_odds: bool) -> Callable[..., Kernel]:
     if type(loss) is CrossEntropy:
-        return _cross_entropy(labels, scale + anchor, log_odds)
-    R = loss.R if type(loss) is Bregman else None
-    two_by_two = log_odds and costs.shape[-1] == 2
-    few_rows = len(labels) < _FEWEST_ROWS_FOR_TABLE
-    if R and two_by_two and (costs.ndim == 3 or few_rows):
-        return _bregman_two_by_two(R, labels, costs, scale, anchor)
-    if log_odds and costs.ndim == 2:
-        return _tabulated(loss, labels, costs, scale, anchor)
-    if R and not log_odds:
-        kernel = _bregman(R, labels, costs, scale)
-    else:
-        kernel = _any_loss(loss, labels, costs, scale)
-    return _sum(kernel, _cross_entropy(labels, anchor, log_odds)) if anchor else kernel
+        return _cross_entropy
+    if type(loss) is Bregman and not log_odds:
+        return _bregman
+    return _bregman_two_by_two if type(loss) is Bregman and costs.shape[-1] == 2 else _any_loss
 
 
-def _sum(first: Kernel, second: Kernel) -> Kernel:
+def _any_loss(loss: Loss, labels: Array, costs: Array, scale: float, anchor: float) -> Kernel:
     def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
-        (slope, bend), (more_slope, more_bend) = first(margins, rows), second(margins, rows)
-        return slope + more_slope, bend + more_bend
+        given = margins.T, labels[rows], costs_of_rows(costs, rows)
+        terms = scale * _finite_reference(loss, *given)
+        if anchor:
+            terms += anchor * _finite_reference(CrossEntropy(), *given)
+        return terms[0].T, terms[1].T
 
     return kernel
 
 
-def _any_loss(loss: Loss, labels: Array, costs: Array, scale: float) -> Kernel:
-    def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
-        slope, bend = reference(loss, margins.T, labels[rows], costs_of_rows(costs, rows))
-        if not (np.isfinite(slope).all() and np.isfinite(bend).all()):
-            raise _not_finite(loss)
-        return scale * slope.T, scale * bend.T
-
-    return kernel
+def _finite_reference(loss: Loss, margins: Array, labels: Array, costs: Array) -> Array:
+    terms = np.array(reference(loss, margins, labels, costs))
+    if not np.isfinite(terms).all():
+        # Boosters take NaN without complaint, and stop learning.
+        raise FloatingPointError(f"The gradient or curvature of {loss!r} is NaN or infinite.")
+    return terms
 
 
-def _not_finite(loss: Loss) -> FloatingPointError:
-    # Boosters take NaN without complaint, and stop learning.
-    return FloatingPointError(f"The gradient or curvature of {loss!r} is NaN or infinite.")
-
-
-def _cross_entropy(labels: Array, scale: float, log_odds: bool) -> Kernel:
-    targets = labels.astype(np.float32)
+def _cross_entropy(loss: Loss, labels: Array, costs: Array, scale: float, anchor: float) -> Kernel:
+    targets, weight = labels.astype(np.float32), scale + anchor
 
     def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
-        if log_odds:
+        if margins.ndim == 1:
             other, proba = _sigmoids(margins)
-            return scale * (proba - targets[rows]), scale * proba * other
+            return weight * (proba - targets[rows]), weight * proba * other
         proba = _softmax(margins)
-        hits = labels[rows] == np.arange(len(proba))[:, None]
-        return scale * (proba - hits), scale * proba * (1 - proba)
+        return weight * (proba - _hits(targets[rows], len(proba))), weight * proba * (1 - proba)
 
     return kernel
 
 
-def _tabulated(loss: Loss, labels: Array, costs: Array, scale: float, anchor: float) -> Kernel:
+def _tabulated(
+    loss: Loss, labels: Array, costs: Array, scale: float, anchor: float, damping: float
+) -> Kernel:
     """With two classes and shared costs, all depends on the margin and the label: look it up."""
-    try:
-        table = _table(loss, tuple(map(tuple, costs)))
-    except TypeError:  # A loss with a list among its fields cannot be a key.
-        table = _table.__wrapped__(loss, tuple(map(tuple, costs)))
-    table = (scale * table + anchor * _table(CrossEntropy(), ((0, 1), (1, 0)))).astype(np.float32)
-    origins = labels.astype(np.intp) * _TABLE_POINTS + _TABLE_REACH * _TABLE_STEPS
+    # A loss with a list among its fields cannot be a key.
+    build = _table if _is_hashable(loss) else _table.__wrapped__
+    table = build(loss, tuple(map(tuple, costs)), scale, anchor)
+    slopes, bends = _bounded(table[0], table[1], damping)
+    # The half makes truncation round to the nearest point.
+    origins = (labels * (len(slopes) // 2) + _TABLE_REACH * _TABLE_STEPS + 0.5).astype(np.float32)
 
     def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
-        beyond = margins.clip(-_TABLE_REACH, _TABLE_REACH)
-        beyond *= _TABLE_STEPS
-        below = np.floor(beyond)
-        beyond -= below
-        places = below.astype(np.intp)
-        places += origins[rows]
-        slope, bend, slope_rise, bend_rise = table.take(places, axis=0, mode="clip").T
-        return slope_rise * beyond + slope, bend_rise * beyond + bend
+        points = margins.clip(-_TABLE_REACH, _TABLE_REACH)
+        points *= _TABLE_STEPS
+        points += origins[rows]
+        places = points.astype(np.intp)
+        return slopes.take(places, mode="clip"), bends.take(places, mode="clip")
 
     return kernel
 
 
-@lru_cache(maxsize=16)
-def _table(loss: Loss, costs: tuple[tuple[float, ...], ...]) -> Array:
-    """For each label and margin: gradient, Hessian, and their rises to the next margin."""
-    margins = np.tile(np.linspace(-_TABLE_REACH, _TABLE_REACH, _TABLE_POINTS), 2)
-    labels = np.repeat([0, 1], _TABLE_POINTS)
-    values = np.column_stack(reference(loss, margins, labels, np.array(costs)))
-    if not np.isfinite(values).all():
-        raise _not_finite(loss)
-    return np.hstack([values, np.diff(values, axis=0, append=values[-1:])])
+@lru_cache(maxsize=8)
+def _table(loss: Loss, costs: tuple[tuple[float, ...], ...], scale: float, anchor: float) -> Array:
+    """Gradient and Hessian, each at every margin of the first label and then of the second."""
+    margins = np.linspace(-_TABLE_REACH, _TABLE_REACH, 2 * _TABLE_REACH * _TABLE_STEPS + 1)
+    exact = margins[::_STEPS_BETWEEN_EXACT_VALUES]
+    halves = []
+    for label in (0, 1):
+        kernel = _any_loss(loss, np.full(len(exact), label), np.array(costs), scale, anchor)
+        halves.append([np.interp(margins, exact, term) for term in kernel(exact, slice(None))])
+    return np.hstack(halves).astype(np.float32)
+
+
+def _is_hashable(loss: Loss) -> bool:
+    try:
+        hash(loss)
+    except TypeError:
+        return False
+    return True
 
 
 def _unit_gains(R: float, costs: Array, scale: float) -> tuple[Array, Array]:
@@ -190,14 +195,14 @@ def _unit_gains(R: float, costs: Array, scale: float) -> tuple[Array, Array]:
 
 
 def _bregman_two_by_two(
-    R: float, labels: Array, costs: Array, scale: float, anchor: float
+    loss: Bregman, labels: Array, costs: Array, scale: float, anchor: float
 ) -> Kernel:
     """The logistic loss's derivatives times a weight that peaks at the boundary."""
-    unit, factor = _unit_gains(R, costs, scale)
-    cells = np.ascontiguousarray(unit.reshape(-1, 4).T)
+    unit, factor = _unit_gains(loss.R, costs, scale)
+    cells = np.ascontiguousarray(np.moveaxis(unit.reshape(-1, 2, 2), 0, -1)).reshape(4, -1)
     factor = (factor * (cells[0] * cells[3] - cells[1] * cells[2]) ** 2).astype(np.float32)
     targets = labels.astype(np.float32)
-    power = float(R)
+    power = float(loss.R)
 
     def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
         own = rows if costs.ndim == 3 else slice(None)
@@ -216,13 +221,13 @@ def _bregman_two_by_two(
     return kernel
 
 
-def _bregman(R: float, labels: Array, costs: Array, scale: float) -> Kernel:
+def _bregman(loss: Bregman, labels: Array, costs: Array, scale: float, anchor: float) -> Kernel:
     """The Hessian in probabilities is a covariance; take it as E[xy] - E[x] E[y]."""
-    unit, factor = _unit_gains(R, costs, scale)
+    unit, factor = _unit_gains(loss.R, costs, scale)
     own_gains = np.ascontiguousarray(of_true_class(unit, labels).T)
-    shared = costs.ndim == 2
+    targets, shared = labels.astype(np.float32), costs.ndim == 2
     unit = unit if shared else np.ascontiguousarray(unit.transpose(1, 2, 0))
-    power = float(R)
+    power = float(loss.R)
 
     def over_decisions(cells: Array, values: Array) -> Array:
         return cells @ values if shared else np.einsum("jkn,kn->jn", cells, values)
@@ -241,9 +246,19 @@ def _bregman(R: float, labels: Array, costs: Array, scale: float) -> Kernel:
         own = own_gains[:, rows]
         slope = means * (own * once).sum(axis=0) - over_decisions(cells, own * twice)
         bend = over_decisions(cells * cells, twice) - means * means
-        return slope * proba * size, bend * proba * proba * size
+        size = size * proba
+        slope *= size
+        bend *= size * proba
+        if anchor:
+            slope += anchor * (proba - _hits(targets[rows], len(proba)))
+            bend += anchor * proba * (1 - proba)
+        return slope, bend
 
     return kernel
+
+
+def _hits(targets: Array, n_classes: int) -> Array:
+    return (targets == np.arange(n_classes, dtype=np.float32)[:, None]).astype(np.float32)
 
 
 def _sigmoids(margins: Array) -> tuple[Array, Array]:
@@ -255,7 +270,8 @@ def _sigmoids(margins: Array) -> tuple[Array, Array]:
 
 def _softmax(margins: Array) -> Array:
     powers = _exp(margins - margins.max(axis=0))
-    return powers / powers.sum(axis=0)
+    powers *= 1 / powers.sum(axis=0)
+    return powers
 
 
 def _exp(values: Array) -> Array:

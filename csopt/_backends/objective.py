@@ -6,6 +6,7 @@ import threading
 import warnings
 import weakref
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,7 +26,9 @@ from csopt.protocols import Array, Loss
 RAMP_ROUNDS = 30
 # Untuned, a pure Bregman loss beats the log loss on some data and loses badly on other. Keeping
 # some log loss, and taking shorter steps, evens that out: see benchmarks/objective_quality.py.
-_UNTUNED = Recipe(Bregman(2.0, 0.0, 0.0), ramp=0, anchor=0.5, damping=1.4)
+_UNTUNED = Recipe(Bregman(2.0, 0.0, 0.0), ramp=0, anchor=0.5, damping=1.15)
+# A few dear rows carry much of the loss, so the trees overfit sooner.
+_UNTUNED_PER_ROW = replace(_UNTUNED, damping=1.5)
 
 
 class Objective(ABC):
@@ -35,7 +38,11 @@ class Objective(ABC):
 
     def __init__(self, costs: Any, R: float | None, loss: Loss | str | None, ramp: int) -> None:
         self._prices = Prices.read(costs)
-        self._recipe = _recipe(R, loss, count({"ramp": ramp}, "ramp", 0))
+        ramp = count({"ramp": ramp}, "ramp", 0)
+        if R is None and loss is None:
+            self._recipe = _UNTUNED_PER_ROW if self._prices.varies() else _UNTUNED
+        else:
+            self._recipe = Recipe(_loss(R, loss), ramp)
         for doubt in self._prices.doubts():
             warnings.warn(doubt, CsoptWarning, stacklevel=3)
         self._forget()
@@ -45,7 +52,7 @@ class Objective(ABC):
         call = Call.read(first, second, sample_weight)
         margins = self._shaped(call.margins, len(call.labels))
         damping = 1.0 if margins.ndim == 1 else self._softmax_damping()
-        return self._training(call).derivatives(margins, damping, shared=self._is_distributed())
+        return self._training(call).derivatives(margins, damping)
 
     def metric(self, *costs: Any) -> CostMetric:
         """The mean cost of the cheapest decisions, for early stopping.
@@ -83,7 +90,7 @@ class Objective(ABC):
     def __repr__(self) -> str:
         prices = self._prices
         costs = f"<shape {prices.values.shape}>" if prices.per_row else prices.values.tolist()
-        loss = "" if self._recipe == _UNTUNED else f", loss={self._recipe.loss!r}"
+        loss = "" if self._recipe.anchor else f", loss={self._recipe.loss!r}"
         return f"{type(self).__name__}({costs}{loss})"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -108,10 +115,8 @@ class Objective(ABC):
     def _report(self, name: str, value: float, *, native: bool) -> Any:
         """A metric's result in the form that the library expects."""
 
-    def _is_distributed(self) -> bool:
-        return False
-
     def _total(self, values: Array) -> Array:
+        """The sum over all the workers of a training."""
         return values
 
     def _priors(self, y: Any, sample_weight: Any) -> Array:
@@ -158,11 +163,9 @@ class Objective(ABC):
         return margins
 
 
-def _recipe(R: float | None, loss: Loss | str | None, ramp: int) -> Recipe:
+def _loss(R: float | None, loss: Loss | str | None) -> Loss:
     if loss is None or loss == "bregman":
-        if R is None and loss is None:
-            return _UNTUNED
-        return Recipe(Bregman(Bregman.R if R is None else R, warmup=0.5, ramp=0.99), ramp)
+        return Bregman(Bregman.R if R is None else R, warmup=0.5, ramp=0.99)
     if R is not None:
         raise CsoptError("R belongs to the Bregman loss; give either R or loss, not both.")
     built = component("loss", loss)() if isinstance(loss, str) else loss
@@ -172,7 +175,7 @@ def _recipe(R: float | None, loss: Loss | str | None, ramp: int) -> Recipe:
         raise CsoptError(
             f"loss must be the name of a loss or an instance of csopt.protocols.Loss; got {loss!r}."
         )
-    return Recipe(built, ramp)
+    return built
 
 
 def _checked_weights(weights: Any, n_rows: int) -> Array:

@@ -48,6 +48,10 @@ class Prices:
     def per_row(self) -> bool:
         return bool(self.values.ndim == 3)
 
+    def varies(self) -> bool:
+        """Whether some rows' costs differ from others'. Those on a cluster are taken to."""
+        return self.per_row and (is_lazy(self.values) or (self.values != self.values[0]).any())
+
     def glance(self) -> Array:
         """The costs, or those of enough rows to judge them by."""
         if is_lazy(self.values):

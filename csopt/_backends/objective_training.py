@@ -58,17 +58,19 @@ class Training:
         self, recipe: Recipe, labels: Array, costs: Array, weights: Array | None, total: Total
     ) -> None:
         self._recipe, self._total = recipe, total
-        self._labels, self._costs, self._weights = labels, costs, weights
+        self._labels, self._costs, self._weights = labels, np.asfortranarray(costs), weights
+        n_rows, n_workers = total(np.array([len(labels), 1]))
+        self._n_rows, self._is_alone = int(n_rows), n_workers == 1
         self._round: int | None = None
         self._stage: tuple[Loss, float, int] | None = None
 
-    def derivatives(self, margins: Array, damping: float, *, shared: bool) -> tuple[Array, Array]:
-        """`shared` says that other workers hold more rows, and must stay in step with us."""
+    def derivatives(self, margins: Array, damping: float) -> tuple[Array, Array]:
         recipe = self._recipe
         if self._round is None:
             is_warm = self._total(np.array([float(_vary(margins))]))[0] > 0
             self._round = recipe.ramp if is_warm else 0
-        elif not shared and not _vary(margins):
+        # One worker's rows may all share a leaf, and it must stay in step with the others.
+        elif self._is_alone and not _vary(margins):
             self._round = 0
         loss = recipe.loss.at(min(self._round / recipe.ramp, 1.0) if recipe.ramp else 1.0)
         self._round += 1
@@ -82,6 +84,7 @@ class Training:
                 scale=self._scale(loss),
                 anchor=recipe.anchor,
                 damping=recipe.damping * damping,
+                n_rows=self._n_rows,
                 log_odds=margins.ndim == 1,
             )
         return self._derivatives(margins)
@@ -103,7 +106,7 @@ class Training:
         for start in range(0, len(labels), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             own = costs_of_rows(costs, rows)
-            proba = np.broadcast_to(priors, (len(labels[rows]), n_classes))
+            proba = np.tile(priors[:, None], len(labels[rows])).T
             sums[0] += weights[rows] @ loss.value(proba, labels[rows], own)
             sums[1] += (weights[rows] * regrets(own).max(axis=(-2, -1))).sum()
         at_priors, regret = self._total(sums) / totals.sum()

@@ -107,10 +107,7 @@ class XGBoostObjective(Objective):
     def _report(self, name: str, value: float, *, native: bool) -> Any:
         return (name, value) if native else value
 
-    def _is_distributed(self) -> bool:
-        return xgb.collective.get_world_size() > 1
-
     def _total(self, values: Array) -> Array:
-        if not self._is_distributed():
+        if xgb.collective.get_world_size() == 1:
             return values
         return xgb.collective.allreduce(values.astype(float), xgb.collective.Op.SUM)

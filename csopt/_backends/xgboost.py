@@ -9,12 +9,12 @@ import numpy as np
 import xgboost as xgb
 
 from csopt._backends.derivatives import Derivatives, by_class
+from csopt._backends.params import count, number
 from csopt._backends.rounds import ROUND_DEFAULTS, run_rounds
 from csopt._backends.xgboost_data import Layout, binned, held_out
 from csopt._core.costs import class_priors
 from csopt._core.link import loss_scale
 from csopt._core.losses import CrossEntropy
-from csopt._errors import CsoptError
 from csopt.protocols import (
     Array,
     Choice,
@@ -30,17 +30,6 @@ from csopt.protocols import (
 
 SOFTMAX_DAMPING = 2.0
 """XGBoost's own softmax objective doubles its Hessian."""
-
-_TREE_PARAMS = (
-    "max_depth",
-    "min_child_weight",
-    "subsample",
-    "colsample_bynode",
-    "reg_lambda",
-    "reg_alpha",
-    "gamma",
-    "max_bin",
-)
 
 
 class XGBoost:
@@ -96,13 +85,12 @@ class XGBoost:
         if "xgboost.layout" not in cache:
             cache["xgboost.layout"] = Layout.of(request.train.features)
         layout = cache["xgboost.layout"]
-        try:
-            with binned(request, layout) as train, held_out(request, layout) as valid:
-                return run_rounds(request, _Training(request, layout, train, valid))
-        except xgb.core.XGBoostError as error:
-            if "for Parameter" not in str(error) and "Invalid Parameter" not in str(error):
-                raise
-            raise CsoptError(f"XGBoost refused a param: {str(error).splitlines()[0]}") from error
+        params = _tree_params(request.params)
+        with (
+            binned(request, layout, params["max_bin"]) as train,
+            held_out(request, layout) as valid,
+        ):
+            return run_rounds(request, _Training(request, params, layout, train, valid))
 
     def load(self, arrays: Mapping[str, Array]) -> Trees:
         booster = xgb.Booster(model_file=bytearray(arrays["ubjson"].tobytes()))
@@ -141,17 +129,32 @@ def link_params(priors: Array) -> dict[str, Any]:
     return {"objective": "multi:softprob", "num_class": len(priors), "base_score": margins.tolist()}
 
 
+def _tree_params(params: Params) -> Params:
+    penalties = ("min_child_weight", "reg_lambda", "reg_alpha", "gamma")
+    return {
+        "max_depth": count(params, "max_depth", 1),
+        "max_bin": count(params, "max_bin", 2),
+        **{name: number(params, name, 1e-6, 1) for name in ("subsample", "colsample_bynode")},
+        **{name: number(params, name, 0) for name in penalties},
+    }
+
+
 class _Training:
     """A booster being trained: the `rounds.Booster` of XGBoost."""
 
     def __init__(
-        self, request: FitRequest, layout: Layout, train: xgb.DMatrix, valid: xgb.DMatrix | None
+        self,
+        request: FitRequest,
+        params: Params,
+        layout: Layout,
+        train: xgb.DMatrix,
+        valid: xgb.DMatrix | None,
     ) -> None:
         rows = self._rows = request.train
         self._layout, self._train, self._valid = layout, train, valid
         priors = class_priors(rows.labels, rows.n_classes, rows.weights)
         self._params = {
-            **{name: request.params[name] for name in _TREE_PARAMS},
+            **params,
             **link_params(priors),
             "tree_method": "hist",
             "seed": request.seed,

@@ -56,9 +56,9 @@ class Layout:
 
 
 @contextmanager
-def binned(request: FitRequest, layout: Layout) -> Iterator[xgb.DMatrix]:
+def binned(request: FitRequest, layout: Layout, max_bin: int) -> Iterator[xgb.DMatrix]:
     """The training rows, with this request's weights."""
-    rows, max_bin = request.train, request.params["max_bin"]
+    rows = request.train
 
     def build() -> xgb.DMatrix:
         features = layout.apply(rows.features)

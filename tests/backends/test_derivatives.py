@@ -57,8 +57,10 @@ def test_every_path_matches_the_reference(loss, n_rows, shape, per_row, log_odds
         reference(CrossEntropy(), margins, labels, costs)
     )
     hessian = np.maximum(2 * hessian, np.abs(gradient) / LONGEST_STEP)
+    # The table's nearest point is furthest off where the loss is sharp.
+    error = 1e-2 if n_rows > 20_000 else 2e-3
     for fast, slow in zip(found, (gradient, hessian), strict=True):
-        np.testing.assert_allclose(fast.T, slow.T * weights, rtol=5e-3, atol=5e-4)
+        np.testing.assert_allclose(fast.T, slow.T * weights, rtol=error, atol=5e-4)
 
 
 @pytest.mark.parametrize("log_odds", [True, False])

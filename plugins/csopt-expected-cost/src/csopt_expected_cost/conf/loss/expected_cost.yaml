@@ -1,0 +1,2 @@
+# The expected cost of a soft decision.
+name: expected_cost
