@@ -101,23 +101,16 @@ def main() -> None:
         for stage, (seconds, peak) in zip(("Loading", "Running"), floors, strict=True):
             print(f"{stage} 1,000 rows takes {seconds:.1f} s and {peak:.0f} MB.")
         print("Each ratio is the peak above that floor, divided by the float32 size.\n")
-        print(
-            "| Table | Rows | float32 | Load | Load peak | Run | Run peak |\n" + "| --- " * 7 + "|"
-        )
+        print("| Table | Rows | float32 | Load | Load peak | Run | Run peak |")
+        print("| --- " * 7 + "|")
         for n_rows in args.rows:
             size = 4 * n_rows * N_COLUMNS / 1e6
             for case in args.case or CASES:
                 suffix, with_text = CASES[case]
                 path = write(Path(scratch, f"rows.{suffix}"), n_rows, with_text)
-                figures = [
-                    describe(*measured, floor, size)
-                    for measured, (_, floor) in zip(
-                        load_and_run(path, overrides), floors, strict=True
-                    )
-                ]
-                print(
-                    f"| {case} | {n_rows:,} | {size:.0f} MB | {' | '.join(figures)} |", flush=True
-                )
+                stages = zip(load_and_run(path, overrides), floors, strict=True)
+                figures = " | ".join(describe(*stage, floor, size) for stage, (_, floor) in stages)
+                print(f"| {case} | {n_rows:,} | {size:.0f} MB | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,8 @@ _NAMED_MONTH = re.compile(
     + _CLOCK,
     re.I,
 )
+# The last takes any layout, but is twenty times slower.
+_LAYOUTS = ("ISO8601", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p", "mixed")
 _LAST_SHORT_YEAR_OF_2000S = 68
 
 
@@ -61,12 +63,11 @@ def day_comes_first(texts: Sequence[str], column: str, otherwise: bool | None) -
 def parse_dates(texts: Sequence[str], day_first: bool | None) -> Array:
     """Days for each text; NaN for one that is no date."""
     written = pd.Series([_year_first(tidy(text), day_first) for text in texts], dtype=object)
-    values = days(pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True))
-    # Month names and 12-hour clocks take the slower parser.
-    if (rest := np.isnan(values) & written.notna().to_numpy()).any():
-        values[rest] = days(
-            pd.to_datetime(written[rest], format="mixed", errors="coerce", utc=True)
-        )
+    values = np.full(len(texts), np.nan)
+    for layout in _LAYOUTS:
+        if (rest := np.isnan(values) & written.notna().to_numpy()).any():
+            moments = pd.to_datetime(written[rest], format=layout, errors="coerce", utc=True)
+            values[rest] = days(moments)
     return values
 
 
