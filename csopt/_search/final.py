@@ -15,6 +15,7 @@ from csopt._search.tuning_job import TuningJob
 from csopt.protocols import Array
 
 _SMALLEST_SHARE = 0.02
+_SMALLEST_SHARE_TO_REFIT = 0.06
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def build_final(
     else:
         shares = fit_shares([model.proba for _, model in entrants], folds.labels, folds.weights)
         # A sliver of a share is not worth the model's size and time.
-        kept = [i for i in np.argsort(-shares) if shares[i] >= _SMALLEST_SHARE * shares.sum()]
+        least = (_SMALLEST_SHARE_TO_REFIT if job.refits else _SMALLEST_SHARE) * shares.sum()
+        kept = [i for i in np.argsort(-shares) if shares[i] >= least]
         shares = shares[kept] * shares.sum() / shares[kept].sum()
         margins = pool([entrants[i][1].proba for i in kept], shares)
         calibrator = Calibrator.fit(margins, folds.labels, folds.weights, trusted=True)
