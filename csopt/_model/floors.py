@@ -41,7 +41,7 @@ def recall_threshold(rows: Scored, floor: float, confidence: float) -> float:
         enough = f", or bring {_fewest_rows(floor, confidence):,} of them" if floor < 1 else ""
         raise CsoptError(
             f"The data cannot support a recall of {floor:g} at {confidence * 100:g}% confidence: "
-            f"{size[-1]:,.0f} independent positive validation rows support "
+            f"{size[-1]:,.0f} independent positive rows support "
             f"{math.floor(best * 1000) / 1000:g} at most. Lower min_recall or confidence{enough}."
         )
     return float(thresholds[held.argmax()])

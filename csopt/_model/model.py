@@ -14,6 +14,7 @@ import pandas as pd
 from csopt._core.cost_table import CostTable, cost_array, is_per_row, unnamed_decisions
 from csopt._core.labels import Label, find_label
 from csopt._data.costs import cost_table
+from csopt._data.notes import Notes
 from csopt._data.schema import Schema
 from csopt._data.target import Target
 from csopt._errors import CsoptError
@@ -93,8 +94,7 @@ class DecisionModel:
         The other arguments are the `decide` keys; `per` may also hold a value for each row.
         The table's `attrs` hold `notes` and, where they apply, `priors` and `worth_of_one_more`.
         """
-        limit: Any = capacity
-        given = DecideSpec(limit, per, decision, priors, min_precision, min_recall, confidence)
+        given = DecideSpec(capacity, per, decision, priors, min_precision, min_recall, confidence)
         spec = overlaid(self.about.get("decide"), given)
         policy, made = self.decided(X, costs, spec)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
@@ -136,6 +136,11 @@ class DecisionModel:
             return self._table_of_width(by_row.shape[2]), by_row
         table = self.table if costs is None else self._table_of(costs)
         return table, Columns(self.schema).costs(X, table)
+
+    def repriced(self, costs: CostsSpec, notes: Notes | None = None) -> CostTable:
+        """Single keys amend the user's earlier costs, but not those that an F-measure chose."""
+        base = None if self.about.get("task") == "fmeasure" else self.table
+        return cost_table(costs, self.target, base, notes)
 
     def policy(
         self, spec: DecideSpec, table: CostTable, costs: Array, batches: Iterable[Batch]
@@ -179,7 +184,7 @@ class DecisionModel:
         if isinstance(costs, Mapping):
             by_label = any(find_label(key, self.classes) is not None for key in costs)
             if costs and set(costs) <= _COSTS_BY_OUTCOME and not by_label:
-                return cost_table(CostsSpec(**costs), self.target, self.table)
+                return self.repriced(CostsSpec(**costs))
         table = CostTable.parse(costs, self.classes)
         if isinstance(costs, list | tuple | np.ndarray):
             table = replace(self._table_of_width(len(table.decisions)), cells=table.cells)

@@ -18,6 +18,7 @@ from csopt._data.dataset import Dataset
 from csopt._data.target import Target
 from csopt._errors import CsoptError, choices_hint, listing
 from csopt._model.baseline import right_decisions
+from csopt._model.floors import Scored, recall_threshold
 from csopt._spec import DecideSpec, RunSpec
 from csopt.protocols import Array
 
@@ -83,7 +84,13 @@ def positive_class(positive: int | None, priors: Array | None) -> int | None:
 def check_for_run(spec: RunSpec, table: CostTable, target: Target, data: Dataset) -> None:
     """Refuse faulty `decide` keys before the search rather than after it."""
     priors = class_priors(data.labels, data.n_classes, data.weights)
-    Settings.of(spec.decide, table, positive_class(target.positive, priors), data.costs)
+    floors = Settings.of(
+        spec.decide, table, positive_class(target.positive, priors), data.costs
+    ).floors
+    if floors and floors.recall:
+        # Whether there are enough positives does not depend on their scores.
+        rows = Scored(np.zeros(len(data)), data.labels == floors.label, data.weights, data.groups)
+        recall_threshold(rows, floors.recall, floors.confidence)
     capacity_groups(spec, data)
 
 
@@ -107,7 +114,7 @@ def capacity_groups(spec: RunSpec, data: Dataset) -> Array | None:
 
 
 def _capacity(spec: DecideSpec) -> int | None:
-    capacity: Any = spec.capacity
+    capacity = spec.capacity
     if capacity is None and spec.per is not None:
         raise CsoptError("decide.per names the groups of a capacity; give decide.capacity too.")
     if capacity is None or capacity == math.inf:

@@ -11,7 +11,6 @@ from typing import IO, Any
 import pandas as pd
 
 from csopt._core.cost_table import CostTable
-from csopt._data.costs import cost_table
 from csopt._data.notes import Notes
 from csopt._data.read import read_chunks
 from csopt._data.write import write_table
@@ -59,9 +58,7 @@ def predict(
 
 
 def new_costs(model: DecisionModel, costs: CostsSpec | None, notes: Notes) -> CostTable | None:
-    if costs is None or costs == CostsSpec():
-        return None
-    return cost_table(costs, model.target, model.table, notes=notes)
+    return None if costs is None or costs == CostsSpec() else model.repriced(costs, notes)
 
 
 def worded(notes: Notes, warnings: list[str]) -> list[str]:

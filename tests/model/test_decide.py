@@ -252,3 +252,8 @@ def test_a_trained_model_stays_near_the_bayes_cost_under_new_costs_and_priors(lo
             flagged = model.predict(later[0][:, None], {"fn": miss}, priors="estimate")
         paid = np.where(flagged, 1 - truth, miss * truth).mean()
         assert paid < 1.03 * np.minimum(1 - truth, miss * truth).mean()
+
+
+def test_a_single_new_cost_starts_from_unit_costs_under_an_f_measure():
+    model = oracle([[0, 0.1], [1.9, 0]], task="fmeasure")
+    assert list(model.predict(rows([0.2, 0.3]), {"fn": 3})) == ["fine", "risky"]

@@ -126,8 +126,10 @@ def test_a_runs_capacity_binds_its_test_and_its_saved_model(tmp_path, new):
     assert (csopt.load(result["output"]).predict(new[0]) == "bad").sum() == 30
 
 
-@pytest.mark.parametrize("key", ["decide.per=week", "decide.decision=ugly", "decide.priors=2"])
+@pytest.mark.parametrize(
+    "key", ["decide.per=week", "decide.decision=ugly", "decide.priors=2", "decide.min_recall=0.999"]
+)
 def test_faulty_keys_are_refused_before_the_search(tmp_path, key):
-    with pytest.raises(csopt.CsoptError, match=key.split("=")[0]):
+    with pytest.raises(csopt.CsoptError, match=key.split("=")[0].removeprefix("decide.")):
         train(tmp_path, "decide.capacity=10", key)
     assert not (tmp_path / "run").exists()
