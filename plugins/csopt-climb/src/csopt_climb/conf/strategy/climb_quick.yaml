@@ -1,0 +1,2 @@
+name: climb
+max_fits: 5
