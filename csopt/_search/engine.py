@@ -159,10 +159,11 @@ def _require_a_winner(ledger: Ledger, *, interrupted: bool) -> None:
     cause, count = Counter(entry.record.reason for entry in entries).most_common(1)[0]
     if any(entry.bad_input for entry in entries if entry.record.reason == cause):
         raise CsoptError(cause)
+    retry = "A resumed search does not repeat failed trials; raise search.n_trials for more."
     if len(entries) == 1:
-        raise RunError(f"The only trial failed. {cause}")
+        raise RunError(f"The only trial failed. {cause}\n{retry}")
     share = "" if count == len(entries) else f", {count} of them for this reason"
-    raise RunError(f"All {len(entries)} trials failed{share}. {cause}")
+    raise RunError(f"All {len(entries)} trials failed{share}. {cause}\n{retry}")
 
 
 def _folder_key(folder: Path) -> str:

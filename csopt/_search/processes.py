@@ -117,7 +117,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
-            start_new_session=True,  # Ctrl-C is the parent's to handle.
+            process_group=0,  # Ctrl-C is the parent's to handle.
         )
         self._greeting = threading.Thread(target=self._greet, args=[packed], daemon=True)
         self._greeting.start()

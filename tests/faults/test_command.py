@@ -46,7 +46,8 @@ def tracked_runs(fleet):
     """Each run's status and trial number; a parent has None for a number."""
     [store] = (fleet.folder / "home").glob("*.db")
     query = """SELECT status, CAST(value AS INTEGER) FROM runs LEFT JOIN tags
-        ON tags.run_uuid = runs.run_uuid AND key = 'csopt.trial' ORDER BY 2"""
+        ON tags.run_uuid = runs.run_uuid AND key = 'csopt.trial'
+        WHERE lifecycle_stage = 'active' ORDER BY 2"""
     with closing(sqlite3.connect(store)) as connection:
         return connection.execute(query).fetchall()
 
