@@ -146,9 +146,10 @@ def _computed(array: Any) -> Array:
     import distributed
 
     try:
-        distributed.get_worker()
+        worker = distributed.get_worker()
     except ValueError:
         return np.asarray(array.compute())
-    # Training holds this worker's thread; `worker_client` frees it while we wait.
+    # Training holds every worker's thread, and `worker_client` frees only this one's. A task
+    # sent to another worker would wait for ever, since that worker waits for our gradients.
     with distributed.worker_client() as client:
-        return np.asarray(client.compute(array).result())
+        return np.asarray(client.compute(array, workers=[worker.address]).result())

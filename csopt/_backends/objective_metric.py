@@ -50,8 +50,11 @@ class CostMetric:
         value = float(self._unit * cost / (weight or 1.0))
         return objective._report(self.__name__, value, native=call.data is not None)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CostMetric, (self._objective, self._given)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_label_sums": {}, "_numbered": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _numbered=weakref.WeakKeyDictionary())
 
     def _costs(self, call: Call, labels: Array) -> Array:
         objective, n_rows = self._objective, len(labels)
