@@ -34,7 +34,7 @@ class NetworkModel:
         random: np.random.Generator,
     ) -> NetworkModel:
         """A network that answers with the priors. `input_size` is a row's mean squared length."""
-        hidden = []
+        hidden: list[Array] = []
         for n_inputs, width in pairwise(sizes):
             layer = random.standard_normal((n_inputs + 1, width), dtype=np.float32)
             layer[:-1] *= max(input_size, 1) ** -0.5
@@ -63,7 +63,7 @@ class NetworkModel:
         return (*self.hidden, self.head.T)
 
     def copy(self, dtype: type = np.float32) -> NetworkModel:
-        hidden = tuple(layer.astype(dtype) for layer in self.hidden)
+        hidden: tuple[Array, ...] = tuple(layer.astype(dtype) for layer in self.hidden)
         return NetworkModel(hidden, self.head.astype(dtype), self.n_classes)
 
     def margins(self, features: Any) -> Array:

@@ -67,7 +67,7 @@ def _batch_step(
     by_margin = margin_gradient(loss.loss, softmax(margins), loss.labels[rows], costs)
     errors = by_margin.repeat(units, axis=1) * np.exp(scores - margins.repeat(units, axis=1))
     for depth, layer in reversed(list(enumerate(model.layers))):
-        below = inputs[depth]
+        below: Any = inputs[depth]
         length = np.sqrt(np.square(errors).sum(axis=1))
         longest = kernels.LARGEST_MOVE / (length * (squared_lengths(below) + 1) + 1e-30)
         steps = errors * np.minimum(rates * paces[depth], longest)[:, None]

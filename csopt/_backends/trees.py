@@ -42,7 +42,7 @@ class Trees:
         shares[0] = priors
         proba = _shrunk(shares, children, np.array(tree.weighted_n_node_samples), shrinkage)
         is_split = children[:, 0] >= 0
-        numbers = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split))
+        numbers = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split, dtype=int))
         # Rounding down keeps every float32 value on the side of the threshold it was on.
         exact = tree.threshold[is_split]
         near = exact.astype(np.float32)
