@@ -98,7 +98,7 @@ def balance(repeats):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", csopt.CsoptWarning)
-    usual = {floors: 200, focus: 5, balance: 5}
+    usual = {floors: 100, focus: 3, balance: 3}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=[measure.__name__ for measure in usual])
     parser.add_argument("--repeats", type=int)

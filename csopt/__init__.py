@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from csopt._estimators.scorers import cost_scorer as cost_scorer
     from csopt._estimators.scorers import mean_cost as mean_cost
     from csopt._estimators.scorers import savings_scorer as savings_scorer
-    from csopt._model.model import DecisionModel as DecisionModel
     from csopt._model.saved import load as load
     from csopt._search.cone_sampler import ConeSampler as ConeSampler
 
@@ -30,7 +29,6 @@ _HOMES = {
     "CostSensitiveClassifier": "_estimators.classifier",
     "CsoptError": "_errors",
     "CsoptWarning": "_errors",
-    "DecisionModel": "_model.model",
     "bregman_divergence": "_core.losses",
     "cost_scorer": "_estimators.scorers",
     "lightgbm_objective": "_backends.objective_lightgbm",

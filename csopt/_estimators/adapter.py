@@ -37,8 +37,6 @@ class Adapter(Unpickler):
             type(last).__module__.startswith("sklearn.linear_model")
             or isinstance(last, LinearSVC | LinearDiscriminantAnalysis)
         )
-        self.error: Exception | None = None
-        """What the latest failed fit raised; the study keeps only its text."""
         self.space: dict[str, Range] = {}
         self.defaults: dict[str, Any] = {}
         self._options: dict[str, dict[Any, Any]] = {}
@@ -62,13 +60,6 @@ class Adapter(Unpickler):
         }
 
     def fit(self, request: FitRequest) -> Fit:
-        try:
-            return Fit(self._fitted(request))
-        except Exception as error:
-            self.error = error
-            raise
-
-    def _fitted(self, request: FitRequest) -> WrappedModel:
         rows, labels, weights = request.train.features, request.train.labels, request.train.weights
         values = clone(self.values(request.params), safe=False)
         estimator = clone(self.estimator).set_params(**values)
@@ -83,7 +74,7 @@ class Adapter(Unpickler):
         estimator.set_params(**self._adapted(estimator.get_params(), seen, request.seed))
         with config_context(enable_metadata_routing=False):
             estimator.fit(rows.given, (np.cumsum(seen) - 1)[labels], **extra)
-        return WrappedModel(estimator, seen)
+        return Fit(WrappedModel(estimator, seen))
 
     def _add(self, name: str, values: Range, current: Any) -> None:
         """Search `name`, starting from the estimator's own value where the range allows."""

@@ -13,7 +13,8 @@ from csopt._core.labels import plain
 from csopt._errors import CsoptError
 from csopt._estimators.inputs import Inputs, checked_rows, column_names
 from csopt._estimators.scorers import mean_cost_under
-from csopt._model.model import DecisionModel, label_array
+from csopt._model.applying import apply, costs_in_force, label_array
+from csopt._model.model import DecisionModel
 from csopt._model.predictor import Predictor
 from csopt._model.validation import Validation
 from csopt._model.warn import warn
@@ -78,7 +79,7 @@ class Decider(ClassifierMixin, BaseEstimator):
                 "The model was fitted with per-row costs and is now given none, so it decides by "
                 "their mean. Pass costs= to predict and score, or use csopt.cost_scorer."
             )
-        policy, decided = self.model_.decided(rows, costs, DecideSpec())
+        policy, decided = apply(self.model_, rows, costs, DecideSpec())
         names = policy.table.decisions
         same = names == self.model_.classes
         return (self.classes_ if same else label_array(names))[decided.decisions]
@@ -100,7 +101,7 @@ class CostDecider(Decider):
     def score(self, X: Any, y: Any, sample_weight: Any = None, costs: Any = None) -> float:
         """The mean cost with its sign turned, so that greater is better."""
         made = self._predict(X, costs)
-        table, prices = self.model_.costs_in_force(X, costs, len(made))
+        table, prices = costs_in_force(self.model_, X, costs, len(made))
         return -mean_cost_under(table, prices, y, made, sample_weight)
 
 

@@ -53,8 +53,8 @@ class CostSensitiveClassifier(CostDecider):
     Attributes
     ----------
     classes_, decisions_ : ndarray
-    model_ : DecisionModel
-        Offers `decide` and `save`.
+    model_ : object
+        The model as `csopt.load` returns it, with `decide` and `save`.
     """
 
     def __init__(
@@ -127,7 +127,8 @@ class CostSensitiveClassifier(CostDecider):
 
 def _one_fit(inputs: Inputs, spec: RunSpec) -> DecisionModel:
     data, n_threads = inputs.data, cores(spec.search.n_jobs)
-    problem = Problem("cost", *data.features.shape, data.n_classes, sparse.issparse(data.features))
+    n_rows, n_features = data.features.shape
+    problem = Problem("cost", n_rows, n_features, data.n_classes, sparse.issparse(data.features))
     candidate = SearchSpace(spec.backend, spec.loss, problem, {}).planned[0]
     rows = np.arange(len(data))
     folds = Folds(data, Splits([(rows, rows)], "no validation"), {}, spec.seed)

@@ -44,8 +44,8 @@ class CostSearchCV(Searcher, CostDecider):
         The refitted `estimator`, if one was given. It knows the classes as numbers from 0.
     study_ : optuna.Study
     classes_, decisions_ : ndarray
-    model_ : DecisionModel
-        Offers `decide` and `save`.
+    model_ : object
+        The model as `csopt.load` returns it, with `decide` and `save`.
     """
 
     def __init__(

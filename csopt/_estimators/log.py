@@ -27,6 +27,7 @@ class Log:
     ) -> None:
         self._name, self._inputs, self._spec, self._about = name, inputs, spec, about
         self._verbose = verbose
+        self.first: TrialRecord | None = None
         self._tracker = Tracker()
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
@@ -56,6 +57,7 @@ class Log:
         )
 
     def trial(self, record: TrialRecord, model: TrialModel | None) -> None:
+        self.first = self.first or record
         file = None
         if self._scratch and model and self._spec.tracking.models != "none":
             predictor = Predictor.plain(model.component)

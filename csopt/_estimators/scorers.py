@@ -16,6 +16,7 @@ from csopt._core.labels import Label, class_numbers, number_labels, sorted_label
 from csopt._data.schema import Schema
 from csopt._errors import CsoptError
 from csopt._estimators.inputs import checked_weights
+from csopt._model.applying import costs_in_force
 from csopt._model.columns import Columns
 from csopt._model.model import DecisionModel
 from csopt.protocols import Array
@@ -89,7 +90,7 @@ class Scorer:
         made = decider.predict(X, costs=costs) if takes_costs else estimator.predict(X)
         model, given = getattr(last, "model_", None), self.costs if costs is None else costs
         if isinstance(model, DecisionModel):
-            table, prices = model.costs_in_force(X, given, len(made))
+            table, prices = costs_in_force(model, X, given, len(made))
         else:
             # A class that the fold did not train on still has its row of the matrix.
             known = np.concatenate([np.asarray(part, object) for part in (made, last.classes_)])

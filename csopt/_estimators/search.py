@@ -82,9 +82,10 @@ class Searcher(Decider):
             try:
                 study = search.run(None, log.opened, log.trial)
             except (RunError, CsoptError):
-                # If no trial succeeds, the estimator's own traceback says the most.
-                if backends and adapter.error:
-                    raise adapter.error from None
+                if backends and log.first:
+                    # The study keeps only an error's text, and the traceback says more.
+                    for fold in range(len(search.folds)):
+                        search.folds.fit(log.first.candidate, fold)
                 raise
             final = search.final(study)
             self._keep(searched_model(inputs, final, about))

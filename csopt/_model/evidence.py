@@ -11,6 +11,7 @@ from csopt._core.cost_table import CostTable
 from csopt._core.costs import paid
 from csopt._core.smoothing import log_loss
 from csopt._data.dataset import Dataset
+from csopt._model.applying import policy_for
 from csopt._model.intervals import Bootstrap
 from csopt._model.model import DecisionModel
 from csopt._model.policy import Batch, Policy, group_numbers
@@ -63,7 +64,7 @@ def judge(
     costs = model.table.array() if by_f else data.costs
     batch = Batch(model.predictor.proba(data.features), costs, per)
     spec = overlaid(model.about.get("decide"), decide or DecideSpec())
-    policy = model.policy(spec, table or model.table, costs, [batch])
+    policy = policy_for(model, spec, table or model.table, costs, [batch])
     decided = policy.decide(batch)
     measure = _Measure(
         data.labels, costs, _background(model) if by_f else None, model.about.get("beta") or 1.0

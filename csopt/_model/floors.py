@@ -27,7 +27,8 @@ class Scored:
     groups: Array | None = None
 
     def where(self, mask: Array) -> "Scored":
-        return Scored(*(None if part is None else part[mask] for part in vars(self).values()))
+        optional = (None if part is None else part[mask] for part in (self.weights, self.groups))
+        return Scored(self.scores[mask], self.hits[mask], *optional)
 
 
 def recall_threshold(rows: Scored, floor: float, confidence: float) -> float:

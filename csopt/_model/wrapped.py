@@ -15,7 +15,7 @@ from csopt._data.schema import Schema
 from csopt._errors import CsoptError, listing
 from csopt.protocols import Array
 
-WRAPPED = "estimator"
+WRAPPED = "wrapped"
 # Trees and neighbours answer 0 and 1, which no calibration could move.
 _SMALLEST_PROBABILITY = 1e-6
 _UNSEEN_MARGIN = -30.0
@@ -29,7 +29,7 @@ class RawRows:
 
     @property
     def shape(self) -> tuple[int, int]:
-        shape = getattr(self.given, "shape", None) or (len(self.given),)
+        shape: Any = getattr(self.given, "shape", None) or (len(self.given),)
         return shape[0], shape[1] if len(shape) > 1 else 1
 
     def __getitem__(self, rows: Array | slice) -> RawRows:

@@ -16,8 +16,9 @@ from csopt._data.read import read_chunks
 from csopt._data.write import write_table
 from csopt._errors import CsoptError
 from csopt._files import cannot_write
+from csopt._model.applying import as_frame, policy_for, repriced
 from csopt._model.columns import Columns
-from csopt._model.model import DecisionModel, as_frame
+from csopt._model.model import DecisionModel
 from csopt._model.policy import Batch, Policy
 from csopt._model.saved import load
 from csopt._model.settings import overlaid
@@ -47,7 +48,7 @@ def predict(
     first = next(chunks)
     with ExitStack() as stack:
         replay = _Replay(chain([first], chunks), stack)
-        policy = model.policy(spec, table, first[0].costs, replay)
+        policy = policy_for(model, spec, table, first[0].costs, replay)
         write_table((_rows(policy, *chunk) for chunk in replay.last_pass()), output)
     changed = table != model.table
     return [
@@ -58,7 +59,7 @@ def predict(
 
 
 def new_costs(model: DecisionModel, costs: CostsSpec | None, notes: Notes) -> CostTable | None:
-    return None if costs is None or costs == CostsSpec() else model.repriced(costs, notes)
+    return None if costs is None or costs == CostsSpec() else repriced(model, costs, notes)
 
 
 def worded(notes: Notes, warnings: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from oracles import gaussians, loans
 from scipy import stats
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
+from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import f1_score, fbeta_score
@@ -18,7 +19,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
 
 from csopt import ConeSearchCV, CostSearchCV, CsoptError, CsoptWarning
 from csopt._estimators.spaces import as_range
@@ -70,7 +70,7 @@ def test_results_describe_every_trial_within_the_users_ranges(capsys):
 def test_a_pipeline_gets_the_users_own_columns_and_space(frame):
     encode = make_column_transformer((OneHotEncoder(), ["town"]), ("passthrough", ["risk"]))
     pipeline = Pipeline([("encode", encode), ("model", LogisticRegression(C=1e-6))])
-    learners = [GaussianNB(), DecisionTreeClassifier(max_depth=1)]
+    learners = [GaussianNB(), DummyClassifier()]
     search = CostSearchCV(COSTS, estimator=pipeline, param_distributions={"model": learners})
     search.set_params(n_trials=5, cv=2).fit(frame(X), y, sample_weight=X["amount"])
     assert search.best_params_["model"] is learners[0]

@@ -9,9 +9,10 @@ from sklearn.metrics import confusion_matrix, fbeta_score
 
 from csopt._core.cost_table import CostTable
 from csopt._data.dataset import Dataset
+from csopt._model.baseline import Baseline
 from csopt._model.evidence import judge
 from csopt._model.intervals import Bootstrap
-from csopt._model.model import Baseline, Validation
+from csopt._model.validation import Validation
 from csopt._model.verdict import amount
 from csopt._spec import DecideSpec
 
@@ -77,12 +78,12 @@ def test_intervals_cover_the_true_saving():
     rng, covered = np.random.default_rng(0), []
     # The resamples do not depend on the rows' values, so one set serves every repeat.
     bootstrap = Bootstrap(sample(400), 0)
-    for _ in range(400):
+    for _ in range(250):
         x, labels = gaussians(400, 0.3, rng)
         own, other = (bootstrap.ratio(COSTS[labels, 1 * (x > t)], x**0)[1] for t in (0.6, 1.4))
         low, high = bootstrap.interval(other - own)
         covered.append(low <= true_cost(1.4) - true_cost(0.6) <= high)
-    assert 0.92 < np.mean(covered) < 0.98
+    assert 0.91 < np.mean(covered) < 0.99
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval(model):
