@@ -113,12 +113,12 @@ class Encoder:
                 yield _rates_from_other_rows(codes, labels)
 
 
-def _values(features: pd.DataFrame, at: int, rows: Array | None) -> Array:
+def _values(features: pd.DataFrame, at: int | np.integer, rows: Array | None) -> Array:
     values = features.iloc[:, at].to_numpy()
     return values if rows is None else values[rows]
 
 
-def _codes(features: pd.DataFrame, at: int, rows: Array | None) -> Array:
+def _codes(features: pd.DataFrame, at: int | np.integer, rows: Array | None) -> Array:
     """Category numbers from 1, with 0 for a gap."""
     codes = features.iloc[:, at].array.codes
     return (codes if rows is None else codes[rows]).astype(np.int64) + 1
