@@ -140,7 +140,7 @@ def _booster(request: FitRequest, params: dict[str, Any], start: NDArray[Any]) -
             rows.features,
             rows.labels,
             weight=rows.weights,
-            init_score=scores[:, 1] if len(start) == 2 else scores,
+            init_score=scores[:, 1].copy() if len(start) == 2 else scores,
             reference=reference,
             params=params,
         )
