@@ -67,6 +67,8 @@ class Search:
         splits = splits or make_splits(data, spec.search.folds, spec.search.repeats, spec.seed)
         self.folds = Folds(data, splits, backends or {}, spec.seed)
         task.check(self.folds)
+        if spec.search.timeout is not None or spec.backend.params:
+            warm_up(space, data)
         self.job = TuningJob(
             task,
             space,
@@ -98,8 +100,6 @@ class Search:
             if on_trial:
                 on_trial(record, model)
 
-        if self.settings.timeout is not None:
-            warm_up(self.job.space, self.folds.data)
         self.started = time.monotonic()
         study = run_study(
             self.job,

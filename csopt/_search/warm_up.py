@@ -1,4 +1,4 @@
-"""Load and compile what the built-in backends need, before a time budget starts to run."""
+"""A toy fit of the built-in backends, made before the search and its clock start."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,7 @@ from scipy import sparse
 from csopt._core.costs import zero_one
 from csopt._data.dataset import Dataset
 from csopt._data.split import make_splits
+from csopt._errors import CsoptError
 from csopt._search.folds import Folds
 from csopt._search.space import AUTO_BACKENDS, SearchSpace
 
@@ -14,16 +15,19 @@ _ROWS = 60
 
 
 def warm_up(space: SearchSpace, like: Dataset) -> None:
-    """Fit a toy problem. The first use on a machine takes seconds, and later ones almost none."""
+    """Have each backend check its params, and compile: seconds on a machine's first use."""
     noise = np.random.default_rng(0).normal(size=(_ROWS, 2)).astype(np.float32)
     features = sparse.csr_matrix(noise) if sparse.issparse(like.features) else pd.DataFrame(noise)
     n_classes = min(like.n_classes, 3)
     toy = Dataset(features, np.arange(_ROWS) % n_classes, zero_one(n_classes))
     folds = Folds(toy, make_splits(toy, 1, 1, 0), {}, 0)
-    kinds = {(c.backend, c.loss): c for c in space.planned if c.backend in AUTO_BACKENDS}
+    built_in = (*AUTO_BACKENDS, "svm")
+    kinds = {(c.backend, c.loss): c for c in space.planned if c.backend in built_in}
     for candidate in kinds.values():
         try:
             folds.fit(candidate, 0, deadline=0.0)
+        except CsoptError:
+            raise
         except Exception:  # noqa: BLE001
             # The trial will fail in the same way, and be recorded with its reason.
             continue

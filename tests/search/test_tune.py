@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from csopt import CsoptError
 from csopt._backends.linear import Linear
 from csopt._core.costs import cheapest, paid
 from csopt._data.dataset import Dataset
@@ -111,3 +112,9 @@ def test_every_fit_is_given_a_deadline_inside_the_budget():
     final, _ = tuned(curved(200)[0], "slow", backends={"slow": backend}, timeout=1.5, folds=3)
     assert final.best.state == "complete"
     assert sum(max(seconds, 0) for seconds in backend.allowed) <= 1.5 * 1.1
+
+
+def test_a_param_that_only_the_backend_can_judge_is_refused_before_any_trial():
+    spec = RunSpec(backend=ComponentSpec("auto", {"hidden_layers": 3}))
+    with pytest.raises(CsoptError, match="hidden_layers"):
+        Search(curved(100)[0], spec, classes=(0, 1))
