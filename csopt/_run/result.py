@@ -82,5 +82,5 @@ def _evidence(setup: Setup, model: DecisionModel) -> tuple[dict[str, Any], dict[
     arrays["decisions"] = cheapest(rows.proba, rows.costs)
     if rows.weights is not None:
         arrays["weights"] = rows.weights
-    untested = {"test": None, "baselines": {}, "verdict": [_UNTESTED]}
+    untested: dict[str, Any] = {"test": None, "baselines": {}, "verdict": [_UNTESTED]}
     return untested | {"evidence_rows": "validation"}, arrays

@@ -64,7 +64,7 @@ class _Run:
         self.folder = RunFolder.open(spec.output, setup.description["name"])
         self.earlier = self.folder.earlier_result()
         self.tracker = Tracker()
-        self.heading = {
+        self.heading: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "csopt_version": __version__,
             "command": command,
@@ -115,7 +115,7 @@ class _Run:
 
     def _finalise(self, study: StudyResult) -> dict[str, Any]:
         if self.earlier and self._stands(self.earlier, study):
-            result = self.earlier | {"output": self.heading["output"]}
+            result: dict[str, Any] = self.earlier | {"output": self.heading["output"]}
         else:
             self.progress.stage("Fitting the final model and the baselines")
             result = self.heading | conclude(self.models, self.search, study, self.folder)
