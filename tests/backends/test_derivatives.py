@@ -58,7 +58,8 @@ def test_every_path_matches_the_reference(loss, n_rows, shape, per_row, log_odds
     )
     hessian = np.maximum(2 * hessian, np.abs(gradient) / LONGEST_STEP)
     # The table's nearest point is furthest off where the loss is sharp.
-    error = 1e-2 if n_rows > 20_000 else 2e-3
+    is_tabulated = log_odds and not per_row and (n_rows > 20_000 or shape == (2, 3))
+    error = 1e-2 if is_tabulated else 2e-3
     for fast, slow in zip(found, (gradient, hessian), strict=True):
         np.testing.assert_allclose(fast.T, slow.T * weights, rtol=error, atol=5e-4)
 
