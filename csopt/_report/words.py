@@ -115,11 +115,22 @@ def search_line(result: Result) -> str:
     )
 
 
+def scale(evidence: Result) -> float | None:
+    """The size that scores are rounded for. Gains and losses may cancel in the model's own."""
+    key, test = metric_key(evidence), evidence["test"]
+    if not test:
+        return None
+    others = [baseline[key] for baseline in evidence["baselines"].values()]
+    return max(
+        abs(test[key]), *(abs(value) / 10 for value in (0, *others, *(test["interval"] or ())))
+    )
+
+
 def score_table(evidence: Result) -> Table:
     """The model beside its baselines, and what it saves against each."""
     key, test = metric_key(evidence), evidence["test"]
-    like = test[key]
-    rows = [["tuned model", number(like), "", "", ""]]
+    like = scale(evidence)
+    rows = [["tuned model", number(test[key], like), "", "", ""]]
     for name, baseline in evidence["baselines"].items():
         saving = [number(baseline["saving"], like), span(baseline["saving_interval"], like)]
         rows.append([name, number(baseline[key], like), *saving, standing(baseline)])
@@ -165,12 +176,13 @@ def ranked(results: Mapping[Path, Result]) -> list[dict[Path, Result]]:
 def comparison_row(result: Result) -> list[str]:
     key, test = metric_key(result), result.get("test") or {}
     constant = (result.get("baselines") or {}).get("constant", {}) if test else {}
+    like = scale(result)
     return [
         learner(result["best"]),
         number(cv_score(result)),
-        number(test.get(key)),
-        span(test.get("interval"), test.get(key)),
-        number(constant.get(key), test.get(key)),
+        number(test.get(key), like),
+        span(test.get("interval"), like),
+        number(constant.get(key), like),
     ]
 
 
