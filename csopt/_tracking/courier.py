@@ -9,7 +9,7 @@ from csopt._tracking.library import THREAD_NAME
 
 _SUSPICIOUS_SECONDS = 1.0
 _REQUEST_SECONDS = 30.0
-_UPLOAD_SECONDS = 900.0
+_SLOW_REQUEST_SECONDS = 900.0
 
 
 class Courier:
@@ -26,12 +26,12 @@ class Courier:
         if not self._stopped.is_set():
             self._tasks.put(task)
 
-    def pulse(self, upload: bool = False) -> None:
+    def pulse(self, slow: bool = False) -> None:
         """Note that a request is about to start, or raise if nobody waits for it any more."""
         if self._stopped.is_set():
             raise InterruptedError
         self._last_pulse = time.monotonic()
-        self._patience = _UPLOAD_SECONDS if upload else _REQUEST_SECONDS
+        self._patience = _SLOW_REQUEST_SECONDS if slow else _REQUEST_SECONDS
 
     def wait(self, check: Callable[[], None]) -> bool:
         """Whether all tasks got done. While a request lasts, `check` raises for a dead store."""

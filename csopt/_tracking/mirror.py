@@ -72,13 +72,15 @@ class Mirror:
     def refresh(self) -> None:
         """Read what the store holds. Where two machines made the same run, one is deleted."""
         heading = self._heading
-        found = sorted(self._store.find(self.experiment, heading.study_id))
+        found = self._store.find(self.experiment, heading.study_id)
+        if not heading.host_run_id and all(run.key != SEARCH_KEY for run in found):
+            tags = self._identity(SEARCH_KEY) | {"csopt.kind": "search"}
+            mine = self._store.start(self.experiment, heading.name, milliseconds(time.time()), tags)
+            since = self._store.find(self.experiment, heading.study_id)
+            found = [mine, *(run for run in since if run.run_id != mine.run_id)]
+        found.sort()
         self._runs = {run.key: run for run in reversed(found)}
         self._store.delete(run for run in found if run is not self._runs[run.key])
-        if SEARCH_KEY not in self._runs and not heading.host_run_id:
-            tags = self._identity(SEARCH_KEY) | {"csopt.kind": "search"}
-            self._store.start(self.experiment, heading.name, milliseconds(time.time()), tags)
-            self.refresh()
 
     def _describe(self) -> None:
         """A param cannot change, so a setting that differs on resume goes into a tag."""
@@ -158,7 +160,7 @@ class Mirror:
             tags = {STUDY_TAG: self._heading.study_id, _DIGEST_TAG: package.digest}
             same = client().create_logged_model(experiment_id, _MODEL_NAME, self.run_id, tags)
             package.label(same.model_id, self.run_id, same.artifact_location)
-            client(upload=True).log_model_artifacts(same.model_id, str(package.folder))
+            client(slow=True).log_model_artifacts(same.model_id, str(package.folder))
             client().finalize_logged_model(same.model_id, "READY")
         outputs = client().get_run(self.run_id).outputs
         if not outputs or all(one.model_id != same.model_id for one in outputs.model_outputs):

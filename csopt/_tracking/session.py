@@ -50,6 +50,7 @@ class Session(Tracker):
         self._address, self._heading, self._warn = address, heading, warn
         self._ledger = Ledger(models, heading.params["dataset"])
         self._attempt = Attempt(address, heading)
+        self._earlier_mirror: Mirror | None = None
         self._model_uri: str | None = None
         self._warned = self._closed = False
 
@@ -90,7 +91,7 @@ class Session(Tracker):
 
     def where(self) -> dict[str, str | None]:
         self._deliver()
-        mirror = self._attempt.mirror
+        mirror = self._attempt.mirror or self._earlier_mirror
         return {
             "tracking_uri": str(self._address),
             "run_id": mirror.run_id if mirror else None,
@@ -134,6 +135,7 @@ class Session(Tracker):
         self._attempt.submit(Mirror.plot, self._ledger.new_progress())
 
     def _begin_anew(self) -> None:
+        self._earlier_mirror = self._attempt.mirror or self._earlier_mirror
         self._attempt = Attempt(self._address, self._heading)
         self._send(self._ledger.numbers())
 

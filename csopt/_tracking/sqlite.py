@@ -79,6 +79,7 @@ def _is_filled(path: Path) -> bool:
 def open_store(address: Address, pulse: Callable[[bool], None]) -> Store:
     if not address.file:
         return Store(address, pulse)
+    pulse(True)  # On a busy machine, creation outlasts what a request may take.
     create(address)
     direct = SqliteStore(address, pulse)
     return direct if direct.knows_schema() else Store(address, pulse)

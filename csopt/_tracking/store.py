@@ -36,15 +36,15 @@ class Stored:
 
 
 class Store:
-    """`pulse(upload)` is called before each request, and raises to stop the work."""
+    """`pulse(slow)` is called before each request, and raises to stop the work."""
 
     def __init__(self, address: Address, pulse: Callable[[bool], None]) -> None:
         self._address = address
         self._pulse = pulse
         self._client = MlflowClient(address.uri)
 
-    def client(self, upload: bool = False) -> MlflowClient:
-        self._pulse(upload)
+    def client(self, slow: bool = False) -> MlflowClient:
+        self._pulse(slow)
         return self._client
 
     def experiment(self, name: str) -> Experiment:
@@ -126,7 +126,7 @@ class Store:
         backend.update_run_info(run_id, RunStatus.from_string(status), end, None)
 
     def upload(self, run_id: str, path: Path) -> None:
-        self.client(upload=True).log_artifact(run_id, str(path))
+        self.client(slow=True).log_artifact(run_id, str(path))
 
     def delete(self, runs: Iterable[Stored]) -> None:
         for run in runs:

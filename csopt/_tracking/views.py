@@ -64,9 +64,11 @@ def trials(dataset: str, task: str | None) -> View:
 
 def _state(query: str, columns: Sequence[str], charts: Sequence[dict[str, Any]]) -> dict[str, Any]:
     placed = {"metricSectionId": "csopt", "isGenerated": False, "deleted": False}
+    quoted = ["{}.`{}`".format(*column.split(".", 1)) for column in columns]
     return {
         "searchFilter": query,
-        "selectedColumns": ["{}.`{}`".format(*column.split(".", 1)) for column in columns],
+        "selectedColumns": quoted,
+        "columnOrder": quoted,
         "runsHiddenMode": "SHOW_ALL",
         "compareRunCharts": [
             chart | placed | {"uuid": f"csopt-{index}", "runsCountToCompare": 1000}

@@ -2,7 +2,6 @@
 
 import shutil
 import socket
-import sys
 
 import pytest
 from mlflow_server import free_port, listening
@@ -27,15 +26,16 @@ def page():
         context = browser.new_context(viewport={"width": 1800, "height": 1000})
         context.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda to: to.abort())
         context.add_init_script(CLOSE_ASSISTANT)
-        context.set_default_timeout(120_000)
+        context.set_default_timeout(240_000)
         yield context.new_page()
         browser.close()
 
 
 def chart(page, title):
     card = page.get_by_test_id("experiment-view-compare-runs-card").filter(has_text=title).first
-    card.locator(".js-plotly-plot .point").first.wait_for(state="attached")
-    return card.locator(".js-plotly-plot")
+    plot = card.locator(".js-plotly-plot").element_handle()
+    page.wait_for_function("plot => plot.data?.some(trace => trace.x?.length)", arg=plot)
+    return plot
 
 
 def test_each_question_takes_a_click_or_two(page, tmp_path, monkeypatch):
@@ -50,7 +50,7 @@ def test_each_question_takes_a_click_or_two(page, tmp_path, monkeypatch):
 
     with listening(["-u", "-m", "csopt", "ui", "--port", str(port)], port, log) as server:
         page.goto(link)
-        page.get_by_role("columnheader", name="test_mean_cost").wait_for()
+        page.get_by_role("columnheader", name="test_mean_cost").first.wait_for()
         page.get_by_text("3 matching runs").wait_for()
         assert link in log.read_text()
 
@@ -62,6 +62,8 @@ def test_each_question_takes_a_click_or_two(page, tmp_path, monkeypatch):
         # Compare backends, and plot cost against R.
         page.get_by_role("button", name="Searches").click()
         page.get_by_text("german: trials by cost").click()
+        page.get_by_text("4 matching runs").wait_for()
+        page.locator("label:has(input[value=CHART])").click()
         by_backend = chart(page, "backend vs. cv_cost").evaluate(PLOTTED)
         assert sorted(backend for backend, _ in by_backend) == ["linear"] * 2 + ["xgboost"] * 2
         assert all(float(r) > 1 for r, _ in chart(page, "R vs. cv_cost").evaluate(PLOTTED))
@@ -79,9 +81,8 @@ def test_each_question_takes_a_click_or_two(page, tmp_path, monkeypatch):
             "[...document.images].some(one => one.src.startsWith('blob:') && one.naturalWidth)"
         )
 
-        if sys.platform != "win32":
-            server.terminate()
-            assert server.wait() == 0
+        server.terminate()
+        assert server.wait() == 0
 
 
 def test_a_server_needs_only_its_link():
