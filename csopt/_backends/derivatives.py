@@ -151,7 +151,7 @@ def _tabulated(
 ) -> Kernel:
     """With two classes and shared costs, all depends on the margin and the label: look it up."""
     # A loss with a list among its fields cannot be a key.
-    build = _table if _is_hashable(loss) else _table.__wrapped__
+    build: Callable[..., Array] = _table if _is_hashable(loss) else _table.__wrapped__
     table = build(loss, tuple(map(tuple, costs)), scale, anchor)
     slopes, bends = _bounded(table[0], table[1], damping)
     # The half makes truncation round to the nearest point.

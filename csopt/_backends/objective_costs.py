@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,9 +121,7 @@ def _classes_of(costs: Any) -> tuple[Label, ...]:
     elif is_per_row(costs):
         classes = tuple(range(np.shape(costs)[1]))
     else:
-        classes = tuple(
-            range(len(costs) if np.iterable(costs) and hasattr(costs, "__len__") else 0)
-        )
+        classes = tuple(range(len(costs) if isinstance(costs, Sized) else 0))
     if len(classes) < 2:
         raise CsoptError(
             "An objective needs the costs of two classes or more: a matrix [true][decision] such "

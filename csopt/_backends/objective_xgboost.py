@@ -78,7 +78,7 @@ class XGBoostObjective(Objective):
             for each in (y, 1 if sample_weight is None else sample_weight)
         )
         classes = np.arange(len(self._prices.classes))
-        totals = dask.compute(*(((labels == label) * weights).sum() for label in classes))
+        totals = dask.compute(*(dask.array.sum((labels == label) * weights) for label in classes))
         return super()._priors(classes, totals)
 
     def _margins(self, model: Any, X: Any) -> Any:

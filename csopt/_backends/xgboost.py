@@ -184,7 +184,7 @@ class _Training:
 
     def grow(self, index: int, rate: float) -> None:
         if rate != self._rate:
-            self._booster.set_param("learning_rate", rate)
+            self._booster.set_param({"learning_rate": rate})
             self._rate = rate
         if self._derivatives is None:
             self._booster.update(self._train, index)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from csopt import CsoptError
-from csopt.protocols import Float, Loss
+from csopt.protocols import Choice, Float, Int, Loss
 
 __all__ = ["ExpectedCost"]
 
@@ -32,7 +32,7 @@ class ExpectedCost:
     sharpness: float = 1.0
     warmup: float = 0.3
 
-    space: ClassVar[Mapping[str, Float]] = {
+    space: ClassVar[Mapping[str, Float | Int | Choice]] = {
         "sharpness": Float(0.5, 8.0, log=True),
         "warmup": Float(0.05, 0.7),
     }

@@ -158,7 +158,7 @@ def _validation_loss(booster: lightgbm.Booster, request: FitRequest, valid: Rows
     def metric(scores: NDArray[Any], data: lightgbm.Dataset) -> tuple[str, float, bool]:
         proba = softmax(_by_class(scores), axis=1)
         by_row = request.loss.value(proba, valid.labels, valid.costs)
-        return "loss", by_row @ weights / (weights.sum() or 1.0), False
+        return "loss", float(by_row @ weights / (weights.sum() or 1.0)), False
 
     return float(booster.eval_valid(metric)[0][2])
 
