@@ -12,7 +12,7 @@ from csopt._search.fold_walk import walk_folds
 from csopt._search.folds import FoldFit, Folds, Training
 from csopt._search.job import Limits, Outcome, Proposal
 from csopt._search.task import Conclusion, TrialModel
-from csopt.protocols import Array
+from csopt.protocols import Array, Params
 
 
 class CostTask:
@@ -25,9 +25,13 @@ class CostTask:
         """A cost can be measured on any fold."""
 
     def evaluate(self, folds: Folds, proposal: Proposal, limits: Limits) -> Outcome:
-        def fit(fold: int, deadline: float) -> FoldFit:
+        def fit(fold: int, deadline: float, settled: Params) -> FoldFit:
             return folds.fit(
-                proposal.candidate, fold, n_threads=limits.n_threads, deadline=deadline
+                proposal.candidate,
+                fold,
+                n_threads=limits.n_threads,
+                deadline=deadline,
+                settled=settled,
             )
 
         def criterion(proba: Array, labels: Array, weights: Array | None) -> float:

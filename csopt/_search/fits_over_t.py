@@ -15,9 +15,9 @@ from csopt._core.link import softmax
 from csopt._core.t_search import search_t
 from csopt._model.predictor import Component, Member
 from csopt._records import Candidate
-from csopt._search.fold_walk import fold_deadline
+from csopt._search.fold_walk import fold_deadline, settled_by
 from csopt._search.folds import FoldFit, Folds, Training
-from csopt.protocols import Array, Strategy
+from csopt.protocols import Array, Params, Strategy
 
 _POSITIVES_TO_STEER = 100
 
@@ -67,11 +67,22 @@ class FitsOverT:
         return 0.25 / math.sqrt(max(self._n_positive(self.labels), 1))
 
     def fit(
-        self, training: Training, fold: int, deadline: float, warm: Member | None = None
+        self,
+        training: Training,
+        fold: int,
+        deadline: float,
+        settled: Params,
+        warm: Member | None = None,
     ) -> FoldFit:
         started = time.monotonic()
         fit = self.folds.fit(
-            self.candidate, fold, training, n_threads=self.n_threads, deadline=deadline, warm=warm
+            self.candidate,
+            fold,
+            training,
+            n_threads=self.n_threads,
+            deadline=deadline,
+            warm=warm,
+            settled=settled,
         )
         self._seconds_per_fit = time.monotonic() - started
         return fit
@@ -90,9 +101,8 @@ class FitsOverT:
         fits = []
         for fold in range(self.n_folds):
             deadline = fold_deadline(self.end, len(self.folds) - fold)
-            fits.append(
-                self.fit(training, fold, deadline, nearest[fold].member if nearest else None)
-            )
+            warm = nearest[fold].member if nearest else None
+            fits.append(self.fit(training, fold, deadline, settled_by(self.folds, fits), warm))
         self.tried.append(t)
         self.fits.append(fits)
         member = fits[0].member

@@ -15,7 +15,7 @@ from csopt._model.predictor import Component
 from csopt._records import Scores
 from csopt._search.folds import FoldFit, Folds, mean_settled
 from csopt._search.job import Limits, Proposal
-from csopt.protocols import Array
+from csopt.protocols import Array, Params
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Walk:
     weights: Array | None
     steps: list[float]
     stopped: str | None
+    settled: dict[str, Any]
 
     @property
     def component(self) -> Component:
@@ -46,7 +47,7 @@ class Walk:
                 "cv_log_loss": log_loss(self.proba, self.labels, self.weights),
             },
             curve=[float(value) for value in self.fits[0].fit.curve],
-            settled=mean_settled([fit.fit for fit in self.fits]),
+            settled=self.settled,
             **more,
         )
 
@@ -56,18 +57,19 @@ def walk_folds(
     proposal: Proposal,
     limits: Limits,
     end: float,
-    fit: Callable[[int, float], FoldFit],
+    fit: Callable[[int, float, Params], FoldFit],
     criterion: Callable[[Array, Array, Array | None], float],
     made: Sequence[FoldFit] = (),
 ) -> Walk:
-    """Call `fit(fold, deadline)` on the folds after those already `made`.
+    """Call `fit(fold, deadline, settled)` on the folds after those already `made`.
 
     `criterion(proba, labels, weights)` of the rows so far is what the search minimises.
     """
     fits, steps, stopped = list(made), [], None
     for fold in range(len(folds)):
         if fold == len(fits):
-            fits.append(fit(fold, fold_deadline(end, len(folds) - fold)))
+            deadline = fold_deadline(end, len(folds) - fold)
+            fits.append(fit(fold, deadline, settled_by(folds, fits)))
         margins = np.concatenate([each.valid_margins for each in fits[: fold + 1]])
         labels = folds.labels[: len(margins)]
         weights = None if folds.weights is None else folds.weights[: len(margins)]
@@ -83,7 +85,18 @@ def walk_folds(
             stopped = "the time budget ran out"
         if stopped:
             break
-    return Walk(fits, calibrator, proba, labels, weights, steps, stopped)
+    settled = settled_by(folds, fits) or mean_settled([each.fit for each in fits])
+    return Walk(fits, calibrator, proba, labels, weights, steps, stopped, settled)
+
+
+def settled_by(folds: Folds, fits: Sequence[FoldFit]) -> dict[str, Any]:
+    """How long the fold after `fits` trains; empty if it is to stop early by itself.
+
+    Only the first folds do. One that picks its best moment on its own few rows flatters a noisy
+    learner, and the search would come to prefer noise. Folds that grow with time are exempt.
+    """
+    n_watched = len(folds) if folds.splits.partial else max(2, len(folds) // 5)
+    return mean_settled([each.fit for each in fits[:n_watched]]) if len(fits) >= n_watched else {}
 
 
 def fold_deadline(end: float, fits_left: int) -> float:

@@ -106,14 +106,15 @@ class Folds:
         n_threads: int = 1,
         deadline: float = math.inf,
         warm: Member | None = None,
+        settled: Mapping[str, Any] | None = None,
     ) -> FoldFit:
-        """Train on one fold, stopping early on its validation rows."""
+        """Train on one fold, as long as `settled` says or else stopping on its validation rows."""
         encoded = self.encoded(candidate.backend, fold)
         request = FitRequest(
             _adjusted(encoded.train, training),
             self.loss(candidate),
-            candidate.backend_params,
-            _adjusted(encoded.valid, training),
+            {**candidate.backend_params, **(settled or {})},
+            None if settled else _adjusted(encoded.valid, training),
             seed=(self.seed + fold) % 2**31,
             n_threads=n_threads,
             deadline=deadline,
