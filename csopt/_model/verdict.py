@@ -37,7 +37,7 @@ def verdict(test: Mapping[str, Any], baselines: Mapping[str, Any], rows: str) ->
 
 def amount(value: float) -> str:
     """Three significant digits, or whole units, and never an exponent."""
-    return f"{value:,.{_decimals(value, 3)}f}"
+    return f"{value:z,.{_decimals(value, 3)}f}"
 
 
 def _comparison(title: str, baseline: Mapping[str, Any], metric: str) -> str:
@@ -64,4 +64,7 @@ def _range(interval: list[float] | None, decimals: int) -> str:
 
 
 def _decimals(value: float, digits: int) -> int:
-    return min(max(digits - 1 - math.floor(math.log10(abs(value))), 0), 15) if value else 0
+    # Profits and losses that cancel leave only rounding.
+    if abs(value) < 1e-14:
+        return 0
+    return min(max(digits - 1 - math.floor(math.log10(abs(value))), 0), 15)

@@ -48,7 +48,8 @@ class Terminal:
     def notes(self, notes: Iterable[Mapping[str, str] | str]) -> None:
         for note in notes:
             if isinstance(note, str):
-                self.field("Note", note)
+                kind = "Warning" if note.startswith("Warning: ") else "Note"
+                self.field(kind, note.removeprefix("Warning: "))
             else:
                 self.field("Warning" if note["kind"] == "warning" else "Repair", note["text"])
 

@@ -64,7 +64,7 @@ def describe_trial(record: TrialRecord) -> dict[str, Any]:
         "trial": record.number,
         "backend": candidate.backend,
         "loss": candidate.loss,
-        "params": candidate.params,
+        "params": candidate.params | (record.scores.settled if record.scores else {}),
     }
 
 
