@@ -101,7 +101,7 @@ class Folds:
         self,
         candidate: Candidate,
         fold: int,
-        training: Training = Training(),  # noqa: B008
+        training: Training = Training(),
         *,
         n_threads: int = 1,
         deadline: float = math.inf,
@@ -131,7 +131,7 @@ class Folds:
         self,
         candidate: Candidate,
         settled: Mapping[str, Any],
-        training: Training = Training(),  # noqa: B008
+        training: Training = Training(),
         *,
         n_threads: int = 1,
         deadline: float = math.inf,
