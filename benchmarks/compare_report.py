@@ -19,8 +19,8 @@ from matplotlib.figure import Figure
 from peers import PEERS
 from tasks import COST_TASKS, FMEASURE_TASKS, TASKS
 
-TABLE = RESULTS.with_suffix(".md")
-CHART = Path(__file__).parents[1] / "docs" / "images" / "compare.png"
+TABLE = Path(__file__).parents[1] / "docs" / "peers.md"
+CHART = TABLE.with_suffix(".png")
 COST_TARGET, WORST_RATIO, F1_TARGET = 0.95, 1.10, 1.0
 ABLATIONS = [
     ("Bregman loss in the search", "csopt", "csopt_ce"),
@@ -183,15 +183,17 @@ def markdown(rows: pd.DataFrame) -> str:
     variants = ", ".join(f"{name} is `{words}`" for name, words in OVERRIDES.items() if words)
     sections = [
         "# csopt and its peers",
-        (f"Written by `benchmarks/compare.py`: {rows['budget'].iloc[0]:g} seconds a run on one "
-        "thread, scored on held-out test rows. Two methods are compared on the tasks and seeds "
-        "that both have."),
+        (
+            f"Written by `benchmarks/compare.py`: {rows['budget'].iloc[0]:g} seconds a run on one "
+            "thread, scored on held-out test rows. Two methods are compared on the tasks and seeds "
+            "that both have."
+        ),
         _comparisons(
             rows,
             "csopt against each peer",
             "The cost ratio is the geometric mean over tasks of csopt's mean cost divided by the "
             "peer's, leaving out a task where just one of them is zero; the target is at most "
-            f"{COST_TARGET}. F1 points are csopt's mean lead; the target is at least {F1_TARGET:g}.",
+            f"{COST_TARGET}. F1 points are csopt's mean lead; the target is {F1_TARGET:g} or more.",
             [(peer, "csopt", peer) for peer in PEERS],
         ),
         _worst_cases(rows),

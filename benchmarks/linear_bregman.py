@@ -1,6 +1,6 @@
 """What the Bregman loss saves a linear model, when a miss costs 9 false alarms.
 
-    python benchmarks/linear_bregman.py DATA_DIR
+python benchmarks/linear_bregman.py DATA_DIR
 """
 
 import argparse
