@@ -7,6 +7,7 @@ import pandas as pd
 
 from csopt._data.dataset import Dataset
 from csopt._data.notes import Notes, counted
+from csopt._data.schema import Schema
 from csopt._data.target import Target
 from csopt._errors import listing
 from csopt.protocols import Array
@@ -20,7 +21,9 @@ _LEAK = 0.03
 _FEWEST_CHANCE_DISAGREEMENTS = 10
 
 
-def audit(data: Dataset, target: Target, n_folds: int, test_share: float, notes: Notes) -> None:
+def audit(
+    data: Dataset, schema: Schema, target: Target, n_folds: int, test_share: float, notes: Notes
+) -> None:
     counts = np.bincount(data.labels, minlength=len(target.classes))
     small = [
         f"{label} ({counted(count, 'row')})"
@@ -42,6 +45,8 @@ def audit(data: Dataset, target: Target, n_folds: int, test_share: float, notes:
     if len(data) < _FEWEST_ROWS:
         return
     rows = _sample(data.labels)
+    times = {column.name for column in schema.features if getattr(column, "dates", False)}
+    times.add(schema.roles.get("time", ""))
     identifiers, leaks = [], []
     for name, cells in data.features.items():
         is_text = isinstance(cells.dtype, pd.CategoricalDtype)
@@ -50,7 +55,7 @@ def audit(data: Dataset, target: Target, n_folds: int, test_share: float, notes:
             identifiers.append(name)
         if _gives_away(values[rows], data.labels[rows]):
             leaks.append(name)
-    if identifiers:
+    if identifiers := [name for name in identifiers if name not in times]:
         notes.warn(
             f"{listing(identifiers)} looks like an identifier: nearly every row has its own "
             "value, which says nothing about new rows. Leave it out with dataset.drop."

@@ -65,7 +65,7 @@ def load_data(spec: RunSpec) -> Loaded:
         if fingerprint(target, test) == fingerprint(target, data):
             notes.warn("The test file has the same rows as the training file; its scores flatter.")
     test_share = options.test_size if test is None and 0 < options.test_size < 1 else 0
-    audit(data, target, spec.search.folds or _USUAL_FOLDS, test_share, notes)
+    audit(data, schema, target, spec.search.folds or _USUAL_FOLDS, test_share, notes)
     for doubt in table.doubts(data.costs):
         notes.warn(doubt)
     pa.default_memory_pool().release_unused()

@@ -39,7 +39,9 @@ def set_aside(data: Dataset, share: float, seed: int) -> tuple[Array, Array, str
             f"Setting aside {share:.0%} of {len(data):,} rows ({_manner(data)}) leaves no test "
             "rows, or one class to train on. Bring more rows or change dataset.test_size."
         )
-    return train, test, f"{len(test):,} rows set aside, {_manner(data)}"
+    unused = len(data) - len(train) - len(test)
+    lost = f"; that leaves {unused:,} rows unused" if unused else ""
+    return train, test, f"{len(test):,} rows set aside, {_manner(data)}{lost}"
 
 
 def make_splits(data: Dataset, n_folds: int | None, repeats: int | None, seed: int) -> Splits:
@@ -170,6 +172,13 @@ def _before_and_after(data: Dataset, start: float, end: float) -> tuple[Array, A
     assert data.times is not None
     before, after = data.times < start, (data.times >= start) & (data.times < end)
     if data.groups is not None:
-        # A group that spans the cut gives up its earlier rows.
-        before &= ~np.isin(data.groups, data.groups[after])
+        groups, group = np.unique(data.groups, return_inverse=True)
+        early, late = (np.bincount(group[side], minlength=len(groups)) for side in (before, after))
+        # A group that spans the cut keeps one side's rows: the later, if it is among the third
+        # that lean latest. Customers who are always there would else leave nothing to train on.
+        spanning = np.flatnonzero((early > 0) & (late > 0))
+        spanning = spanning[np.argsort(early[spanning] / late[spanning], kind="stable")]
+        held, trained = np.split(spanning, [-(-len(spanning) // 3)])
+        before &= ~np.isin(group, held)
+        after &= ~np.isin(group, trained)
     return np.flatnonzero(before), np.flatnonzero(after)

@@ -224,3 +224,9 @@ def test_public_data_reads_as_pandas_reads_it(shared_data):
     for name, feature in result.data.features.items():
         cells = expected[name].str.lower() if feature.dtype == "category" else expected[name]
         pd.testing.assert_series_equal(feature.astype(cells.dtype), cells)
+
+
+def test_a_date_for_each_row_is_no_identifier(tmp_path):
+    days = pd.date_range("2024-01-01", periods=len(LOANS)).strftime("%Y-%m-%d")
+    notes = loaded(saved(tmp_path, LOANS.assign(day=days)), target="status").notes
+    assert [note.text for note in notes if note.kind == "warning"] == []

@@ -66,3 +66,13 @@ def test_large_data_is_searched_on_a_sample():
 def test_rows_that_cannot_be_split_are_refused(data, message):
     with pytest.raises(CsoptError, match=message):
         make_splits(data, 5, None, 0)
+
+
+def test_groups_that_last_all_through_time_still_leave_rows_to_train_on():
+    times, groups = np.divmod(np.arange(1200), 30)
+    data = rows(np.arange(1200) // 7 % 2, times=times.astype(float), groups=groups)
+    train, test, description = set_aside(data, 0.25, 0)
+    assert times[train].max() < times[test].min()
+    assert not set(groups[train]) & set(groups[test])
+    assert (len(train), len(test)) == (600, 100)
+    assert "500 rows unused" in description
