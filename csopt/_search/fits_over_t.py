@@ -14,9 +14,9 @@ from csopt._core.fmeasure import Errors, FMeasure
 from csopt._core.link import softmax
 from csopt._core.t_search import search_t
 from csopt._model.predictor import Component, Member
-from csopt._records import Candidate
 from csopt._search.fold_walk import fold_deadline, settled_by
 from csopt._search.folds import FoldFit, Folds, Training
+from csopt._search.job import Proposal
 from csopt.protocols import Array, Params, Strategy
 
 _POSITIVES_TO_STEER = 100
@@ -36,11 +36,12 @@ class FitsOverT:
     """
 
     def __init__(
-        self, measure: FMeasure, folds: Folds, candidate: Candidate, n_threads: int, end: float
+        self, measure: FMeasure, folds: Folds, proposal: Proposal, n_threads: int, end: float
     ) -> None:
-        self.measure, self.folds, self.candidate = measure, folds, candidate
+        self.measure, self.folds, self.proposal = measure, folds, proposal
+        self.candidate = proposal.candidate
         self.n_threads, self.end = n_threads, end
-        self.backend = folds.backend(candidate.backend)
+        self.backend = folds.backend(self.candidate.backend)
         self.n_folds = self._folds_to_steer()
         pairs = folds.splits.pairs[: self.n_folds]
         rows = np.concatenate([valid if self.backend.flexible else train for train, valid in pairs])
@@ -102,7 +103,8 @@ class FitsOverT:
         for fold in range(self.n_folds):
             deadline = fold_deadline(self.end, len(self.folds) - fold)
             warm = nearest[fold].member if nearest else None
-            fits.append(self.fit(training, fold, deadline, settled_by(self.folds, fits), warm))
+            settled = settled_by(self.folds, self.proposal, fits)
+            fits.append(self.fit(training, fold, deadline, settled, warm))
         self.tried.append(t)
         self.fits.append(fits)
         member = fits[0].member

@@ -76,7 +76,7 @@ class FMeasureTask:
 
     def evaluate(self, folds: Folds, proposal: Proposal, limits: Limits) -> Outcome:
         measure, end = self.measure, time.monotonic() + limits.seconds
-        over_t = FitsOverT(measure, folds, proposal.candidate, limits.n_threads, end)
+        over_t = FitsOverT(measure, folds, proposal, limits.n_threads, end)
         strategy = self.strategy
         if isinstance(strategy, Auto) and "tolerance" not in self.strategy_spec.params:
             strategy = replace(strategy, tolerance=over_t.noise())

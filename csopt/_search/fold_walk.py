@@ -69,7 +69,7 @@ def walk_folds(
     for fold in range(len(folds)):
         if fold == len(fits):
             deadline = fold_deadline(end, len(folds) - fold)
-            fits.append(fit(fold, deadline, settled_by(folds, fits)))
+            fits.append(fit(fold, deadline, settled_by(folds, proposal, fits)))
         margins = np.concatenate([each.valid_margins for each in fits[: fold + 1]])
         labels = folds.labels[: len(margins)]
         weights = None if folds.weights is None else folds.weights[: len(margins)]
@@ -85,17 +85,18 @@ def walk_folds(
             stopped = "the time budget ran out"
         if stopped:
             break
-    settled = settled_by(folds, fits) or mean_settled([each.fit for each in fits])
+    settled = settled_by(folds, proposal, fits) or mean_settled([each.fit for each in fits])
     return Walk(fits, calibrator, proba, labels, weights, steps, stopped, settled)
 
 
-def settled_by(folds: Folds, fits: Sequence[FoldFit]) -> dict[str, Any]:
+def settled_by(folds: Folds, proposal: Proposal, fits: Sequence[FoldFit]) -> dict[str, Any]:
     """How long the fold after `fits` trains; empty if it is to stop early by itself.
 
-    Only the first folds do. One that picks its best moment on its own few rows flatters a noisy
-    learner, and the search would come to prefer noise. Folds that grow with time are exempt.
+    Stopping each fold on its own rows trains well but flatters a noisy learner, and the sampler
+    would come to seek noise. So a drawn trial does it on its first folds only, unless the folds
+    grow with time.
     """
-    n_watched = len(folds) if folds.splits.partial else max(2, len(folds) // 5)
+    n_watched = len(folds) if proposal.planned or folds.splits.partial else max(2, len(folds) // 5)
     return mean_settled([each.fit for each in fits[:n_watched]]) if len(fits) >= n_watched else {}
 
 

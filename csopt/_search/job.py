@@ -19,6 +19,8 @@ class Proposal:
     candidate: Candidate
     prune_above: Sequence[float] = ()
     """For each fold, the running value above which the trial stops early."""
+    planned: bool = False
+    """Whether the candidate was fixed beforehand, not drawn by the sampler."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class TuningJob:
         if self.timeout is not None:
             # One slow trial must leave time for the other starts.
             limits = replace(limits, seconds=min(limits.seconds, self.timeout / 3))
+        proposal = replace(proposal, planned=proposal.candidate in self.space.planned)
         return self.task.evaluate(self.folds, proposal, limits)
 
     def reserve(self, history: Sequence[TrialRecord]) -> float:

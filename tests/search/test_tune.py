@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -118,3 +119,24 @@ def test_a_param_that_only_the_backend_can_judge_is_refused_before_any_trial():
     spec = RunSpec(backend=ComponentSpec("auto", {"hidden_layers": 3}))
     with pytest.raises(CsoptError, match="hidden_layers"):
         Search(curved(100)[0], spec, classes=(0, 1))
+
+
+class Stopping(Linear):
+    """Reports a different best length on each fold that it may watch."""
+
+    def __init__(self):
+        self.seen = []
+
+    def starts(self, problem):
+        return [{}]
+
+    def fit(self, request):
+        self.seen.append("watched" if request.valid else request.params["max_iterations"])
+        return replace(super().fit(request), settled={"max_iterations": 10 * len(self.seen)})
+
+
+def test_a_drawn_trial_stops_early_on_its_first_folds_only():
+    backend = Stopping()
+    settings = {"backends": {"stops": backend}, "n_trials": 2, "folds": 4, "prune": False}
+    tuned(curved(200)[0], "stops", "cross_entropy", **settings)
+    assert backend.seen[:8] == ["watched"] * 6 + [55, 55]
