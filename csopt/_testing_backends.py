@@ -59,8 +59,7 @@ class BackendContract:
     @pytest.mark.parametrize("loss", [CrossEntropy(), _PluginLoss(R=4.0)], ids=["log", "plugin"])
     @pytest.mark.parametrize("name", ["two classes", "three classes"])
     def test_trains_with_any_loss(self, backend: Backend, name: str, loss: Loss) -> None:
-        if backend.own_loss:
-            pytest.skip("the backend has its own loss")
+        """A backend with its own loss passes by ignoring the request's."""
         costs = COSTS[name]
         fit = _fit(backend, _rows(backend, costs), loss=loss, valid=_rows(backend, costs, seed=1))
         _assert_useful(fit, _rows(backend, costs, seed=2))
@@ -77,12 +76,11 @@ class BackendContract:
         train, valid, test = (_rows(backend, seed=seed, as_sparse=True) for seed in range(3))
         _assert_useful(_fit(backend, train, valid=valid), test)
 
-    def test_takes_gaps_if_its_encoding_keeps_them(self, backend: Backend) -> None:
-        if backend.encoding != "trees":
-            pytest.skip("the encoder fills the gaps")
+    def test_takes_gaps_as_its_encoding_leaves_them(self, backend: Backend) -> None:
+        gap = np.nan if backend.encoding == "trees" else 0.0
         train, valid, test = (_rows(backend, seed=seed) for seed in range(3))
         for rows in train, valid, test:
-            rows.features[::7, 0] = np.nan
+            rows.features[::7, 0] = gap
         _assert_useful(_fit(backend, train, valid=valid), test)
 
     def test_honours_weights(self, backend: Backend) -> None:

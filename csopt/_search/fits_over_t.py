@@ -99,7 +99,7 @@ class FitsOverT:
     def _fit_at(self, t: float) -> Errors:
         training = training_at(self.measure, t, self._class_weights(t))
         nearest = self.fits[np.abs(np.subtract(self.tried, t)).argmin()] if self.fits else []
-        fits = []
+        fits: list[FoldFit] = []
         for fold in range(self.n_folds):
             deadline = fold_deadline(self.end, len(self.folds) - fold)
             warm = nearest[fold].member if nearest else None
