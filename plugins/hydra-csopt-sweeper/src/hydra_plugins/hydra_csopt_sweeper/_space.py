@@ -4,25 +4,26 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
 from hydra_plugins.hydra_csopt_sweeper._errors import SweepError
 from optuna.distributions import (
-    BaseDistribution,
     CategoricalDistribution,
     FloatDistribution,
     IntDistribution,
 )
+
+Distribution = CategoricalDistribution | FloatDistribution | IntDistribution
 
 
 @dataclass
 class Space:
     """Choices are kept as Hydra would write them, so that each reaches its job unchanged."""
 
-    searched: dict[str, BaseDistribution] = field(default_factory=dict)
+    searched: dict[str, Distribution] = field(default_factory=dict)
     fixed: dict[str, str] = field(default_factory=dict)
     spelling: dict[str, str] = field(default_factory=dict)
     """Each key as the user wrote it, with any `+` or `~`, in the order given."""
@@ -63,17 +64,17 @@ class Space:
         return {key: hashlib.sha256(text.encode()).hexdigest() for key, text in described.items()}
 
 
-def _written(value: Any, distribution: BaseDistribution) -> str:
+def _written(value: Any, distribution: Distribution) -> str:
     """Steps of 0.1 give 0.3, as in Hydra's own sweeper, not 0.30000000000000004."""
     stepped = isinstance(distribution, FloatDistribution) and distribution.step
     return str(float(f"{value:.14g}") if stepped else value)
 
 
-def _distribution(override: Override) -> BaseDistribution:
+def _distribution(override: Override) -> Distribution:
     sweep = override.value()
     try:
         if isinstance(sweep, IntervalSweep):
-            kind = IntDistribution if isinstance(sweep.start, int) else FloatDistribution
+            kind: Any = IntDistribution if isinstance(sweep.start, int) else FloatDistribution
             return kind(sweep.start, sweep.end, log="log" in sweep.tags)
         if isinstance(sweep, RangeSweep) and not sweep.shuffle:
             return _range(sweep)
@@ -82,9 +83,9 @@ def _distribution(override: Override) -> BaseDistribution:
         raise SweepError(f"Cannot search {override.input_line}: {error}") from error
 
 
-def _range(sweep: RangeSweep) -> BaseDistribution:
+def _range(sweep: RangeSweep) -> Distribution:
     """The stop is left out, as everywhere in Hydra."""
-    start, stop, step = sweep.start, sweep.stop, sweep.step
+    start, stop, step = cast("tuple[Any, Any, Any]", (sweep.start, sweep.stop, sweep.step))
     count = math.ceil(round((stop - start) / step, 9))
     if count < 1:
         raise ValueError("the range is empty.")

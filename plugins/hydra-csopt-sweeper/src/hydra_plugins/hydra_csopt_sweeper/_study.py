@@ -6,11 +6,11 @@ import uuid
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import optuna
 from hydra_plugins.hydra_csopt_sweeper._errors import SweepError, cause, hide_passwords
-from hydra_plugins.hydra_csopt_sweeper._space import Space
+from hydra_plugins.hydra_csopt_sweeper._space import Distribution, Space
 from omegaconf import DictConfig, OmegaConf
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages import JournalStorage, RDBStorage
@@ -42,7 +42,7 @@ class Search:
         )
         self.id = self._claim(direction)
 
-    def _check(self) -> str:
+    def _check(self) -> Literal["minimize", "maximize"]:
         settings = self._settings
         direction = settings.direction or ("maximize" if self._is_cone else "minimize")
         if direction not in ("minimize", "maximize"):
@@ -98,7 +98,8 @@ class Search:
         if name not in kinds:
             raise SweepError(f"hydra.sweeper.sampler is tpe, random or cone, not {name}.")
         try:
-            return kinds[name](seed=seed, **OmegaConf.to_container(self._settings.sampler_args))
+            arguments: Any = OmegaConf.to_container(self._settings.sampler_args)
+            return kinds[name](seed=seed, **arguments)
         except (TypeError, ValueError) as error:
             raise SweepError(f"hydra.sweeper.sampler_args do not suit {name}: {error}") from error
 
@@ -169,7 +170,8 @@ class Search:
 
     def bound(self) -> dict[str, Any] | None:
         done = any(trial.state == TrialState.COMPLETE for trial in self.trials())
-        return self.study.sampler.bound(self.study) if self._is_cone and done else None
+        sampler: Any = self.study.sampler
+        return sampler.bound(self.study) if self._is_cone and done else None
 
 
 def _number(value: Any) -> float:
@@ -180,10 +182,10 @@ def _number(value: Any) -> float:
         return math.nan
 
 
-def _suggest(trial: Trial, name: str, one: optuna.distributions.BaseDistribution) -> Any:
+def _suggest(trial: Trial, name: str, one: Distribution) -> Any:
     if isinstance(one, CategoricalDistribution):
         return trial.suggest_categorical(name, one.choices)
-    suggest = trial.suggest_int if isinstance(one, IntDistribution) else trial.suggest_float
+    suggest: Any = trial.suggest_int if isinstance(one, IntDistribution) else trial.suggest_float
     return suggest(name, one.low, one.high, step=one.step, log=one.log)
 
 

@@ -69,7 +69,8 @@ def _hide_passwords_in(config: DictConfig) -> None:
     """Hydra saves these overrides in the folder of every job."""
     overrides = config.hydra.overrides.hydra
     with read_write(overrides):
-        for index, text in enumerate(OmegaConf.to_container(overrides)):
+        written: Any = OmegaConf.to_container(overrides)
+        for index, text in enumerate(written):
             if text.lstrip("+").startswith("hydra.sweeper."):
                 overrides[index] = hide_passwords(text)
 

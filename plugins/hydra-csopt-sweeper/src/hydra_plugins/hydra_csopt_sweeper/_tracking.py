@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,8 @@ class Tracker:
         uri, artifacts = _store(self._settings.tracking.uri)
         self._client = MlflowClient(uri)
         self._experiment = self._find_experiment(self._settings.tracking.experiment, artifacts)
-        query, token = f"tags.`csopt.study` = '{self._study_id}'", ""
+        query = f"tags.`csopt.study` = '{self._study_id}'"
+        token: str | None = ""
         while token is not None:
             page = self._client.search_runs([self._experiment], query, page_token=token or None)
             self._runs |= {run.data.tags.get("csopt.trial"): run.info for run in page}
@@ -77,7 +79,7 @@ class Tracker:
             self._runs[None] = self._start(
                 self._settings.study_name, None, {"csopt.kind": "search"}
             )
-        self._parent = self._runs[None].run_id
+        self._parent: str = self._runs[None].run_id
         self._client.update_run(self._parent, status="RUNNING")
         fixed = {key: text.partition("=")[2] for key, text in self._space.fixed.items()}
         self._log(self._parent, params=fixed, tags={"csopt.sampler": self._settings.sampler})
@@ -110,11 +112,11 @@ class Tracker:
     def _best(self, trials: Sequence[FrozenTrial]) -> FrozenTrial | None:
         higher = self._settings.direction == "maximize" or self._settings.sampler == "cone"
         complete = (trial for trial in trials if trial.state == TrialState.COMPLETE)
-        return (max if higher else min)(complete, key=lambda trial: trial.value, default=None)
+        return (max if higher else min)(complete, key=lambda trial: trial.values[0], default=None)
 
     def _log_trial(self, trial: FrozenTrial, run: Any, best: FrozenTrial | None) -> None:
         start, end = (
-            round(moment.timestamp() * 1000)
+            round((moment or datetime.now()).timestamp() * 1000)
             for moment in (trial.datetime_start, trial.datetime_complete)
         )
         failed, attributes = trial.state != TrialState.COMPLETE, trial.user_attrs
@@ -135,7 +137,7 @@ class Tracker:
             tags={"csopt.reason": attributes.get("reason")} if failed else {},
         )
         if best:
-            self._log(self._parent, metrics=[("best_value", best.value, end, trial.number)])
+            self._log(self._parent, metrics=[("best_value", best.values[0], end, trial.number)])
         self._client.set_terminated(run.run_id, "FAILED" if failed else "FINISHED", end)
 
     def _end(self, status: str, bound: Mapping[str, Any] | None) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
+from hydra.plugins.launcher import Launcher
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
@@ -38,8 +39,13 @@ ConfigStore.instance().store("csopt", SweeperConfig, group="hydra/sweeper", prov
 
 
 class CsoptSweeper(Sweeper):
+    # The base class has these optional, but Hydra calls `setup` before `sweep`.
+    hydra_context: HydraContext
+    config: DictConfig
+    launcher: Launcher
+
     def __init__(self, **settings: Any) -> None:
-        self.settings = OmegaConf.merge(OmegaConf.structured(SweeperConfig), settings)
+        self.settings: Any = OmegaConf.merge(OmegaConf.structured(SweeperConfig), settings)
 
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
