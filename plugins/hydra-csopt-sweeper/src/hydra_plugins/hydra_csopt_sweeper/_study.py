@@ -44,7 +44,7 @@ class Search:
 
     def _check(self) -> Literal["minimize", "maximize"]:
         settings = self._settings
-        direction = settings.direction or ("maximize" if self._is_cone else "minimize")
+        direction: Any = settings.direction or ("maximize" if self._is_cone else "minimize")
         if direction not in ("minimize", "maximize"):
             raise SweepError(f"hydra.sweeper.direction is minimize or maximize, not {direction}.")
         if self._is_cone:
