@@ -1,10 +1,11 @@
 """How a search scales with its workers.
 
     python benchmarks/scaling.py rate [--postgres URL] [--server URL]
-    python benchmarks/scaling.py speedup dataset=german search.n_trials=150
+    python benchmarks/scaling.py speedup [--same-trials] dataset=german search.n_trials=80
 
 `rate` counts trials a second when each only sleeps, so that storage and tracking set the limit.
-`speedup` times a real `csopt run` with one worker and with two.
+`speedup` times a real `csopt run` with one worker and with two. The two searches take different
+paths, whose trials differ in cost; `--same-trials` has both repeat XGBoost's defaults instead.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from csopt._backends.xgboost import XGBoost
 from csopt._records import Candidate, Scores
 from csopt._search.engine import run_study
 from csopt._search.job import Outcome, Proposal
@@ -90,7 +92,7 @@ def work(search, tracking, folder):
 
 def trials_a_second(setting, workers, folder):
     search = SearchSpec(
-        n_trials=min(15 * workers, 100), storage=setting.storage, study=uuid.uuid4().hex
+        n_trials=min(10 * workers, 64), storage=setting.storage, study=uuid.uuid4().hex
     )
     if setting.commands:
         shares = [(search, setting.tracking, folder / str(n)) for n in range(workers)]
@@ -120,11 +122,14 @@ def rate(arguments, folder):
 
 def speedup(arguments, folder):
     print("| Workers | Trials | Search (s) | Command (s) | CPU (s) |\n| --- |" + " ---: |" * 4)
-    timings = []
+    timings, overrides = [], arguments.overrides
+    if arguments.same_trials:
+        fixed = [f"backend.{param}={XGBoost.defaults[param]}" for param in XGBoost.space]
+        overrides += ["backend=xgboost", "loss=cross_entropy", "search.prune=false", *fixed]
     for workers in (1, 2):
         output = folder / str(workers)
         command = [sys.executable, "-m", "csopt", "run", f"tracking.uri=sqlite:///{folder}/runs.db"]
-        command += [*arguments.overrides, f"search.n_jobs={workers}", f"output={output}"]
+        command += [*overrides, f"search.n_jobs={workers}", f"output={output}"]
         began, before = time.monotonic(), cpu_seconds()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         whole, cpu = time.monotonic() - began, cpu_seconds() - before
@@ -152,6 +157,7 @@ def main():
     rates.set_defaults(measure=rate)
     speedups = measures.add_parser("speedup")
     speedups.add_argument("overrides", nargs="+", help="as for csopt run")
+    speedups.add_argument("--same-trials", action="store_true")
     speedups.set_defaults(measure=speedup)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
