@@ -39,7 +39,7 @@ class TuningJob:
         return not self.blends or self.folds.splits.partial
 
     def identity(self) -> dict[str, Any]:
-        validation = {"validation": self.folds.splits.description}
+        validation = {"folds": len(self.folds), "repeats": round(self.folds.repeats)}
         space = {"search space": self.space.describe()}
         return self.fixed | self.task.identity() | validation | space
 
