@@ -1,6 +1,6 @@
 """Rerun the experiment of Bascol et al. (2019), and compare the strategies under its protocol.
 
-    python benchmarks/cone_paper.py ../shared/data --cache cone-fits
+    python benchmarks/cone_paper.py DATA_DIR --cache cone-fits
 
 Every fit is kept in the cache folder, so a second call resumes, and a finished one only prints.
 Empty that folder after changing a learner.
