@@ -127,7 +127,10 @@ class SqliteStore(Store):
         self._pulse(False)
         assert self._address.file
         location = f"{self._address.file.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(location, _BUSY_SECONDS, uri=True)) as database, database:
+        with (
+            closing(sqlite3.connect(location, timeout=_BUSY_SECONDS, uri=True)) as database,
+            database,
+        ):
             yield database
 
 

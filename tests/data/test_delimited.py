@@ -88,7 +88,7 @@ def test_a_file_without_a_header_is_addressed_by_position(tmp_path):
         loaded(path, target="status")
     for later in (frame, frame[["amount", "city"]]):
         for end in ("\n", ",\n"):
-            path = saved(tmp_path, later.to_csv(index=False, header=False, lineterminator=end))
+            path = saved(tmp_path, later.to_csv(index=False, header=False).replace("\n", end))
             (chunk,) = read_chunks(path, result.schema)
             pd.testing.assert_frame_equal(result.schema.apply(chunk), result.data.features)
 

@@ -118,14 +118,14 @@ def test_a_splitter_that_leaves_rows_out_ends_in_a_refit_to_all():
 
 
 def test_failed_trials_are_reported_and_if_all_fail_the_cause_is_raised():
-    search = CostSearchCV(estimator=LogisticRegression(), n_trials=5, cv=2)
+    search = CostSearchCV(estimator=LinearSVC(), n_trials=5, cv=2)
     with pytest.warns(CsoptWarning, match="of 5 trials failed"):
         search.set_params(param_distributions={"C": [1.0, -1.0]}).fit(NUMBERS, y)
     failed = pd.DataFrame(search.cv_results_).query("state == 'failed'")
     assert failed["reason"].str.contains("'C' parameter").all()
     assert failed["mean_test_score"].isna().all()
     with pytest.raises(ValueError, match="could not convert string"):
-        search.fit(X, y)
+        search.set_params(param_distributions={"C": [1.0, 2.0]}).fit(X, y)
     assert not hasattr(search, "best_params_")
 
 
@@ -166,7 +166,7 @@ def test_cone_states_its_positive_class(settings, positive):
 def test_cone_leaves_out_the_largest_of_many_classes():
     blobs, labels = make_blobs([40, 200, 40], cluster_std=3, random_state=0)
     space = {"C": optuna.distributions.FloatDistribution(0.01, 10, log=True)}
-    search = ConeSearchCV(LogisticRegression(), param_distributions=space, n_candidates=2)
+    search = ConeSearchCV(LinearSVC(), param_distributions=space, n_candidates=2)
     search.set_params(n_trials=3, cv=2).fit(blobs, labels)
     expected = f1_score(labels, search.predict(blobs), labels=[0, 2], average="micro")
     assert search.score(blobs, labels) == pytest.approx(expected)
