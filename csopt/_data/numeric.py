@@ -78,7 +78,7 @@ class Number:
         notes.tally(
             "warning",
             f"Read as missing what is not a {'date' if self.dates else 'number'}",
-            counts[unread].sum(),
+            int(counts[unread].sum()),
             column=self.name,
             examples=compress(texts, unread),
             remedy="Correct the cells, or train with the column in dataset.categorical.",

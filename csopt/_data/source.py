@@ -129,8 +129,8 @@ class Source:
         header = _rows_equal_to(chunk, self._header or []) & ~blank
         # A header such as 0, 1, 2 can also be a row of data.
         header &= not all(is_quantity(name) for name in self._header or () if name)
-        notes.tally("repair", "Skipped empty rows", blank.sum(), unit="row")
-        notes.tally("repair", "Skipped repeats of the header", header.sum(), unit="row")
+        notes.tally("repair", "Skipped empty rows", int(blank.sum()), unit="row")
+        notes.tally("repair", "Skipped repeats of the header", int(header.sum()), unit="row")
         return chunk.filter(~(blank | header)) if (blank | header).any() else chunk
 
 

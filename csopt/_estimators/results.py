@@ -43,7 +43,7 @@ def _score(scores: Scores) -> tuple[int, float]:
 
 
 def _column(params: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
-    column = np.ma.masked_all(len(params), dtype=object)
+    column: Any = np.ma.masked_all(len(params), dtype=object)
     for at, setting in enumerate(params):
         if name in setting:
             column.data[at], column.mask[at] = setting[name], False
