@@ -4,10 +4,8 @@ from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from csopt._core.calibration import Calibrator
 from csopt._data.split import Splits
 from csopt._errors import CsoptError
 from csopt._estimators.base import CostDecider, plain_model, searched_model
@@ -20,9 +18,9 @@ from csopt._registry import component
 from csopt._search.engine import check_search, cores
 from csopt._search.folds import Folds
 from csopt._search.space import SearchSpace
-from csopt._search.tune import Search
+from csopt._search.tune import Search, problem_of
 from csopt._spec import RunSpec, SearchSpec
-from csopt.protocols import Array, Problem
+from csopt.protocols import Array
 
 _LARGEST_TRUSTED_R = 8
 
@@ -127,12 +125,10 @@ class CostSensitiveClassifier(CostDecider):
 
 def _one_fit(inputs: Inputs, spec: RunSpec) -> DecisionModel:
     data, n_threads = inputs.data, cores(spec.search.n_jobs)
-    n_rows, n_features = data.features.shape
-    problem = Problem("cost", n_rows, n_features, data.n_classes, sparse.issparse(data.features))
-    candidate = SearchSpace(spec.backend, spec.loss, problem, {}).planned[0]
+    candidate = SearchSpace(spec.backend, spec.loss, problem_of(data, spec), {}).planned[0]
     rows = np.arange(len(data))
     folds = Folds(data, Splits([(rows, rows)], "no validation"), {}, spec.seed)
     with threadpool_limits(n_threads):
         member = folds.refit(candidate, {}, n_threads=n_threads)
-    predictor = Predictor.plain(Component((member,), Calibrator.identity(data.n_classes)))
+    predictor = Predictor.plain(Component.uncalibrated(member))
     return plain_model(inputs, predictor, candidate, {"task": "cost"})

@@ -39,6 +39,10 @@ class Component:
     members: tuple[Member, ...]
     calibrator: Calibrator
 
+    @classmethod
+    def uncalibrated(cls, member: Member) -> Component:
+        return cls((member,), Calibrator.identity(len(member.offset)))
+
     def proba(self, features: Any) -> Array:
         each = [self.calibrator.proba(member.margins(features)) for member in self.members]
         return np.mean(each, axis=0)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from csopt._core.calibration import Calibrator
 from csopt._core.costs import best_constant, class_priors, of_true_class, regrets
 from csopt._data.dataset import Dataset
 from csopt._model.baseline import Baseline
@@ -41,7 +40,7 @@ def fit_baselines(search: Search, final: Final, records: list[TrialRecord]) -> d
         ),
         "oversampling": Baseline(
             "most_likely",
-            Predictor.plain(_uncalibrated(oversampled)),
+            Predictor.plain(Component.uncalibrated(oversampled)),
             None,
             f"{learner}, each class's rows repeated by weight in step with its costs",
         ),
@@ -68,17 +67,14 @@ def _cross_entropy_learner(
     if search.folds.backend(candidate.backend).own_loss not in (None, "cross_entropy"):
         defaults = dict(search.folds.backend("linear").defaults)
         candidate, settled = Candidate("linear", "cross_entropy", defaults), {}
-    return candidate, settled, _uncalibrated(_fit(search, candidate, settled, Training())), None
+    member = _fit(search, candidate, settled, Training())
+    return candidate, settled, Component.uncalibrated(member), None
 
 
 def _fit(search: Search, candidate: Candidate, settled: Params, training: Training) -> Member:
     return search.folds.refit(
         candidate, settled, training, n_threads=search.n_threads, deadline=search.deadline
     )
-
-
-def _uncalibrated(member: Member) -> Component:
-    return Component((member,), Calibrator.identity(len(member.offset)))
 
 
 def _oversampling_weights(labels: Array, costs: Array, weights: Array | None) -> Array:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from csopt._core.costs import costs_of_rows
 from csopt._core.smoothing import smoothed_cost
 from csopt._model.predictor import Component
 from csopt._search.final import Final
@@ -28,7 +27,7 @@ def feature_importances(search: Search, final: Final) -> dict[str, float]:
     rows = rows[: min(_MOST_ROWS, max(_MOST_CELLS // n_columns**2, 100))]
     held = data.take(rows)
     costs = final.conclusion.costs
-    costs = costs_of_rows(data.costs, rows) if costs is None else costs
+    costs = held.costs if costs is None else costs
     trial = search.model_of(final.best).component
     model = Component(trial.members[:1], trial.calibrator)
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from csopt._core.calibration import Calibrator
 from csopt._core.costs import zero_one
 from csopt._core.fmeasure import Errors, FMeasure
 from csopt._core.link import softmax
@@ -90,9 +89,8 @@ class FitsOverT:
 
     def models(self) -> tuple[tuple[Component, Array], ...]:
         """For each t tried: its model of the first fold, uncalibrated, and its costs."""
-        as_fitted = Calibrator.identity(self.measure.n_classes)
         return tuple(
-            (Component((fits[0].member,), as_fitted), self._own_costs(t))
+            (Component.uncalibrated(fits[0].member), self._own_costs(t))
             for t, fits in zip(self.tried, self.fits, strict=True)
         )
 

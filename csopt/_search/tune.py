@@ -55,15 +55,8 @@ class Search:
             self.settings = replace(spec.search, n_trials=DEFAULT_TRIALS)
         self.seed = spec.seed
         self.n_threads = cores(spec.search.n_jobs)
-        problem = Problem(
-            "fmeasure" if spec.task.name == "fmeasure" else "cost",
-            len(data),
-            data.features.shape[1],
-            data.n_classes,
-            sparse.issparse(data.features),
-        )
         task = _task(data, spec, classes, positive)
-        space = SearchSpace(spec.backend, spec.loss, problem, backends or {})
+        space = SearchSpace(spec.backend, spec.loss, problem_of(data, spec), backends or {})
         splits = splits or make_splits(data, spec.search.folds, spec.search.repeats, spec.seed)
         self.folds = Folds(data, splits, backends or {}, spec.seed)
         task.check(self.folds)
@@ -163,6 +156,16 @@ class Search:
         wanted = self._entrants(self._records) + best_cross_entropy(self._records)
         numbers = {kept.number for kept in wanted}
         self._models = {n: model for n, model in self._models.items() if n in numbers}
+
+
+def problem_of(data: Dataset, spec: RunSpec) -> Problem:
+    return Problem(
+        "fmeasure" if spec.task.name == "fmeasure" else "cost",
+        len(data),
+        data.features.shape[1],
+        data.n_classes,
+        sparse.issparse(data.features),
+    )
 
 
 def _task(data: Dataset, spec: RunSpec, classes: Sequence[Label], positive: int | None) -> Task:
