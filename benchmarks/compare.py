@@ -19,6 +19,7 @@ import tempfile
 import time
 import traceback
 from pathlib import Path
+from typing import Any
 
 # The numerical libraries read these once, when they load.
 os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
@@ -61,7 +62,8 @@ def _with_cost_columns(frame: pd.DataFrame, costs: np.ndarray | None) -> pd.Data
     return frame.join(pd.DataFrame(costs.reshape(-1, 4), columns=COST_COLUMNS))
 
 
-def _task_overrides(costs: np.ndarray | None) -> list[str]:
+def task_overrides(costs: np.ndarray | None) -> list[str]:
+    """How csopt is told these costs, or F1 if there are none."""
     if costs is None:
         return ["task=fmeasure", "dataset.positive=1"]
     if costs.ndim == 2:
@@ -69,10 +71,13 @@ def _task_overrides(costs: np.ndarray | None) -> list[str]:
     return ["dataset.positive=1", *(f"costs.{c}=cost_{c}" for c in ("fn", "fp", "tp", "tn"))]
 
 
-def run_csopt(method: str, split: Split, seconds: float, seed: int) -> tuple[np.ndarray, float]:
-    """Tune on the training rows; return the saved model's decisions and the search's time."""
-    if method in FMEASURE_VARIANTS and split.train_costs is not None:
-        raise NotApplicableError("F-measure only")
+def tune_csopt(
+    split: Split, seconds: float, seed: int, overrides: list[str]
+) -> tuple[np.ndarray, dict[str, Any], Any]:
+    """Tune on the training rows; return the saved model's decisions, the result and the trials.
+
+    `{folder}` in an override stands for a temporary folder.
+    """
     import csopt
 
     with tempfile.TemporaryDirectory() as folder:
@@ -87,13 +92,25 @@ def run_csopt(method: str, split: Split, seconds: float, seed: int) -> tuple[np.
                 "search.n_jobs=1",
                 f"seed={seed}",
                 f"output={folder}/run",
-                f"tracking.uri=sqlite:///{folder}/mlflow.db",
-                *_task_overrides(split.train_costs),
-                *OVERRIDES[method].split(),
+                *(override.replace("{folder}", folder) for override in overrides),
             ]
         )
         table = csopt.load(f"{folder}/run").decide(_with_cost_columns(split.test, split.test_costs))
-    return table["decision"].to_numpy(dtype=int), result["search"]["seconds"]
+        trials = json.loads(Path(folder, "run", "trials.json").read_text())
+    return table["decision"].to_numpy(dtype=int), result, trials
+
+
+def run_csopt(method: str, split: Split, seconds: float, seed: int) -> tuple[np.ndarray, float]:
+    """The decisions of one variant of csopt, and its search's time."""
+    if method in FMEASURE_VARIANTS and split.train_costs is not None:
+        raise NotApplicableError("F-measure only")
+    overrides = [
+        "tracking.uri=sqlite:///{folder}/mlflow.db",
+        *task_overrides(split.train_costs),
+        *OVERRIDES[method].split(),
+    ]
+    decisions, result, _ = tune_csopt(split, seconds, seed, overrides)
+    return decisions, result["search"]["seconds"]
 
 
 def score(split: Split, decisions: np.ndarray) -> tuple[float, float]:
@@ -109,7 +126,8 @@ def score(split: Split, decisions: np.ndarray) -> tuple[float, float]:
     return float(value), float(by_row.std(ddof=1) / np.sqrt(len(by_row)))
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
+    """Processor time used so far, with that of finished child processes."""
     used = os.times()
     return used.user + used.system + used.children_user + used.children_system
 
@@ -117,7 +135,7 @@ def _cpu_seconds() -> float:
 def measure(method: str, split: Split, seconds: float, seed: int) -> dict[str, str]:
     """Run one method and return its fields of the results file."""
     row = {"status": "ok"}
-    wall, cpu = time.perf_counter(), _cpu_seconds()
+    wall, cpu = time.perf_counter(), cpu_seconds()
     try:
         if method in PEERS:
             decisions = PEERS[method](split, seconds, seed)
@@ -131,7 +149,7 @@ def measure(method: str, split: Split, seconds: float, seed: int) -> dict[str, s
         traceback.print_exc()
         return {"status": "failed"}
     row["wall_seconds"] = f"{time.perf_counter() - wall:.2f}"
-    row["cpu_seconds"] = f"{_cpu_seconds() - cpu:.2f}"
+    row["cpu_seconds"] = f"{cpu_seconds() - cpu:.2f}"
     value, error = score(split, decisions)
     return row | {"score": f"{value:.6g}", "standard_error": f"{error:.4g}"}
 
@@ -146,12 +164,12 @@ def is_recorded(results: Path, key: dict[str, str]) -> bool:
         return any(key.items() <= row.items() and row["status"] != "failed" for row in rows)
 
 
-def append(results: Path, row: dict[str, str]) -> None:
+def append(results: Path, row: dict[str, str], fields: list[str] = FIELDS) -> None:
     """Add one line under a lock, and the header if the file is new."""
     results.parent.mkdir(parents=True, exist_ok=True)
     with results.open("a", newline="") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        writer = csv.DictWriter(file, FIELDS, lineterminator="\n")
+        writer = csv.DictWriter(file, fields, lineterminator="\n")
         if file.seek(0, os.SEEK_END) == 0:
             writer.writeheader()
         writer.writerow(row)

@@ -101,26 +101,39 @@ def load(name: str, data_dir: str | Path, seed: int) -> Split:
     else:
         labels = target.isin(task.positive).to_numpy(dtype=int)
 
-    n_test = round(TEST_SHARE * len(frame))
+    costs = task.matrix
+    if task.per_row:
+        costs = frame[COST_COLUMNS].to_numpy(dtype=float).reshape(-1, 2, 2)
+        frame = frame.drop(columns=COST_COLUMNS)
+    return split_rows(frame, labels, costs, seed)
+
+
+def split_rows(
+    frame: pd.DataFrame,
+    labels: np.ndarray,
+    costs: np.ndarray | None,
+    seed: int,
+    test_share: float = TEST_SHARE,
+    max_train_rows: int = MAX_TRAIN_ROWS,
+    max_test_rows: int = MAX_TEST_ROWS,
+) -> Split:
+    """Shuffle the rows and split them by class, capping the size of each side."""
+    n_test = round(test_share * len(frame))
     train, test = train_test_split(
         np.arange(len(frame)),
-        train_size=min(len(frame) - n_test, MAX_TRAIN_ROWS),
-        test_size=min(n_test, MAX_TEST_ROWS),
+        train_size=min(len(frame) - n_test, max_train_rows),
+        test_size=min(n_test, max_test_rows),
         stratify=labels,
         random_state=seed,
     )
-    train_costs = test_costs = task.matrix
-    if task.per_row:
-        costs = frame[COST_COLUMNS].to_numpy(dtype=float).reshape(-1, 2, 2)
-        train_costs, test_costs = costs[train], costs[test]
-        frame = frame.drop(columns=COST_COLUMNS)
+    per_row = costs is not None and costs.ndim == 3
     return Split(
         frame.iloc[train].reset_index(drop=True),
         frame.iloc[test].reset_index(drop=True),
         labels[train],
         labels[test],
-        train_costs,
-        test_costs,
+        costs[train] if per_row else costs,
+        costs[test] if per_row else costs,
     )
 
 
