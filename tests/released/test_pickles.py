@@ -1,0 +1,75 @@
+"""Objects that were pickled under the release still load and work as they did."""
+
+import pickle
+
+import numpy as np
+import pytest
+from released.asking import (
+    RELEASE,
+    ask_model,
+    ask_pickle,
+    assert_holds,
+    fitted_names,
+    numbers,
+    plain,
+    read_json,
+    rows_for,
+)
+from sklearn.base import clone
+
+import csopt
+
+PICKLES = RELEASE / "pickles"
+
+
+def each(pattern):
+    return pytest.mark.parametrize("name", sorted(file.stem for file in PICKLES.glob(pattern)))
+
+
+def unpickled(name):
+    return pickle.loads((PICKLES / f"{name}.pkl").read_bytes())
+
+
+@each("*.pkl")
+def test_a_pickle_answers_as_it_did_and_after_pickling_again(name):
+    then = read_json(PICKLES / f"{name}.json")
+    assert_holds(ask_pickle(name, unpickled(name)), then)
+    assert_holds(ask_pickle(name, pickle.loads(pickle.dumps(unpickled(name)))), then)
+
+
+@each("estimator_*.pkl")
+def test_an_estimator_is_cloned_and_fitted_again(name):
+    old = unpickled(name)
+    assert type(old) is getattr(csopt, type(old).__name__)
+    assert type(old).__name__ in repr(old)
+    attributes, copy = set(fitted_names(old)), clone(old)
+    assert plain(copy.get_params()) == plain(old.get_params())
+    assert not fitted_names(copy)
+    (X, y), (new, _) = rows_for(old, "loans"), rows_for(old, "loans_new")
+    for estimator in (copy, old):
+        estimator.fit(X, y)
+        assert all(hasattr(estimator, attribute) for attribute in attributes)
+    np.testing.assert_allclose(old.predict_proba(new), copy.predict_proba(new), atol=1e-6)
+
+
+@each("estimator_*.pkl")
+def test_the_model_of_an_estimator_is_saved(name, tmp_path):
+    estimator = unpickled(name)
+    model = csopt.load(estimator.model_.save(tmp_path), trust=name.endswith("wrapped"))
+    then = read_json(PICKLES / f"{name}.json")["fitted"]["model_"]
+    rows = rows_for(estimator, "loans_new")[0]
+    assert_holds(plain(model.predict_proba(rows)), then["predict_proba"])
+    assert plain(model.predict(rows)) == then["predict"]
+
+
+def test_an_xgboost_classifier_is_cloned_and_fitted_again():
+    copy = clone(unpickled("booster_xgboost")).fit(*numbers("loans"))
+    assert_holds(ask_pickle("booster_xgboost", copy), read_json(PICKLES / "booster_xgboost.json"))
+
+
+def test_the_saved_model_of_a_wrapped_estimator_opens_on_trust():
+    with pytest.raises(csopt.CsoptError, match="trust"):
+        csopt.load(PICKLES / "wrapped.csopt")
+    model = csopt.load(PICKLES / "wrapped.csopt", trust=True)
+    now = ask_model(model, numbers("loans_new")[0], {})
+    assert_holds(now, read_json(PICKLES / "wrapped.json"))
