@@ -19,10 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from csopt._backends.network import PAPER, Network
-from csopt._core.costs import best_constant, cheapest, paid, zero_one
-from csopt._core.link import softmax
-from csopt._core.losses import Bregman, CrossEntropy
+from csopt._learners.network import PAPER, Network
+from csopt._math import Bregman, CrossEntropy, best_constant, cheapest, paid, softmax, zero_one
 from csopt.protocols import FitRequest, Loss, Rows
 
 FILES = {"German": "german_numeric", "Heart": "heart"}

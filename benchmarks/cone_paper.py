@@ -16,8 +16,7 @@ import pandas as pd
 from cone_protocol import LARGE, TASKS, Run
 from threadpoolctl import threadpool_limits
 
-from csopt._core.strategies import load_strategy
-from csopt._core.t_search import TSearch
+from csopt._cone import TSearch, load_strategy
 
 BUDGETS = (3, 7, 19)
 # Learner, strategy, and the paper's method with whether its threshold was tuned.

@@ -12,14 +12,12 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from csopt._backends.linear import Linear
-from csopt._backends.svm import Svm
-from csopt._core.costs import zero_one
-from csopt._core.fmeasure import Errors, LenientFMeasure
-from csopt._core.link import softmax
-from csopt._core.losses import Bregman, CrossEntropy
-from csopt._core.t_search import search_t
-from csopt._data.encoder import Encoder
+from csopt._cone import Errors, search_t
+from csopt._cone.fmeasure import LenientFMeasure
+from csopt._features import Encoder
+from csopt._learners.linear import Linear
+from csopt._learners.svm import Svm
+from csopt._math import Bregman, CrossEntropy, softmax, zero_one
 from csopt.protocols import FitRequest, Rows, Strategy
 
 # File, positive labels (None for micro-F), and the size of the official training part.

@@ -17,11 +17,9 @@ import tasks
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
-from csopt._backends.network import Network
-from csopt._core.link import softmax
-from csopt._core.losses import CrossEntropy
-from csopt._core.smoothing import log_loss
-from csopt._data.encoder import Encoder
+from csopt._features import Encoder
+from csopt._learners.network import Network
+from csopt._math import CrossEntropy, log_loss, softmax
 from csopt.protocols import FitRequest, Problem, Rows
 
 NAMES = ["ijcnn1", "satimage", "pageblocks", "segment", "car", "vehicle"]

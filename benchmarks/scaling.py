@@ -21,12 +21,10 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from csopt._backends.xgboost import XGBoost
-from csopt._records import Candidate, Scores
-from csopt._search.engine import run_study
-from csopt._search.job import Outcome, Proposal
-from csopt._spec import SearchSpec, TrackingSpec
-from csopt._tracking.tracker import Tracker, open_tracker, prepare
+from csopt._base import Candidate, Scores, SearchSpec, TrackingSpec
+from csopt._learners.xgboost import XGBoost
+from csopt._study import Outcome, Proposal, run_study
+from csopt._tracking import Tracker, open_tracker, prepare
 from csopt.protocols import Float
 
 WORKERS = (1, 2, 4, 8, 16)

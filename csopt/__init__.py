@@ -3,40 +3,43 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from csopt._backends.objective_lightgbm import lightgbm_objective as lightgbm_objective
-    from csopt._backends.objective_xgboost import xgboost_objective as xgboost_objective
-    from csopt._cli.api import run as run
-    from csopt._core.losses import bregman_divergence as bregman_divergence
-    from csopt._errors import CsoptError as CsoptError
-    from csopt._errors import CsoptWarning as CsoptWarning
-    from csopt._estimators.classifier import CostSensitiveClassifier as CostSensitiveClassifier
-    from csopt._estimators.cone_search import ConeSearchCV as ConeSearchCV
-    from csopt._estimators.cost_search import CostSearchCV as CostSearchCV
-    from csopt._estimators.scorers import cost_scorer as cost_scorer
-    from csopt._estimators.scorers import mean_cost as mean_cost
-    from csopt._estimators.scorers import savings_scorer as savings_scorer
-    from csopt._model.saved import load as load
-    from csopt._search.cone_sampler import ConeSampler as ConeSampler
+from csopt._base import VERSION, forward_moved_modules
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from csopt._base import CsoptError as CsoptError
+    from csopt._base import CsoptWarning as CsoptWarning
+    from csopt._boosters import lightgbm_objective as lightgbm_objective
+    from csopt._boosters import xgboost_objective as xgboost_objective
+    from csopt._cli import run as run
+    from csopt._costs import bregman_divergence as bregman_divergence
+    from csopt._estimators import ConeSearchCV as ConeSearchCV
+    from csopt._estimators import CostSearchCV as CostSearchCV
+    from csopt._estimators import CostSensitiveClassifier as CostSensitiveClassifier
+    from csopt._estimators import cost_scorer as cost_scorer
+    from csopt._estimators import mean_cost as mean_cost
+    from csopt._estimators import savings_scorer as savings_scorer
+    from csopt._model import load as load
+    from csopt._study import ConeSampler as ConeSampler
+
+__version__ = VERSION
+forward_moved_modules()
 
 # Names load on first use, so that importing csopt costs milliseconds.
 _HOMES = {
-    "ConeSampler": "_search.cone_sampler",
-    "ConeSearchCV": "_estimators.cone_search",
-    "CostSearchCV": "_estimators.cost_search",
-    "CostSensitiveClassifier": "_estimators.classifier",
-    "CsoptError": "_errors",
-    "CsoptWarning": "_errors",
-    "bregman_divergence": "_core.losses",
-    "cost_scorer": "_estimators.scorers",
-    "lightgbm_objective": "_backends.objective_lightgbm",
-    "load": "_model.saved",
-    "mean_cost": "_estimators.scorers",
-    "savings_scorer": "_estimators.scorers",
-    "run": "_cli.api",
-    "xgboost_objective": "_backends.objective_xgboost",
+    "ConeSampler": "_study",
+    "ConeSearchCV": "_estimators",
+    "CostSearchCV": "_estimators",
+    "CostSensitiveClassifier": "_estimators",
+    "CsoptError": "_base",
+    "CsoptWarning": "_base",
+    "bregman_divergence": "_costs",
+    "cost_scorer": "_estimators",
+    "lightgbm_objective": "_boosters",
+    "load": "_model",
+    "mean_cost": "_estimators",
+    "savings_scorer": "_estimators",
+    "run": "_cli",
+    "xgboost_objective": "_boosters",
 }
 __all__ = sorted(_HOMES)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from hypothesis import strategies as st
 
-from csopt._core.fmeasure import Errors, Totals
+from csopt._cone import Errors, Totals
 
 CASES = [
     json.loads(line)

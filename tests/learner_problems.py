@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from csopt._core.costs import cheapest, paid
-from csopt._core.link import softmax
-from csopt._core.losses import CrossEntropy
+from csopt._math import CrossEntropy, cheapest, paid, softmax
 from csopt.protocols import FitRequest, Rows
 
 MISS_5 = np.array([[0.0, 1.0], [5.0, 0.0]])

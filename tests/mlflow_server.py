@@ -8,8 +8,8 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
-from csopt._spec import TrackingSpec
-from csopt._tracking.tracker import prepare
+from csopt._base import TrackingSpec
+from csopt._tracking import prepare
 from csopt._tracking.ui import answers
 
 

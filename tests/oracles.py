@@ -4,13 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from csopt._core.calibration import Calibrator
-from csopt._core.cost_table import CostTable
-from csopt._data.encoder import Encoder
-from csopt._data.schema import Schema
-from csopt._data.target import Target
-from csopt._model.model import DecisionModel
-from csopt._model.predictor import Component, Member, Predictor
+from csopt._costs import CostTable
+from csopt._features import Encoder
+from csopt._math import Calibrator
+from csopt._model import Component, DecisionModel, Member, Predictor
+from csopt._table import Schema, Target
 
 FIVE_TO_ONE = [[0, 1], [5, 0]]
 M = [[0, 1, 2], [6, 0, 1], [3, 2, 0]]

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from csopt._data.load import load_data
-from csopt._spec import CostsSpec, DatasetSpec, RunSpec, TaskSpec
+from csopt._base import CostsSpec, DatasetSpec, RunSpec, TaskSpec
+from csopt._loading import load_data
 
 
 def loans(n_rows=40):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import csopt
-from csopt._registry import component, installed
+from csopt._base import component, installed
 from csopt.protocols import Problem
 
 N_ROWS = 240

@@ -1,6 +1,6 @@
 import pytest
 
-from csopt._secrets import redact
+from csopt._base import redact
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from csopt._backends.linear import Linear
-from csopt._core.losses import Bregman, CrossEntropy
-from csopt._registry import component
+from csopt._base import component
+from csopt._learners.linear import Linear
+from csopt._math import Bregman, CrossEntropy
 from csopt.testing import BackendContract, LossContract
 
 COSTS = np.array([[0.0, 1.0], [5.0, 0.0]])

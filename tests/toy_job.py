@@ -7,10 +7,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from csopt._errors import CsoptError, RunError
-from csopt._records import Candidate, Scores
-from csopt._search.job import Outcome, Proposal
-from csopt._spec import SearchSpec
+from csopt._base import Candidate, CsoptError, RunError, Scores, SearchSpec
+from csopt._study import Outcome, Proposal
 from csopt.protocols import Choice, Float, Int
 
 
@@ -69,7 +67,7 @@ class ToyJob:
 
 
 def main(settings):
-    from csopt._search.engine import run_study
+    from csopt._study import run_study
 
     job = ToyJob(**settings["job"])
     try:

@@ -2,9 +2,8 @@
 
 from mlflow import MlflowClient
 
-from csopt._records import Candidate, Scores, TrialRecord
-from csopt._spec import TrackingSpec
-from csopt._tracking.tracker import open_tracker
+from csopt._base import Candidate, Scores, TrackingSpec, TrialRecord
+from csopt._tracking import open_tracker
 
 RESULT = {
     "best": {"trial": 1, "backend": "linear", "loss": "bregman", "cv_cost": 0.4},

@@ -6,12 +6,11 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from csopt._cli.compose import Composer, Plan
-from csopt._cli.overrides import Override
-from csopt._errors import CsoptError
+from csopt._base import CsoptError
 
 if TYPE_CHECKING:
-    from csopt._report.progress import TerminalProgress
+    from csopt._cli.compose import Plan
+    from csopt._cli.progress import TerminalProgress
 
 
 def run(
@@ -24,13 +23,17 @@ def run(
     """
     if not isinstance(overrides, list | tuple) or not all(isinstance(o, str) for o in overrides):
         raise CsoptError('Give the overrides as a list of text, such as ["dataset=german"].')
+    # Imported late, so that the command's help does not wait for Hydra.
+    from csopt._cli.compose import Composer
+    from csopt._cli.overrides import Override
+
     composer = Composer([os.fspath(config_dir)] if config_dir else [])
     return carry_out(composer.plan([Override.parse(override) for override in overrides]))
 
 
 def carry_out(plan: Plan, progress: TerminalProgress | None = None) -> dict[str, Any]:
     # Imported late, so that a fault in the config is reported before the heavy libraries load.
-    from csopt._run.run import run as run_spec
+    from csopt._workflow import run as run_spec
 
     return run_spec(
         plan.spec, command=plan.command, config_text=plan.config_text, progress=progress

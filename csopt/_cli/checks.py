@@ -4,9 +4,7 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
-from csopt._errors import CsoptError, choices_hint
-from csopt._registry import GROUPS, component, installed
-from csopt._spec import RunSpec
+from csopt._base import GROUPS, CsoptError, RunSpec, choices_hint, component, installed
 
 _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "dataset.test_size": (lambda share: 0 <= share < 1, "a share from 0 to below 1, such as 0.25"),

@@ -7,14 +7,20 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from csopt._base import (
+    GROUPS,
+    CostsSpec,
+    CsoptError,
+    DecideSpec,
+    RunSpec,
+    component,
+    installed,
+    write_text,
+)
 from csopt._cli import exits
 from csopt._cli.overrides import Override, tree_of
 from csopt._cli.schema import build, unknown_key
-from csopt._errors import CsoptError
-from csopt._files import write_text
-from csopt._registry import GROUPS, component, installed
-from csopt._report.terminal import Terminal
-from csopt._spec import CostsSpec, DecideSpec, RunSpec
+from csopt._cli.terminal import Terminal
 
 
 def run(options: Namespace) -> int:
@@ -40,7 +46,7 @@ def predict(options: Namespace) -> int:
     output = None if options.output in (None, "-") else Path(options.output).expanduser()
     if output and output.exists() and path.exists() and output.samefile(path):
         raise CsoptError(f"-o {output} would overwrite the input. Choose another name.")
-    from csopt._run.predict import predict
+    from csopt._scoring import predict
 
     terminal = Terminal(sys.stderr)
     for message in predict(folder, path, output, costs=costs, decide=decide, id_column=options.id):
@@ -50,7 +56,7 @@ def predict(options: Namespace) -> int:
 
 def evaluate(options: Namespace) -> int:
     folder, path, costs, decide = _scoring_arguments(options)
-    from csopt._run.evaluate import evaluate
+    from csopt._scoring import evaluate
 
     evidence = evaluate(folder, path, costs=costs, decide=decide)
     if options.output:
@@ -62,8 +68,8 @@ def evaluate(options: Namespace) -> int:
 
 
 def report(options: Namespace) -> int:
-    from csopt._report.folder import find_runs, read_result
-    from csopt._report.html import write_comparison, write_report
+    from csopt._report import write_comparison, write_report
+    from csopt._results import find_runs, read_result
 
     if not options.words:
         raise CsoptError("Name the folder of a run or a sweep: csopt report FOLDER.")
@@ -83,7 +89,7 @@ def report(options: Namespace) -> int:
 
 
 def ui(options: Namespace) -> int:
-    from csopt._report.folder import read_result
+    from csopt._results import read_result
 
     if len(options.words) > 1 or any("=" in word for word in options.words):
         raise CsoptError("Give one run's folder, or --uri URI, or neither: csopt ui [RUN].")
@@ -94,7 +100,7 @@ def ui(options: Namespace) -> int:
         uri = (read_result(Path(options.words[0])).get("mlflow") or {}).get("tracking_uri")
         if not uri:
             raise CsoptError(f"The run in {options.words[0]} was not tracked in MLflow.")
-    from csopt._tracking.ui import serve
+    from csopt._tracking import serve
 
     serve(uri, options.port)
     return exits.DONE

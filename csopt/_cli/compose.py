@@ -15,15 +15,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from csopt._base import GROUPS, CsoptError, RunSpec, choices_hint, installed, redact
 from csopt._cli.checks import check
 from csopt._cli.overrides import Override, surviving_costs, tree_of
 from csopt._cli.schema import build, key_types, settings_of
 from csopt._cli.sources import config_loader, read_settings
 from csopt._cli.values import leaf
-from csopt._errors import CsoptError, choices_hint
-from csopt._registry import GROUPS, installed
-from csopt._secrets import redact
-from csopt._spec import RunSpec
 
 _ROOT_GROUPS = ("dataset", "task", "backend", "loss", "strategy", "search", "tracking", "launcher")
 

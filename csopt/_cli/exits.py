@@ -1,7 +1,6 @@
 """The exit code and the one message for whatever went wrong."""
 
-from csopt._errors import CsoptError, RunError
-from csopt._secrets import redact
+from csopt._base import CsoptError, RunError, redact
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 PREFIX = "csopt: error: "

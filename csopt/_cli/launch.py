@@ -13,11 +13,10 @@ from hydra.core.utils import env_override
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
+from csopt._base import RunError, redact
 from csopt._cli import exits
 from csopt._cli.compose import Composer, Plan
 from csopt._cli.overrides import Override
-from csopt._errors import RunError
-from csopt._secrets import redact
 
 _SECRET = "CSOPT_SECRET_ARGUMENT_"
 

@@ -6,10 +6,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from csopt._base import CsoptWarning, redact
 from csopt._cli import exits
 from csopt._cli.parser import parse_arguments
-from csopt._errors import CsoptWarning
-from csopt._secrets import redact
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,6 +48,6 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 
 def _tell(text: str) -> None:
-    from csopt._report.words import printable
+    from csopt._base import printable
 
     print(printable(text), file=sys.stderr)

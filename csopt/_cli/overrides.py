@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from csopt._base import CsoptError
 from csopt._cli import values
 from csopt._cli.schema import holds_names, is_text, key_types, unknown_key
-from csopt._errors import CsoptError
 
 _LISTS = ("dataset.drop", "dataset.positive")
 _COST_FORMS = ({"fn", "fp", "tp", "tn"}, {"matrix"}, {"path"})

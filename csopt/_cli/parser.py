@@ -5,12 +5,9 @@ import textwrap
 from itertools import groupby
 from typing import NoReturn
 
-from csopt import __version__
+from csopt._base import GROUPS, VERSION, choices_hint, redact
 from csopt._cli import exits
 from csopt._cli.schema import key_types
-from csopt._errors import choices_hint
-from csopt._registry import GROUPS
-from csopt._secrets import redact
 
 _COMMANDS = {
     "run": ("[KEY=VALUE ...]", "tune a model, or with -m a sweep of them"),
@@ -40,7 +37,7 @@ class _Parser(argparse.ArgumentParser):
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        self.add_argument("-V", "--version", action="version", version=f"csopt {__version__}")
+        self.add_argument("-V", "--version", action="version", version=f"csopt {VERSION}")
         self.add_argument("--debug", action="store_true", help="show tracebacks and all warnings")
 
     def error(self, message: str) -> NoReturn:

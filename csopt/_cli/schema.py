@@ -11,9 +11,7 @@ from os.path import expanduser
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from csopt._errors import CsoptError, choices_hint, listing
-from csopt._registry import GROUPS
-from csopt._spec import ComponentSpec, RunSpec
+from csopt._base import GROUPS, ComponentSpec, CsoptError, RunSpec, choices_hint, listing
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*(_[0-9]+)*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")

@@ -19,8 +19,7 @@ from hydra.core.utils import setup_globals
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
-from csopt._errors import CsoptError
-from csopt._registry import GROUPS, installed
+from csopt._base import GROUPS, CsoptError, installed
 
 BUNDLED = Path(str(files("csopt.conf")))
 # Editors indent with tabs and web pages with no-break spaces; YAML takes neither.

@@ -13,18 +13,15 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
+from csopt._base import GROUPS, CsoptError, cannot_write, redact
 from csopt._cli import exits
 from csopt._cli.api import carry_out
 from csopt._cli.compose import Composer, Plan, worded_errors
 from csopt._cli.launch import launch
 from csopt._cli.overrides import Override
-from csopt._errors import CsoptError
-from csopt._files import cannot_write
-from csopt._registry import GROUPS
-from csopt._report.folder import read_result
-from csopt._report.progress import TerminalProgress
-from csopt._report.terminal import Terminal
-from csopt._secrets import redact
+from csopt._cli.progress import TerminalProgress
+from csopt._cli.terminal import Terminal
+from csopt._results import read_result
 
 MAX_JOBS = 10_000
 
@@ -107,7 +104,7 @@ class Sweep:
         terminal.heading("Comparison")
         terminal.comparison(results, failures)
         if results:
-            from csopt._report.html import write_comparison
+            from csopt._report import write_comparison
 
             page = write_comparison(results, self.folder / "report.html", failures)
             terminal.field("Report", str(page))

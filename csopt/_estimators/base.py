@@ -8,19 +8,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from csopt._core.cost_table import CostTable
-from csopt._core.labels import plain
-from csopt._errors import CsoptError
+from csopt._base import Candidate, CsoptError, DecideSpec, warn
+from csopt._costs import CostTable
+from csopt._decide import Validation
 from csopt._estimators.inputs import Inputs, checked_rows, column_names
 from csopt._estimators.scorers import mean_cost_under
-from csopt._model.applying import apply, costs_in_force, label_array
-from csopt._model.model import DecisionModel
-from csopt._model.predictor import Predictor
-from csopt._model.validation import Validation
-from csopt._model.warn import warn
-from csopt._records import Candidate
-from csopt._search.final import Final
-from csopt._spec import DecideSpec
+from csopt._math import plain
+from csopt._model import DecisionModel, Predictor, apply, costs_in_force, label_array
+from csopt._tuning import Final
 from csopt.protocols import Array
 
 

@@ -6,20 +6,14 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from csopt._data.split import Splits
-from csopt._errors import CsoptError
+from csopt._base import CsoptError, RunSpec, SearchSpec, component, warn
 from csopt._estimators.base import CostDecider, plain_model, searched_model
 from csopt._estimators.inputs import Inputs, seed_of
 from csopt._estimators.spaces import component_specs
-from csopt._model.model import DecisionModel
-from csopt._model.predictor import Component, Predictor
-from csopt._model.warn import warn
-from csopt._registry import component
-from csopt._search.engine import check_search, cores
-from csopt._search.folds import Folds
-from csopt._search.space import SearchSpace
-from csopt._search.tune import Search, problem_of
-from csopt._spec import RunSpec, SearchSpec
+from csopt._model import Component, DecisionModel, Predictor
+from csopt._study import check_search, cores
+from csopt._table import Splits
+from csopt._tuning import Folds, Search, SearchSpace, problem_of
 from csopt.protocols import Array
 
 _LARGEST_TRUSTED_R = 8

@@ -4,12 +4,11 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
-from csopt._core.fmeasure import FMeasure
-from csopt._core.labels import class_numbers, find_label
-from csopt._errors import CsoptError, choices_hint
+from csopt._base import ComponentSpec, CsoptError, RunSpec, TaskSpec, choices_hint
+from csopt._cone import FMeasure
 from csopt._estimators.inputs import Inputs, checked_weights
 from csopt._estimators.search import Searcher
-from csopt._spec import ComponentSpec, RunSpec, TaskSpec
+from csopt._math import class_numbers, find_label
 from csopt.protocols import Array
 
 _USUAL_CANDIDATES = 8

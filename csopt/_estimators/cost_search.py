@@ -2,9 +2,9 @@
 
 from typing import Any, Self
 
+from csopt._base import RunSpec
 from csopt._estimators.base import CostDecider
 from csopt._estimators.search import Searcher
-from csopt._spec import RunSpec
 
 
 class CostSearchCV(Searcher, CostDecider):

@@ -13,17 +13,11 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from csopt._core.cost_table import CostTable, cost_array, is_per_row
-from csopt._core.labels import Label, find_label, plain, sorted_labels
-from csopt._data.dataset import Dataset
-from csopt._data.notes import Notes
-from csopt._data.schema import Schema
-from csopt._data.split import Splits, make_splits
-from csopt._data.target import Target, check_class_count
-from csopt._errors import CsoptError, listing
-from csopt._model.columns import Columns
-from csopt._model.warn import warn
-from csopt._model.wrapped import RawSchema
+from csopt._base import CsoptError, Notes, listing, warn
+from csopt._costs import CostTable, cost_array, is_per_row
+from csopt._math import Label, find_label, plain, sorted_labels
+from csopt._model import Columns, RawSchema
+from csopt._table import Dataset, Schema, Splits, Target, check_class_count, make_splits
 
 
 @dataclass(frozen=True)

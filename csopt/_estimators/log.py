@@ -6,17 +6,12 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Self
 
-from csopt._errors import CsoptError, choices_hint
+from csopt._base import CsoptError, RunSpec, TrackingSpec, TrialRecord, choices_hint, warn
 from csopt._estimators.base import plain_model
 from csopt._estimators.inputs import Inputs
-from csopt._model.model import DecisionModel
-from csopt._model.predictor import Predictor
-from csopt._model.warn import warn
-from csopt._model.wrapped import WRAPPED
-from csopt._records import TrialRecord
-from csopt._search.task import TrialModel
-from csopt._spec import RunSpec, TrackingSpec
-from csopt._tracking.tracker import Tracker, open_tracker
+from csopt._model import WRAPPED, DecisionModel, Predictor
+from csopt._tracking import Tracker, open_tracker
+from csopt._tuning import TrialModel
 
 _CONFIG_SECTIONS = ("task", "backend", "loss", "strategy", "search", "seed")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from csopt._records import Scores, TrialRecord
+from csopt._base import Scores, TrialRecord
 
 
 def cv_results(

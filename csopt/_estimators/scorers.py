@@ -10,15 +10,12 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from csopt._core.cost_table import CostTable, cost_array, is_per_row, unnamed_decisions
-from csopt._core.costs import of_true_class, paid
-from csopt._core.labels import Label, class_numbers, number_labels, sorted_labels
-from csopt._data.schema import Schema
-from csopt._errors import CsoptError
+from csopt._base import CsoptError
+from csopt._costs import CostTable, cost_array, is_per_row, unnamed_decisions
 from csopt._estimators.inputs import checked_weights
-from csopt._model.applying import costs_in_force
-from csopt._model.columns import Columns
-from csopt._model.model import DecisionModel
+from csopt._math import Label, class_numbers, number_labels, of_true_class, paid, sorted_labels
+from csopt._model import Columns, DecisionModel, costs_in_force
+from csopt._table import Schema
 from csopt.protocols import Array
 
 

@@ -8,18 +8,24 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
-from csopt._errors import CsoptError, RunError
+from csopt._base import (
+    Candidate,
+    ComponentSpec,
+    CsoptError,
+    RunError,
+    RunSpec,
+    SearchSpec,
+    TrialRecord,
+    warn,
+)
 from csopt._estimators.adapter import Adapter
 from csopt._estimators.base import Decider, searched_model
 from csopt._estimators.inputs import Inputs, seed_of
 from csopt._estimators.log import Log, tracking_spec
 from csopt._estimators.results import cv_results
 from csopt._estimators.spaces import component_specs
-from csopt._model.warn import warn
-from csopt._model.wrapped import WRAPPED
-from csopt._records import Candidate, TrialRecord
-from csopt._search.tune import Search
-from csopt._spec import ComponentSpec, RunSpec, SearchSpec
+from csopt._model import WRAPPED
+from csopt._tuning import Search
 
 
 class Searcher(Decider):

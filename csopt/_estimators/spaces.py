@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from csopt._core.labels import plain
-from csopt._errors import CsoptError
-from csopt._registry import component, installed
-from csopt._search.space import AUTO_LOSSES
-from csopt._spec import ComponentSpec
+from csopt._base import ComponentSpec, CsoptError, component, installed
+from csopt._math import plain
+from csopt._tuning import AUTO_LOSSES
 from csopt.protocols import Choice, Float, Int, Range
 
 

@@ -9,16 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from csopt._core.cost_table import CostTable, cost_array, is_per_row, unnamed_decisions
-from csopt._core.labels import Label, find_label
-from csopt._data.costs import cost_table
-from csopt._data.notes import Notes
+from csopt._base import CostsSpec, DecideSpec, Notes, warn
+from csopt._costs import CostTable, cost_array, cost_table, is_per_row, unnamed_decisions
+from csopt._decide import Batch, Decided, Policy, Settings, far_from_focus, positive_class
+from csopt._math import Label, find_label
 from csopt._model.columns import Columns
-from csopt._model.focus import far_from_focus
-from csopt._model.policy import Batch, Decided, Policy
-from csopt._model.settings import Settings, positive_class
-from csopt._model.warn import warn
-from csopt._spec import CostsSpec, DecideSpec
 from csopt.protocols import Array
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from csopt._core.costs import expected_costs, regrets
+from csopt._math import expected_costs, regrets, right_decisions
 from csopt._model.predictor import Predictor
 from csopt.protocols import Array
 
@@ -37,10 +37,3 @@ class Baseline:
         for label, decision in enumerate(right_decisions(costs)):
             aversion[:, decision] = np.minimum(aversion[:, decision], -proba[:, label])
         return aversion
-
-
-def right_decisions(costs: Array) -> Array:
-    """For each class, the decision that suits it: the cheapest, and its namesake on a tie."""
-    usual = costs if costs.ndim == 2 else costs.sum(axis=0)
-    is_cheapest = usual == usual.min(axis=1, keepdims=True)
-    return (is_cheapest * (1 + np.eye(*usual.shape))).argmax(axis=1)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from csopt._core.cost_table import CostTable
-from csopt._data.schema import Schema
-from csopt._errors import CsoptError
+from csopt._base import CsoptError
+from csopt._costs import CostTable
+from csopt._table import Schema
 from csopt.protocols import Array
 
 

@@ -9,18 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from csopt._core.cost_table import CostTable
-from csopt._core.labels import Label
-from csopt._data.schema import Schema
-from csopt._data.target import Target
-from csopt._errors import CsoptError
+from csopt._base import CsoptError, DecideSpec
+from csopt._costs import CostTable
+from csopt._decide import Validation, overlaid
+from csopt._math import Label
 from csopt._model.applying import apply, as_frame
 from csopt._model.baseline import Baseline
 from csopt._model.predictor import Predictor
-from csopt._model.settings import overlaid
 from csopt._model.store import write_state
-from csopt._model.validation import Validation
-from csopt._spec import DecideSpec
+from csopt._table import Schema, Target
 from csopt.protocols import Array
 
 MODEL_FILE = "model.csopt"

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from csopt._core.calibration import Calibrator
-from csopt._core.pooling import pool
-from csopt._data.dataset import take_rows
-from csopt._data.encoder import Encoder
-from csopt._registry import component
+from csopt._base import component
+from csopt._features import Encoder
+from csopt._math import Calibrator, pool
+from csopt._table import take_rows
 from csopt.protocols import Array, Backend, Model
 
 _BLOCK_ROWS = 65_536

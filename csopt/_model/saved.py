@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from csopt._core.cost_table import CostTable
-from csopt._data.schema import Schema
-from csopt._data.target import Target
-from csopt._errors import CsoptError
+from csopt._base import CsoptError
+from csopt._costs import CostTable
+from csopt._decide import Validation
 from csopt._model.baseline import Baseline
 from csopt._model.model import MODEL_FILE, DecisionModel
 from csopt._model.predictor import Predictor
 from csopt._model.store import FAULTS_OF_A_STATE, damaged, read_state
-from csopt._model.validation import Validation
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
+from csopt._table import Schema, Target
 
 
 def load(path: str | os.PathLike[str], *, trust: bool = False) -> DecisionModel:

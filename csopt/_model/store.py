@@ -11,9 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from csopt import __version__
-from csopt._errors import CsoptError
-from csopt._files import replacing
+from csopt._base import VERSION, CsoptError, replacing
 from csopt.protocols import Array
 
 FORMAT_VERSION = 1
@@ -30,7 +28,7 @@ def write_state(path: Path, state: Mapping[str, Any]) -> None:
     packer = _Packer()
     header = {
         "format_version": FORMAT_VERSION,
-        "csopt_version": __version__,
+        "csopt_version": VERSION,
         "state": packer.pack(state),
         "arrays": packer.index,
         "array_bytes": len(packer.buffer),
@@ -130,7 +128,7 @@ def _check_version(path: Path, header: Mapping[str, Any]) -> None:
         raise CsoptError(
             f"{path} was saved by csopt {header.get('csopt_version')} in format "
             f"{header['format_version']}, which is newer than format {FORMAT_VERSION} of this "
-            f"csopt {__version__}. Upgrade csopt to load it."
+            f"csopt {VERSION}. Upgrade csopt to load it."
         )
 
 

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from csopt._data.notes import Notes
-from csopt._data.schema import Schema
-from csopt._errors import CsoptError, listing
+from csopt._base import CsoptError, Notes, listing
+from csopt._table import Schema
 from csopt.protocols import Array
 
 WRAPPED = "wrapped"

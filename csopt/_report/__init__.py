@@ -1,1 +1,5 @@
 """The terminal summary, the charts and the HTML report."""
+
+from csopt._report.html import write_comparison, write_report
+
+__all__ = ["write_comparison", "write_report"]

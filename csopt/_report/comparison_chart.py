@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from csopt._report import words
+from csopt._base import printable
 from csopt._report.drawing import COLOURS, GREY, Chart, canvas, legend
-from csopt._report.words import Result
+from csopt._results import Result, words
 
 _MOST_RUNS = 12
 
@@ -35,5 +35,5 @@ def comparison_chart(runs: Mapping[Path, Result]) -> Chart:
 
 
 def _label(name: str, limit: int = 30) -> str:
-    lines = textwrap.wrap(words.printable(name), limit, max_lines=2, placeholder="…")
+    lines = textwrap.wrap(printable(name), limit, max_lines=2, placeholder="…")
     return "\n".join(lines)

@@ -11,8 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from csopt._core.bounds import cones
-from csopt._core.fmeasure import Totals
+from csopt._cone import Totals, cones
 from csopt.protocols import Step
 
 _BLUE, _ORANGE, _GREEN, _GREY = "#0072b2", "#d55e00", "#009e73", "#6b7280"

@@ -7,9 +7,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from csopt._core.costs import best_constant, cheapest, expected_costs, paid, regrets
-from csopt._errors import CsoptError
-from csopt._report.folder import REMEDY
+from csopt._base import CsoptError
+from csopt._math import best_constant, cheapest, expected_costs, paid, regrets
+from csopt._results import REMEDY
 from csopt.protocols import Array
 
 FACTORS = 2.0 ** np.linspace(-3, 3, 13)

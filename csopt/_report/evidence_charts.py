@@ -4,10 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 
-from csopt._report import words
 from csopt._report.curves import FACTORS, HeldOut
 from csopt._report.drawing import COLOURS, GREY, INK, Chart, canvas, legend, log_scale, short
-from csopt._report.words import Result
+from csopt._results import Result, words
 from csopt.protocols import Array
 
 _QUANTILES = np.linspace(0, 1, 200)

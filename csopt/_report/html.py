@@ -10,17 +10,14 @@ from urllib.parse import quote
 
 import jinja2
 
-from csopt._files import replacing, write_text
-from csopt._report import words
+from csopt._base import counted, printable, redact, replacing, write_text
 from csopt._report.comparison_chart import comparison_chart
 from csopt._report.cone_chart import bound_figure, cone_figure
 from csopt._report.curves import HeldOut
 from csopt._report.drawing import Chart, house_style
 from csopt._report.evidence_charts import evidence_charts, savings_chart
-from csopt._report.folder import read_json, read_result
 from csopt._report.search_charts import SearchCharts
-from csopt._report.words import Result
-from csopt._secrets import redact
+from csopt._results import Result, read_json, read_result, words
 
 _PAGES = jinja2.Environment(
     loader=jinja2.PackageLoader("csopt._report"),
@@ -28,7 +25,7 @@ _PAGES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_PAGES.globals["words"] = words
+_PAGES.globals.update(words=words, counted=counted)
 _PAGES.filters.update(number=words.number, total=words.total, span=words.span)
 
 
@@ -75,7 +72,7 @@ def write_comparison(
 
 
 def _render(template: str, page: Path, **context: Any) -> Path:
-    write_text(page, words.printable(_PAGES.get_template(template).render(context)))
+    write_text(page, printable(_PAGES.get_template(template).render(context)))
     return page
 
 

@@ -8,9 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from csopt._report import words
 from csopt._report.drawing import COLOURS, GREY, INK, Chart, canvas, legend, log_scale, short
-from csopt._report.words import Result
+from csopt._results import Result, words
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from csopt._errors import CsoptError
-from csopt._secrets import redact
+from csopt._base import CsoptError, redact
 
 UI_PORT = 5000
 _SQLITE = "sqlite:///"

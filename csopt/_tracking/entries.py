@@ -9,8 +9,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from csopt._records import TrialRecord
-from csopt._secrets import redact
+from csopt._base import TrialRecord, redact
 
 STUDY_TAG = "csopt.study"
 KEY_TAG = "csopt.key"

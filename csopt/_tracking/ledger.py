@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from csopt._records import TrialRecord
+from csopt._base import TrialRecord
 from csopt._tracking.entries import Entry, Point, progress_points, trial_entries
 
 MODEL_SETTINGS = ("all", "improving", "best", "none")

@@ -12,9 +12,8 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
-from csopt._errors import CsoptError
-from csopt._model.model import DecisionModel
-from csopt._model.saved import load
+from csopt._base import CsoptError
+from csopt._model import DecisionModel, load
 from csopt._tracking import library, shipping
 
 # Otherwise MLflow uploads the uv.lock and pyproject.toml of the working directory.

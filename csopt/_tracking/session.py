@@ -10,9 +10,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-import csopt
-from csopt._records import TrialRecord
-from csopt._secrets import redact
+from csopt._base import VERSION, TrialRecord, redact
 from csopt._tracking import entries, pyfunc, sqlite
 from csopt._tracking.address import Address
 from csopt._tracking.courier import Courier
@@ -189,7 +187,7 @@ def describe(
     tags: Mapping[str, Any],
     host_run_id: str | None,
 ) -> Heading:
-    versions = {"csopt": csopt.__version__, "python": platform.python_version()}
+    versions = {"csopt": VERSION, "python": platform.python_version()}
     for package in _VERSIONED:
         with suppress(PackageNotFoundError):
             versions[package.removesuffix("-cpu")] = version(package)

@@ -14,7 +14,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from csopt._registry import installed
+from csopt._base import installed
 
 _ONLY_FOR_TUNING = {"hydra-core", "jinja2", "matplotlib", "optuna", "rich"}
 _CACHES = shutil.ignore_patterns("__pycache__", "*.pyc")

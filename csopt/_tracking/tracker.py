@@ -6,9 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from csopt._errors import CsoptError, choices_hint
-from csopt._records import TrialRecord
-from csopt._spec import TrackingSpec
+from csopt._base import CsoptError, Scale, TrackingSpec, TrialRecord, choices_hint
 from csopt._tracking import library
 from csopt._tracking.address import Address
 from csopt._tracking.ledger import MODEL_SETTINGS
@@ -68,6 +66,7 @@ def open_tracker(
     params: Mapping[str, Any],
     tags: Mapping[str, Any],
     warn: Callable[[str], None],
+    scale: Scale = Scale(),
     nest_under_active_run: bool = False,
 ) -> Tracker:
     """Find or start the parent run of a study. `params` may be nested, as a config is."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 
-from csopt._errors import CsoptError, RunError
+from csopt._base import CsoptError, RunError
 from csopt._tracking import views
 from csopt._tracking.address import UI_PORT, Address
 from csopt._tracking.library import PRIVATE

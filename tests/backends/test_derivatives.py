@@ -3,9 +3,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from csopt._backends.derivatives import LONGEST_STEP, Derivatives, probabilities, reference
-from csopt._core.link import loss_scale
-from csopt._core.losses import Bregman, CrossEntropy
+from csopt._learners import Derivatives, probabilities
+from csopt._learners.derivatives import LONGEST_STEP, reference
+from csopt._math import Bregman, CrossEntropy, loss_scale
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from learner_problems import THREE_CLASSES, clouds, crossed, fit, mean_cost, pro
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
-from csopt._backends import forest
-from csopt._backends.forest import Forest
-from csopt._backends.trees import Trees
-from csopt._core.costs import class_priors
-from csopt._errors import CsoptError
+from csopt._base import CsoptError
+from csopt._learners import forest
+from csopt._learners.forest import Forest
+from csopt._learners.trees import Trees
+from csopt._math import class_priors
 
 
 @pytest.mark.parametrize("splitter", ["random", "best"])

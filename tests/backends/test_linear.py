@@ -16,10 +16,10 @@ from learner_problems import (
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from csopt._backends import linear
-from csopt._backends.linear import Linear
-from csopt._core.losses import Bregman, CrossEntropy
-from csopt._errors import CsoptError
+from csopt._base import CsoptError
+from csopt._learners import linear
+from csopt._learners.linear import Linear
+from csopt._math import Bregman, CrossEntropy
 from csopt.protocols import Rows
 
 LOSSES = pytest.mark.parametrize("loss", [CrossEntropy(), Bregman(R=8)], ids=["log", "bregman"])

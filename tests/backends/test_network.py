@@ -14,11 +14,10 @@ from learner_problems import (
 )
 from scipy import sparse
 
-from csopt._backends.linear import Linear
-from csopt._backends.network import PAPER, Network
-from csopt._core.losses import Bregman, CrossEntropy
-from csopt._core.schedules import SCHEDULES
-from csopt._errors import CsoptError
+from csopt._base import CsoptError
+from csopt._learners.linear import Linear
+from csopt._learners.network import PAPER, Network
+from csopt._math import SCHEDULES, Bregman, CrossEntropy
 from csopt.protocols import Problem, Rows
 
 DEPTHS = pytest.mark.parametrize("hidden_layers", [0, 1, 2])

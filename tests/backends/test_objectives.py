@@ -13,9 +13,8 @@ import xgboost as xgb
 from sklearn.base import clone
 
 import csopt
-from csopt._backends.derivatives import reference
-from csopt._core.link import loss_scale
-from csopt._core.losses import Bregman
+from csopt._learners.derivatives import reference
+from csopt._math import Bregman, loss_scale
 
 lgb = pytest.importorskip("lightgbm")
 

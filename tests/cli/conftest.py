@@ -3,10 +3,10 @@ from dataclasses import dataclass
 
 import pytest
 
+from csopt._base import installed
+from csopt._cli import main
 from csopt._cli.compose import Composer
-from csopt._cli.main import main
 from csopt._cli.overrides import Override
-from csopt._registry import installed
 
 
 @dataclass

@@ -4,11 +4,10 @@ from pathlib import Path
 import pytest
 from hydra import compose, initialize_config_dir
 
+from csopt._base import ComponentSpec, CostsSpec, CsoptError
 from csopt._cli.compose import Composer
 from csopt._cli.overrides import Override
 from csopt._cli.sources import BUNDLED
-from csopt._errors import CsoptError
-from csopt._spec import ComponentSpec, CostsSpec
 
 LOANS = """\
 # Prêts

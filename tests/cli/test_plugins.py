@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from csopt._spec import ComponentSpec
+from csopt._base import ComponentSpec
 
 BACKENDS = {"toy": "toy_plugin:Toy", "bare": "toy_plugin:Toy", "broken": "broken_plugin:Toy"}
 FILES = {

@@ -1,11 +1,7 @@
 import numpy as np
 import pytest
 
-from csopt._core.calibration import Calibrator
-from csopt._core.costs import cheapest, paid
-from csopt._core.link import softmax
-from csopt._core.pooling import fit_shares, pool
-from csopt._core.smoothing import smoothed_cost
+from csopt._math import Calibrator, cheapest, fit_shares, paid, pool, smoothed_cost, softmax
 
 
 def known_posterior(n_rows, n_classes, seed=0):

@@ -5,9 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csopt import CsoptError
-from csopt._core.cost_table import CostTable, cost_array
-from csopt._core.costs import best_constant, cheapest, expected_costs, paid, regrets
-from csopt._core.labels import class_numbers, find_label
+from csopt._costs import CostTable, cost_array
+from csopt._math import (
+    best_constant,
+    cheapest,
+    class_numbers,
+    expected_costs,
+    find_label,
+    paid,
+    regrets,
+)
 
 M = [[0, 1, 2], [6, 0, 1], [3, 2, 0]]
 LOANS = ("bad", "good")

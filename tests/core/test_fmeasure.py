@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import fbeta_score
 
 from csopt import CsoptError
-from csopt._core.costs import cheapest, paid
-from csopt._core.f_rule import decision_t, smoothed_f
-from csopt._core.fmeasure import FMeasure, LenientFMeasure
+from csopt._cone import FMeasure, decision_t, smoothed_f
+from csopt._cone.fmeasure import LenientFMeasure
+from csopt._math import cheapest, paid
 
 
 @st.composite

@@ -3,8 +3,7 @@ import pytest
 from learner_problems import MISS_5, THREE_CLASSES
 from scipy import special
 
-from csopt._core.link import loss_scale, softmax, stages
-from csopt._core.losses import Bregman, CrossEntropy
+from csopt._math import Bregman, CrossEntropy, loss_scale, softmax, stages
 
 LABELS = np.repeat([0, 1, 2], [30, 8, 2])
 

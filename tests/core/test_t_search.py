@@ -7,9 +7,8 @@ from exact_learner import CASES, ExactLearner, exact_learners
 from hypothesis import given
 
 from csopt import CsoptError
-from csopt._core.fmeasure import Errors, Totals
-from csopt._core.strategies import Cone, load_strategy
-from csopt._core.t_search import TSearch, search_t
+from csopt._cone import Errors, Totals, TSearch, load_strategy, search_t
+from csopt._cone.strategies import Cone
 from csopt.protocols import History
 from csopt.testing import StrategyContract
 

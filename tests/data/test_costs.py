@@ -5,10 +5,9 @@ import pytest
 from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
-from csopt._data.costs import cost_table
-from csopt._data.notes import Notes
-from csopt._data.target import Target
-from csopt._spec import CostsSpec
+from csopt._base import CostsSpec, Notes
+from csopt._costs import cost_table
+from csopt._table import Target
 
 TARGET = Target("status", ("bad", "good"), 0)
 PRICES = pd.DataFrame(

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
-from csopt._data import delimited
-from csopt._data.notes import Notes
-from csopt._data.read import open_source, read_chunks
-from csopt._data.source import Hints
+from csopt._base import Notes
+from csopt._io import Hints, delimited, open_source
+from csopt._table import read_chunks
 
 LINES = loans().to_csv(index=False).splitlines()
 

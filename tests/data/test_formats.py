@@ -10,9 +10,8 @@ from sklearn.datasets import dump_svmlight_file
 from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
-from csopt._data import limits
-from csopt._data.notes import Notes
-from csopt._data.read import read_chunks
+from csopt._base import Notes, limits
+from csopt._table import read_chunks
 
 
 @pytest.mark.parametrize("zero_based", [True, False])

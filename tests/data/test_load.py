@@ -8,7 +8,7 @@ import pytest
 from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
-from csopt._data.target import Target
+from csopt._table import Target
 
 
 def with_labels(folder, labels, **keys):

@@ -10,9 +10,8 @@ from scipy import sparse
 from tables import loans, said
 
 from csopt import CsoptError
-from csopt._data.notes import Notes
-from csopt._data.schema import Schema
-from csopt._errors import CsoptWarning
+from csopt._base import CsoptWarning, Notes
+from csopt._table import Schema
 
 X = loans().drop(columns="status")
 SCHEMA = Schema.infer(X)

@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 from csopt import CsoptError
-from csopt._core.costs import zero_one
-from csopt._data.dataset import Dataset
-from csopt._data.split import make_splits, set_aside
+from csopt._math import zero_one
+from csopt._table import Dataset, make_splits, set_aside
 
 
 def rows(labels, **columns):

@@ -9,9 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csopt import CsoptError
-from csopt._data.cells import unique_names, value_key
-from csopt._data.dates import day_comes_first, looks_like_date, parse_dates
-from csopt._data.numerals import parse_number, plain_numbers
+from csopt._io import (
+    day_comes_first,
+    looks_like_date,
+    parse_dates,
+    parse_number,
+    plain_numbers,
+    unique_names,
+    value_key,
+)
 
 
 @given(

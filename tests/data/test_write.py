@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csopt import CsoptError
-from csopt._data.write import defuse, write_table
+from csopt._io import write_table
+from csopt._io.write import defuse
 
 TEXTS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t1", "-1", "+1.5", "-", "a=b", "é\nx"]
 FRAME = pd.DataFrame({"=name": TEXTS, "number": -1.5})

@@ -8,9 +8,8 @@ import pytest
 from postgres_server import PASSWORD
 from toy_job import ToyJob
 
-from csopt._errors import CsoptError
-from csopt._search.engine import run_study
-from csopt._spec import SearchSpec
+from csopt._base import CsoptError, SearchSpec
+from csopt._study import run_study
 
 
 @pytest.fixture

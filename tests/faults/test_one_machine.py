@@ -11,10 +11,9 @@ from joblib import cpu_count
 from toy_fleet import wait_until
 from toy_job import ToyJob
 
-from csopt._search import coordinator
-from csopt._search.engine import run_study
-from csopt._search.processes import pack
-from csopt._spec import SearchSpec
+from csopt._base import SearchSpec
+from csopt._study import coordinator, run_study
+from csopt._study.processes import pack
 
 needs_two_cores = pytest.mark.skipif(cpu_count() < 2, reason="needs two cores")
 

@@ -6,7 +6,7 @@ import pytest
 from oracles import FIVE_TO_ONE, M, both, gaussians, oracle, posterior, rows
 
 from csopt import CostSensitiveClassifier, CsoptError, CsoptWarning
-from csopt._model.validation import Validation
+from csopt._decide import Validation
 
 pytestmark = pytest.mark.filterwarnings("error::csopt.CsoptWarning")
 

@@ -7,14 +7,13 @@ from oracles import FIVE_TO_ONE, M, both, gaussians, oracle, posterior, reader, 
 from scipy.stats import norm
 from sklearn.metrics import confusion_matrix, fbeta_score
 
-from csopt._core.cost_table import CostTable
-from csopt._data.dataset import Dataset
-from csopt._model.baseline import Baseline
-from csopt._model.evidence import judge
-from csopt._model.intervals import Bootstrap
-from csopt._model.validation import Validation
-from csopt._model.verdict import amount
-from csopt._spec import DecideSpec
+from csopt._base import DecideSpec, amount
+from csopt._costs import CostTable
+from csopt._decide import Validation
+from csopt._evidence import judge
+from csopt._evidence.intervals import Bootstrap
+from csopt._model import Baseline
+from csopt._table import Dataset
 
 COSTS = np.array(FIVE_TO_ONE, dtype=float)
 BASELINES = {

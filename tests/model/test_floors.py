@@ -6,7 +6,7 @@ from oracles import gaussians
 from scipy.stats import norm
 
 from csopt import CsoptError
-from csopt._model.floors import Scored, precision_threshold, recall_threshold
+from csopt._decide.floors import Scored, precision_threshold, recall_threshold
 
 REPEATS = 400
 # Three standard errors above a true rate of 5%.

@@ -10,7 +10,7 @@ from oracles import loans
 from sklearn.linear_model import LogisticRegression
 
 import csopt
-from csopt._model.baseline import Baseline
+from csopt._model import Baseline
 from csopt._model.store import read_state, write_state
 
 COSTS = {"bad": {"good": "amount"}, "good": {"bad": 3}}

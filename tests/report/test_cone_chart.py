@@ -3,8 +3,7 @@ import io
 import pytest
 from exact_learner import CASES, ExactLearner
 
-from csopt._core.strategies import load_strategy
-from csopt._core.t_search import search_t
+from csopt._cone import load_strategy, search_t
 from csopt._report.cone_chart import bound_figure, cone_figure
 
 

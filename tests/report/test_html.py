@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import csopt
-from csopt._report.folder import read_result
-from csopt._report.html import write_comparison, write_report
-from csopt._report.words import ranked
+from csopt._report import write_comparison, write_report
+from csopt._results import read_result
+from csopt._results.words import ranked
 
 MARKUP = "<b id=x>$a_$ & 日本"
 QUICK = ["search.folds=2", "search.repeats=1", "search.n_trials=2", "tracking=off"]

@@ -1,4 +1,5 @@
-from csopt._report import words
+from csopt._base import printable
+from csopt._results import words
 
 
 def test_a_cost_that_cancels_to_nothing_is_not_shown_as_rounding_noise():
@@ -11,4 +12,4 @@ def test_a_cost_that_cancels_to_nothing_is_not_shown_as_rounding_noise():
 
 
 def test_a_label_cannot_steer_the_terminal():
-    assert words.printable("\x1b[2Jé\r") == r"\x1b[2Jé\r"
+    assert printable("\x1b[2Jé\r") == r"\x1b[2Jé\r"

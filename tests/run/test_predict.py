@@ -6,10 +6,9 @@ import pytest
 from oracles import loans
 
 import csopt
-from csopt._data.read import read_chunks
-from csopt._run.evaluate import evaluate
-from csopt._run.predict import predict
-from csopt._spec import CostsSpec, DecideSpec
+from csopt._base import CostsSpec, DecideSpec
+from csopt._scoring import evaluate, predict
+from csopt._table import read_chunks
 
 REVIEW = {"bad": {"good": 5, "review": 0.3}, "good": {"bad": 1, "review": 0.3}}
 
@@ -20,7 +19,7 @@ def train(folder, *overrides):
     keys = [f"dataset.path={folder / 'loans.csv'}", "dataset.positive=bad", "costs.fn=5"]
     keys += ["costs.fp=1", "backend=linear", "loss=cross_entropy", "search.n_trials=1"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("csopt._run.run.write_report", lambda *arguments: None)
+        patch.setattr("csopt._workflow.runner.write_report", lambda *arguments: None)
         return csopt.run([*keys, "tracking.enabled=false", f"output={folder / 'run'}", *overrides])
 
 
@@ -43,7 +42,7 @@ def small_chunks(monkeypatch):
         for chunk in read_chunks(*arguments, **options):
             yield from (chunk[start : start + 70] for start in range(0, len(chunk), 70))
 
-    monkeypatch.setattr("csopt._run.predict.read_chunks", in_pieces)
+    monkeypatch.setattr("csopt._scoring.prediction.read_chunks", in_pieces)
 
 
 @pytest.mark.usefixtures("small_chunks")

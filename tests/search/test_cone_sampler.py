@@ -8,8 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 
 from csopt import ConeSampler, CsoptError, CsoptWarning
-from csopt._core.strategies import load_strategy
-from csopt._core.t_search import search_t
+from csopt._cone import load_strategy, search_t
 
 LEARNER = ExactLearner.of(CASES[0])
 

@@ -11,13 +11,9 @@ from optuna.storages.journal import JournalFileBackend
 from threadpoolctl import threadpool_info
 from toy_job import ToyJob
 
-from csopt._errors import CsoptError, RunError
-from csopt._records import Candidate, Scores
-from csopt._search.coordinator import MOST_FAILURES_IN_A_ROW
-from csopt._search.engine import run_study
-from csopt._search.importance import param_importances
-from csopt._search.job import Outcome, Proposal
-from csopt._spec import SearchSpec
+from csopt._base import Candidate, CsoptError, RunError, Scores, SearchSpec
+from csopt._study import Outcome, Proposal, param_importances, run_study
+from csopt._study.coordinator import MOST_FAILURES_IN_A_ROW
 from csopt.protocols import Choice
 
 

@@ -9,14 +9,12 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import fbeta_score
 
 from csopt import CsoptError
-from csopt._core.costs import cheapest, zero_one
-from csopt._data.dataset import Dataset
-from csopt._data.split import make_splits
-from csopt._records import Candidate, TrialRecord
-from csopt._search.fmeasure_trial import FMeasureTask
-from csopt._search.folds import Folds
-from csopt._search.job import Limits, Proposal
-from csopt._spec import ComponentSpec, TaskSpec
+from csopt._base import Candidate, ComponentSpec, TaskSpec, TrialRecord
+from csopt._math import cheapest, zero_one
+from csopt._study import Limits, Proposal
+from csopt._table import Dataset, make_splits
+from csopt._tuning import Folds
+from csopt._tuning.fmeasure_trial import FMeasureTask
 
 
 def dataset(shares=(0.85, 0.15), **options):

@@ -1,8 +1,8 @@
 import pytest
 
 from csopt import CsoptError
-from csopt._search.space import SearchSpace
-from csopt._spec import ComponentSpec
+from csopt._base import ComponentSpec
+from csopt._tuning import SearchSpace
 from csopt.protocols import Choice, Float, Int, Problem
 
 PROBLEM = Problem("cost", 500, 8, 2)

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from csopt import CsoptError
-from csopt._backends.linear import Linear
-from csopt._core.costs import cheapest, paid
-from csopt._data.dataset import Dataset
-from csopt._search.tune import Search
-from csopt._spec import ComponentSpec, RunSpec, SearchSpec
+from csopt._base import ComponentSpec, RunSpec, SearchSpec
+from csopt._learners.linear import Linear
+from csopt._math import cheapest, paid
+from csopt._table import Dataset
+from csopt._tuning import Search
 
 COSTS = np.array([[0.0, 1], [5, 0]])
 

@@ -18,7 +18,7 @@ from mlflow_server import free_port, listening
 from tracked import Study
 
 import csopt
-from csopt._cli.main import main
+from csopt._cli import main
 
 NEW_ROWS = """\
 id,amount,region,visits,ratio

@@ -9,10 +9,10 @@ import pytest
 from tracked import RESULT, fit, record
 
 from csopt import CsoptError
-from csopt._spec import TrackingSpec
+from csopt._base import TrackingSpec
+from csopt._tracking import prepare
 from csopt._tracking.address import Address
 from csopt._tracking.sqlite import SqliteStore, open_store
-from csopt._tracking.tracker import prepare
 
 TRIALS = [record(0, 3.0), record(1, 2.0), record(2, 1.0, "pruned"), record(3, state="failed")]
 

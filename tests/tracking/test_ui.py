@@ -7,8 +7,8 @@ import pytest
 from mlflow_server import free_port, listening
 
 import csopt
-from csopt._cli.main import main
-from csopt._tracking.ui import serve
+from csopt._cli import main
+from csopt._tracking import serve
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

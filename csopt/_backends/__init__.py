@@ -1,1 +1,0 @@
-"""The learners, and the objectives that boosters train with."""

@@ -1,0 +1,61 @@
+"""What every layer needs: errors, notes, files, settings, records and the registry."""
+
+from csopt._base import limits
+from csopt._base.errors import CsoptError, CsoptWarning, RunError, choices_hint, listing
+from csopt._base.files import cannot_write, replacing, write_text
+from csopt._base.messages import warn
+from csopt._base.moved import forward_moved_modules
+from csopt._base.notes import Note, Notes, shortened
+from csopt._base.records import Candidate, Scale, Scores, TrialRecord
+from csopt._base.registry import GROUPS, component, installed
+from csopt._base.secrets import redact
+from csopt._base.spec import (
+    ComponentSpec,
+    CostsSpec,
+    DatasetSpec,
+    DecideSpec,
+    RunSpec,
+    SearchSpec,
+    TaskSpec,
+    TrackingSpec,
+)
+from csopt._base.version import VERSION
+from csopt._base.wording import amount, counted, decimals_for, printable
+
+__all__ = [
+    "GROUPS",
+    "VERSION",
+    "Candidate",
+    "ComponentSpec",
+    "CostsSpec",
+    "CsoptError",
+    "CsoptWarning",
+    "DatasetSpec",
+    "DecideSpec",
+    "Note",
+    "Notes",
+    "RunError",
+    "RunSpec",
+    "Scale",
+    "Scores",
+    "SearchSpec",
+    "TaskSpec",
+    "TrackingSpec",
+    "TrialRecord",
+    "amount",
+    "cannot_write",
+    "choices_hint",
+    "component",
+    "counted",
+    "decimals_for",
+    "forward_moved_modules",
+    "installed",
+    "limits",
+    "listing",
+    "printable",
+    "redact",
+    "replacing",
+    "shortened",
+    "warn",
+    "write_text",
+]

@@ -1,0 +1,28 @@
+"""Numbers, counts and users' text as they appear in messages."""
+
+import math
+import re
+
+
+def amount(value: float) -> str:
+    """Three significant digits, or whole units, and never an exponent."""
+    return f"{value:z,.{decimals_for(value, 3)}f}"
+
+
+def decimals_for(value: float, digits: int) -> int:
+    # Profits and losses that cancel leave only rounding.
+    if abs(value) < 1e-14:
+        return 0
+    return min(max(digits - 1 - math.floor(math.log10(abs(value))), 0), 15)
+
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, which a label could use to steer the terminal."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

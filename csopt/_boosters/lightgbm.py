@@ -1,0 +1,80 @@
+"""The objective for `lightgbm.train`, `lightgbm.cv` and `LGBMClassifier`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from csopt._base import CsoptError
+from csopt._boosters.objective import RAMP_ROUNDS, Objective
+from csopt.protocols import Array, Loss
+
+
+def lightgbm_objective(
+    costs: Any, R: float | None = None, *, loss: Loss | str | None = None, ramp: int = RAMP_ROUNDS
+) -> LightGBMObjective:
+    """A cost-sensitive objective for LightGBM; the arguments are `xgboost_objective`'s."""
+    return LightGBMObjective(costs, R, loss, ramp)
+
+
+class LightGBMObjective(Objective):
+    """Pass its `params()` to `train`, `cv` or `LGBMClassifier`."""
+
+    _how_to_match_rows = "Give the costs of the training rows, in their order."
+
+    def params(self) -> dict[str, Any]:
+        """The objective itself, the number of classes, and what a custom objective needs."""
+        n_classes = len(self._prices.classes)
+        return {
+            "objective": self,
+            "num_class": 1 if n_classes == 2 else n_classes,
+            # The built-in metrics would take margins for probabilities.
+            "metric": "None",
+            # A custom objective crashes LightGBM if the filter leaves no feature.
+            "feature_pre_filter": False,
+        }
+
+    def init_model(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """The `init_model` that starts training from the class priors.
+
+        Unlike an `init_score`, it becomes the first round of the model and is saved with it.
+        """
+        lightgbm = _lightgbm()
+        priors = np.log(self._priors(y, sample_weight))
+        starts = [priors[1] - priors[0]] if len(priors) == 2 else priors - priors.mean()
+        # With nothing to split on, a round gives one leaf for each class.
+        blank = lightgbm.Dataset(np.zeros((2, np.shape(X)[1])), np.arange(2))
+        params = {
+            "objective": "binary" if len(starts) == 1 else "multiclass",
+            "num_class": len(starts),
+            "num_threads": 1,
+            "verbosity": -1,
+        }
+        model = lightgbm.train(params, blank, num_boost_round=1)
+        for tree, start in enumerate(starts):
+            model.set_leaf_output(tree, 0, start)
+        return model
+
+    def _margins(self, model: Any, X: Any) -> Any:
+        if isinstance(model, _lightgbm().CVBooster):
+            return np.mean(model.predict(X, raw_score=True), axis=0)
+        return model.predict(X, raw_score=True)
+
+    def _row_numbers(self, data: Any) -> Array | None:
+        return None if data.used_indices is None else np.asarray(data.used_indices)
+
+    def _softmax_damping(self) -> float:
+        n_classes = len(self._prices.classes)
+        return n_classes / (n_classes - 1)
+
+    def _report(self, name: str, value: float, *, native: bool) -> Any:
+        return name, value, False
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except ImportError as error:
+        raise CsoptError("This needs LightGBM; install it with `pip install lightgbm`.") from error
+    return lightgbm

@@ -1,0 +1,208 @@
+"""A cost-sensitive objective: the part that XGBoost and LightGBM have in common."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+import weakref
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from csopt._base import CsoptError, CsoptWarning, component
+from csopt._boosters.metric import CostMetric
+from csopt._boosters.prices import Prices
+from csopt._boosters.training import Call, Recipe, Training
+from csopt._learners import count, probabilities
+from csopt._math import Bregman, Label, cheapest, class_priors
+from csopt.protocols import Array, Loss
+
+RAMP_ROUNDS = 30
+# Untuned, a pure Bregman loss beats the log loss on some data and loses badly on other. Keeping
+# some log loss, and taking shorter steps, evens that out: see benchmarks/objective_quality.py.
+_UNTUNED = Recipe(Bregman(2.0, 0.0, 0.0), ramp=0, anchor=0.5, damping=1.15)
+# A few dear rows carry much of the loss, so the trees overfit sooner.
+_UNTUNED_PER_ROW = replace(_UNTUNED, damping=1.5)
+
+
+class Objective(ABC):
+    """A loss that a booster can call, and the calls that turn its margins into decisions."""
+
+    _how_to_match_rows: ClassVar[str]
+
+    def __init__(self, costs: Any, R: float | None, loss: Loss | str | None, ramp: int) -> None:
+        self._prices = Prices.read(costs)
+        ramp = count({"ramp": ramp}, "ramp", 0)
+        if R is None and loss is None:
+            self._recipe = _UNTUNED_PER_ROW if self._prices.varies() else _UNTUNED
+        else:
+            self._recipe = Recipe(_loss(R, loss), ramp)
+        for doubt in self._prices.doubts():
+            warnings.warn(doubt, CsoptWarning, stacklevel=3)
+        self._forget()
+
+    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
+        """The gradient and Hessian, from `(margins, data)` or from `(labels, margins)`."""
+        call = Call.read(first, second, sample_weight)
+        margins = self._shaped(call.margins, len(call.labels))
+        damping = 1.0 if margins.ndim == 1 else self._softmax_damping()
+        return self._training(call).derivatives(margins, damping)
+
+    def metric(self, *costs: Any) -> CostMetric:
+        """The mean cost of the cheapest decisions, for early stopping.
+
+        With per-row costs, pass those of each evaluation set; they are told apart by length.
+        """
+        return CostMetric(self, [Prices.read(each, self._prices.classes) for each in costs])
+
+    def proba(self, model: Any, X: Any = None) -> Array:
+        """Class probabilities, (n, J): `proba(model, X)`, or `proba(margins)`.
+
+        A model that stopped early is read at its best round.
+        """
+        if X is not None:
+            margins = np.asarray(self._margins(model, X))
+        elif hasattr(model, "predict"):
+            raise CsoptError("Pass the rows to score after the model, or pass margins alone.")
+        else:
+            margins = np.asarray(model, dtype=float)
+            _doubt_margins(margins)
+        return probabilities(self._shaped(margins, len(margins)))
+
+    def decide(self, model: Any, X: Any = None, *, costs: Any = None) -> Array:
+        """The decisions of least expected cost: `decide(model, X)`, or `decide(margins)`.
+
+        `costs` replaces the objective's own, and is needed if those are per row.
+        """
+        if costs is None and self._prices.per_row:
+            raise CsoptError("The costs differ by row; pass those of these rows as costs=.")
+        prices = self._prices if costs is None else Prices.read(costs, self._prices.classes)
+        proba = self.proba(model, X)
+        values = prices.of_rows(len(proba), None, "Pass the costs of the rows to decide.")
+        return _label_array(prices.decisions)[cheapest(proba, values)]
+
+    def __repr__(self) -> str:
+        prices = self._prices
+        costs = f"<shape {prices.values.shape}>" if prices.per_row else prices.values.tolist()
+        loss = "" if self._recipe.anchor else f", loss={self._recipe.loss!r}"
+        return f"{type(self).__name__}({costs}{loss})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_prices": self._prices, "_recipe": self._recipe}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
+
+    @abstractmethod
+    def _margins(self, model: Any, X: Any) -> Any: ...
+
+    @abstractmethod
+    def _row_numbers(self, data: Any) -> Array | None:
+        """Which of the objective's rows `data` holds, if it says."""
+
+    @abstractmethod
+    def _softmax_damping(self) -> float:
+        """The factor on the Hessian of the library's own softmax objective."""
+
+    @abstractmethod
+    def _report(self, name: str, value: float, *, native: bool) -> Any:
+        """A metric's result in the form that the library expects."""
+
+    def _total(self, values: Array) -> Array:
+        """The sum over all the workers of a training."""
+        return values
+
+    def _priors(self, y: Any, sample_weight: Any) -> Array:
+        labels = self._prices.numbers(y)
+        weights = None if sample_weight is None else _checked_weights(sample_weight, len(labels))
+        return class_priors(labels, len(self._prices.classes), weights)
+
+    def _forget(self) -> None:
+        # Cross-validation takes turns between data sets, and a grid search may use threads.
+        self._by_data: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
+        self._by_thread = threading.local()
+
+    def _training(self, call: Call) -> Training:
+        data, weights = call.data, call.weights
+        memory = vars(self._by_thread) if data is None else self._by_data.setdefault(data, {})
+        if not (
+            memory
+            and np.array_equal(memory["labels"], call.labels)
+            and _same_weights(memory["weights"], weights)
+        ):
+            labels = self._prices.booster_labels(call.labels)
+            numbers = self._row_numbers(data) if self._prices.per_row and data is not None else None
+            costs = self._prices.of_rows(len(labels), numbers, self._how_to_match_rows)
+            weights = None if weights is None else _checked_weights(weights, len(labels))
+            memory.update(
+                labels=call.labels.copy(),
+                weights=None if call.weights is None else call.weights.copy(),
+                training=Training(self._recipe, labels, costs, weights, self._total),
+            )
+        return memory["training"]
+
+    def _shaped(self, margins: Array, n_rows: int) -> Array:
+        n_classes = len(self._prices.classes)
+        if margins.shape == (n_rows, 1):
+            margins = margins[:, 0]
+        if not n_rows and n_classes > 2:
+            return np.empty((0, n_classes))
+        if margins.shape != (n_rows, n_classes) and (margins.shape, n_classes) != ((n_rows,), 2):
+            raise CsoptError(
+                f"The costs are for {n_classes} classes, but the margins of {n_rows:,} rows have "
+                f"shape {margins.shape}. Train with the objective's params(), which set num_class, "
+                "and with one row of costs for each class."
+            )
+        return margins
+
+
+def _loss(R: float | None, loss: Loss | str | None) -> Loss:
+    if loss is None or loss == "bregman":
+        return Bregman(Bregman.R if R is None else R, warmup=0.5, ramp=0.99)
+    if R is not None:
+        raise CsoptError("R belongs to the Bregman loss; give either R or loss, not both.")
+    built = component("loss", loss)() if isinstance(loss, str) else loss
+    if isinstance(built, type) or not all(
+        hasattr(built, name) for name in ("value", "gradient", "curvature", "at", "uses_costs")
+    ):
+        raise CsoptError(
+            f"loss must be the name of a loss or an instance of csopt.protocols.Loss; got {loss!r}."
+        )
+    return built
+
+
+def _checked_weights(weights: Any, n_rows: int) -> Array:
+    weights = np.asarray(weights, dtype=float)
+    if weights.shape != (n_rows,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise CsoptError(f"Give one finite weight, 0 or more, for each of the {n_rows:,} rows.")
+    return weights
+
+
+def _same_weights(first: Array | None, second: Array | None) -> bool:
+    return first is second if first is None or second is None else np.array_equal(first, second)
+
+
+def _doubt_margins(margins: Array) -> None:
+    if not margins.ndim or not np.isfinite(margins).all():
+        raise CsoptError("Margins must be an array of finite numbers, with one row for each row.")
+    if not margins.size or margins.min() < 0 or margins.max() > 1:
+        return
+    if np.allclose(margins.sum(axis=1), 1) if margins.ndim == 2 else _spread_out(margins):
+        warnings.warn(
+            "These look like probabilities or labels, not margins. Pass the model and its rows, "
+            "or predict with output_margin=True (XGBoost) or raw_score=True (LightGBM).",
+            CsoptWarning,
+            stacklevel=3,
+        )
+
+
+def _spread_out(margins: Array) -> bool:
+    return len(margins) >= 20 and margins.max() - margins.min() > 0.1 and margins.min() < 0.3
+
+
+def _label_array(labels: tuple[Label, ...]) -> Array:
+    # NumPy would turn the numbers among mixed labels into text.
+    return np.array(labels, dtype=None if len({type(label) for label in labels}) == 1 else object)

@@ -1,0 +1,152 @@
+"""The costs of a booster objective, matched to whichever rows the booster hands over."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from csopt._base import CsoptError, listing
+from csopt._costs import CostTable, cost_array, is_per_row, unnamed_decisions
+from csopt._math import Label, class_numbers, regrets, sorted_labels
+from csopt.protocols import Array
+
+_ROWS_FOR_A_GLANCE = 10_000
+
+
+@dataclass(frozen=True)
+class Prices:
+    """`values` is (J, K) or (n, J, K); per-row costs may be a Dask array."""
+
+    values: Any
+    classes: tuple[Label, ...]
+    decisions: tuple[Label, ...]
+
+    @classmethod
+    def read(cls, costs: Any, classes: tuple[Label, ...] | None = None) -> Prices:
+        """Costs in any form. Unless they or `classes` give labels, classes count from 0."""
+        if hasattr(costs, "to_dict") and hasattr(costs, "index"):
+            costs = costs.to_dict(orient="index")
+        classes = classes or _classes_of(costs)
+        if not is_per_row(costs):
+            table = CostTable.parse(costs, classes)
+            return cls(table.array(), classes, table.decisions)
+        if is_lazy(costs):
+            costs = costs.compute_chunk_sizes() if np.isnan(costs.shape[0]) else costs
+            values = costs.rechunk({1: -1, 2: -1})
+        else:
+            values = cost_array(costs, classes, len(costs))
+        n_decisions = values.shape[2]
+        return cls(
+            values, classes, (classes + unnamed_decisions(classes, n_decisions))[:n_decisions]
+        )
+
+    @property
+    def per_row(self) -> bool:
+        return bool(self.values.ndim == 3)
+
+    def varies(self) -> bool:
+        """Whether some rows' costs differ from others'. Those on a cluster are taken to."""
+        return self.per_row and (is_lazy(self.values) or (self.values != self.values[0]).any())
+
+    def glance(self) -> Array:
+        """The costs, or those of enough rows to judge them by."""
+        if is_lazy(self.values):
+            first = int(np.argmax(self.values.chunks[0]))
+            return self._checked(self.values.blocks[first][:_ROWS_FOR_A_GLANCE].compute())
+        return self.values[:: len(self.values) // _ROWS_FOR_A_GLANCE + 1]
+
+    def typical_regret(self) -> float:
+        return float(regrets(self.glance()).max(axis=(-2, -1)).mean())
+
+    def doubts(self) -> list[str]:
+        costs = self.glance()
+        typical = costs.mean(axis=0) if self.per_row else costs
+        return CostTable(self.classes, self.decisions, tuple(map(tuple, typical))).doubts(costs)
+
+    def of_rows(self, n_rows: int, numbers: Array | None, remedy: str) -> Array:
+        """The costs of `n_rows` rows: those with these `numbers`, or else all, in order."""
+        if not self.per_row:
+            return self.values
+        if not n_rows:
+            return np.empty((0, *self.values.shape[1:]))
+        known = len(self.values)
+        if (n_rows != known) if numbers is None else (numbers.max() >= known):
+            found = f"{n_rows:,} rows" if numbers is None else f"row number {numbers.max():,}"
+            raise CsoptError(f"The per-row costs are for {known:,} rows, not {found}. {remedy}")
+        if not is_lazy(self.values):
+            return self.values if numbers is None else self.values[numbers]
+        return self._checked(_fetch(self.values, np.arange(known) if numbers is None else numbers))
+
+    def numbers(self, labels: Any) -> Array:
+        """Class numbers from labels, which may be those numbers already."""
+        labels = np.asarray(labels).ravel()
+        try:
+            return class_numbers(labels, self.classes)
+        except CsoptError:
+            found = sorted_labels(labels.tolist())
+            if set(found) <= set(range(len(self.classes))):
+                return labels.astype(np.intp)
+            if self.classes == tuple(range(len(found))):
+                return class_numbers(labels, found)
+            raise
+
+    def booster_labels(self, labels: Array) -> Array:
+        """The labels that a booster holds, which must be class numbers."""
+        known = np.arange(len(self.classes))
+        is_known = np.isin(labels, known)
+        if not is_known.all():
+            strangers = [f"{label:g}" for label in np.unique(labels[~is_known])]
+            raise CsoptError(
+                f"The costs are for {len(known)} classes, so labels must be 0 to {known[-1]}, "
+                f"in sorted order of the classes; found {listing(strangers)}. "
+                "Number them with numpy.unique(y, return_inverse=True)."
+            )
+        return labels.astype(np.intp)
+
+    def _checked(self, costs: Array) -> Array:
+        return cost_array(costs, self.classes, len(costs))
+
+
+def is_lazy(values: Any) -> bool:
+    return hasattr(values, "__dask_graph__")
+
+
+def _classes_of(costs: Any) -> tuple[Label, ...]:
+    if isinstance(costs, Mapping):
+        classes = sorted_labels(costs)
+    elif is_per_row(costs):
+        classes = tuple(range(np.shape(costs)[1]))
+    else:
+        classes = tuple(range(len(costs) if isinstance(costs, Sized) else 0))
+    if len(classes) < 2:
+        raise CsoptError(
+            "An objective needs the costs of two classes or more: a matrix [true][decision] such "
+            "as [[0, 1], [5, 0]], a mapping {true: {decision: cost}}, or an array of shape "
+            f"(rows, classes, decisions). Got {costs!r:.80}."
+        )
+    return classes
+
+
+def _fetch(costs: Any, numbers: Array) -> Array:
+    """Compute only the blocks of a Dask array that hold these rows."""
+    edges = np.cumsum([0, *costs.chunks[0]])
+    block_of_row = np.searchsorted(edges, numbers, side="right") - 1
+    blocks, place = np.unique(block_of_row, return_inverse=True)
+    starts = np.cumsum([0, *np.diff(edges)[blocks]])
+    return _computed(costs.blocks[blocks.tolist()])[numbers - edges[block_of_row] + starts[place]]
+
+
+def _computed(array: Any) -> Array:
+    import distributed
+
+    try:
+        worker = distributed.get_worker()
+    except ValueError:
+        return np.asarray(array.compute())
+    # Training holds every worker's thread, and `worker_client` frees only this one's. A task
+    # sent to another worker would wait for ever, since that worker waits for our gradients.
+    with distributed.worker_client() as client:
+        return np.asarray(client.compute(array, workers=[worker.address]).result())

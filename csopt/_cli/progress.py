@@ -1,0 +1,82 @@
+"""A run as it goes: what it is about, then a bar in a terminal or a line for each gain in a log."""
+
+import math
+import time
+from typing import Any, Self
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from csopt._base import TrialRecord, counted
+from csopt._cli.terminal import Terminal
+from csopt._results import words
+
+_QUIET_SECONDS = 30
+_FAILURES_SHOWN = 3
+
+
+class TerminalProgress:
+    def __init__(self, terminal: Terminal) -> None:
+        self.notes: list[Any] = []
+        self._terminal = terminal
+        self._summary: dict[str, Any] = {}
+        self._started = self._spoke = time.monotonic()
+        self._ended = self._failed = 0
+        self._least = math.inf
+        self._live = Live(console=terminal.console, get_renderable=self._bar, transient=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def start(self, summary: dict[str, Any]) -> None:
+        self._summary, self.notes = summary, list(summary["notes"])
+        self._started = time.monotonic()
+        self._ended = summary.get("n_earlier", 0)
+        field = self._terminal.field
+        field("Data", words.data_line(summary["data"]))
+        field("Test", summary["data"]["split"])
+        field("Goal" if words.is_fmeasure(summary) else "Costs", *words.goal_lines(summary))
+        self._terminal.notes(self.notes)
+        limits = [counted(summary["n_trials"], "trial")] if summary["n_trials"] else []
+        limits += [f"{summary['timeout']:g} s"] if summary["timeout"] else []
+        field("Search", f"{' or '.join(limits)}, kept in {summary['output']}")
+        if self._terminal.console.is_terminal:
+            self._live.start()
+
+    def trial(self, record: TrialRecord) -> None:
+        self._ended = max(self._ended + 1, record.number + 1)
+        title = f"Trial {record.number}"
+        learner = words.learner(vars(record.candidate))
+        if record.state == "failed":
+            self._failed += 1
+            if self._failed <= _FAILURES_SHOWN:
+                self._tell(f"{title}: {learner} failed: {record.reason}")
+        elif record.state == "complete" and record.scores and record.scores.value < self._least:
+            self._least = record.scores.value
+            score = 1 - self._least if words.is_fmeasure(self._summary) else self._least
+            self._tell(f"{title}: {learner} leads, smoothed score {words.number(score)}")
+        elif not self._live.is_started and time.monotonic() - self._spoke > _QUIET_SECONDS:
+            self._tell(f"{counted(self._ended, 'trial')} so far")
+
+    def stage(self, text: str) -> None:
+        self._tell(text)
+
+    def _tell(self, line: str) -> None:
+        self._spoke = time.monotonic()
+        self._terminal.field("", line)
+
+    def _bar(self) -> Table:
+        elapsed = time.monotonic() - self._started
+        share = max(
+            self._ended / (self._summary.get("n_trials") or math.inf),
+            elapsed / (self._summary.get("timeout") or math.inf),
+        )
+        status = f"{counted(self._ended, 'trial')}, {elapsed:.0f} s"
+        line = Table.grid(padding=(0, 1))
+        line.add_row(" " * 8, ProgressBar(1.0, share, width=24), Text(status))
+        return line

@@ -1,1 +1,0 @@
-"""Costs, decisions, losses, F-measure and bounds, on NumPy alone."""

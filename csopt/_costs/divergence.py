@@ -1,0 +1,29 @@
+"""The Bregman loss of given probabilities, for users' own checks."""
+
+from typing import Any
+
+import numpy as np
+
+from csopt._base import CsoptError
+from csopt._costs.costs import cost_array
+from csopt._math import Bregman, number_labels
+from csopt.protocols import Array
+
+
+def bregman_divergence(y_true: Any, proba: Any, costs: Any, R: float) -> Array:
+    """Each row's Bregman loss, unscaled.
+
+    `proba` has a column for each class in sorted label order; with two classes it may be the
+    second column alone. `costs` is `[true][decision]`, shared or one matrix for each row.
+    """
+    proba = np.asarray(proba, dtype=float)
+    if proba.ndim == 1:
+        proba = np.column_stack([1 - proba, proba])
+    if proba.ndim != 2 or len(proba) != len(y_true):
+        raise CsoptError(
+            f"proba has shape {proba.shape}, but needs one row for each of {len(y_true)} labels."
+        )
+    if not ((proba >= 0).all() and np.allclose(proba.sum(axis=1), 1, atol=1e-4)):
+        raise CsoptError("proba must hold probabilities that sum to 1 in each row, not margins.")
+    labels, classes = number_labels(y_true, costs, proba.shape[1])
+    return Bregman(R).value(proba, labels, cost_array(costs, classes, len(labels)))

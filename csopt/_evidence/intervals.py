@@ -1,0 +1,64 @@
+"""Paired bootstrap intervals for ratios of sums, such as a mean cost or an F-measure."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from csopt._table import Dataset
+from csopt.protocols import Array
+
+_TAIL = 0.025
+_RESAMPLES = 2_000
+_MOST_UNITS = 500
+# With fewer, even a clean sweep is not significant in a sign test.
+_FEWEST_DIFFERING_UNITS = 6
+
+
+class Bootstrap:
+    """One set of resamples for all contenders, so that their differences are paired.
+
+    Rows that may depend on each other are drawn together: a group, or neighbours in time.
+    """
+
+    def __init__(self, data: Dataset, seed: int) -> None:
+        rng = np.random.default_rng([seed, 2])
+        self._weights = np.ones(len(data)) if data.weights is None else data.weights
+        self._units = _units(data)
+        n_units = int(self._units.max()) + 1
+        # Sums of independent units are independent too, so pooling them loses little.
+        self._n_pools = min(n_units, _MOST_UNITS)
+        self._pools = (rng.permutation(n_units) % self._n_pools)[self._units]
+        draws = rng.integers(self._n_pools, size=(_RESAMPLES, self._n_pools))
+        draws += self._n_pools * np.arange(_RESAMPLES)[:, None]
+        self._counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape) * 1.0
+
+    def ratio(self, above: Array, below: Array) -> tuple[float, Array]:
+        """The weighted sum of `above` over that of `below`, and its value in each resample."""
+        sums = np.column_stack(
+            [np.bincount(self._pools, part * self._weights) for part in (above, below)]
+        )
+        top, bottom = (self._counts @ sums).T
+        resampled = np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+        total = float((below * self._weights).sum())
+        return float((above * self._weights).sum()) / total if total else 0.0, resampled
+
+    def interval(self, resampled: Array) -> list[float] | None:
+        """A 95% percentile interval, widened as a t interval is when the units are few."""
+        n = self._n_pools
+        if n < 2:
+            return None
+        tail = ndtr(math.sqrt(n / (n - 1)) * stdtrit(n - 1, _TAIL))
+        return np.quantile(resampled, [tail, 1 - tail]).tolist()
+
+    def can_tell(self, differs: Array) -> bool:
+        """Whether two contenders disagree often enough for their difference to mean anything."""
+        return len(np.unique(self._units[differs & (self._weights > 0)])) >= _FEWEST_DIFFERING_UNITS
+
+
+def _units(data: Dataset) -> Array:
+    if data.groups is not None:
+        return np.unique(data.groups, return_inverse=True)[1]
+    if data.times is None:
+        return np.arange(len(data))
+    return np.argsort(np.argsort(data.times, kind="stable")) // math.ceil(len(data) ** (1 / 3))

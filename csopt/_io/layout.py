@@ -1,0 +1,240 @@
+"""Finding the table among the first rows of a file: its header, and the junk around it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+from csopt._base import CsoptError, Notes, shortened
+from csopt._io.cells import is_missing_number, name_key, tidy
+from csopt._io.dates import looks_like_date
+from csopt._io.numerals import parse_number
+
+Row: TypeAlias = list[str]
+
+_MOST_JUNK_ROWS = 100
+_MOST_COLUMNS_TO_JUDGE = 60
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|\W{1,2}|°[cf]|[kmcµμ]?(g|m[23²³]?|l|s|w|wh|pa|hz)|\w{1,4}/\w{1,4}"
+    r"|h|min|mmhg|bpm|pcs|usd|eur|gbp|chf|lbs?|ft|yrs?|(year|month|week|day|hour|unit)s|"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Row | None
+    """A name for each field, empty where it has none."""
+    start: int
+    """How many rows stand above the data."""
+    width: int
+
+
+def is_quantity(cell: str) -> bool:
+    return parse_number(cell) is not None or looks_like_date(cell)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of fields; titles and notes, which have one, count for little."""
+    widths = Counter(len(row) for row in rows)
+    return max(widths, key=lambda n: (widths[n] * (1 if n > 1 else 0.1), n), default=0)
+
+
+def find_layout(
+    rows: Sequence[Row], has_header: bool | None, expected: Collection[str], notes: Notes
+) -> Layout:
+    """Lay out a file's first rows. `expected` are names that its header should have."""
+    filled = {
+        at: [tidy(cell) for cell in row] for at, row in enumerate(rows) if any(map(tidy, row))
+    }
+    if not filled:
+        raise CsoptError("it has no rows. Export it again.")
+    body = _Body(list(filled.values()))
+    top = dict(list(filled.items())[:_MOST_JUNK_ROWS])
+    first = next((at for at, row in top.items() if body.is_data(row)), None)
+    header = None if has_header is False else _named_row(top, expected, body)
+    if header is None and has_header is not False:
+        header = _header_row(top, first, body, forced=bool(has_header))
+    if header is None:
+        start = next((at for at in top if body.is_full(top[at]) or _is_sparse_data(top[at])), 0)
+        if has_header is None:
+            notes.repair(
+                "The first row looks like data, so columns are named by position from 0. "
+                "If it is a header, set dataset.header=true."
+            )
+    else:
+        start = header + 1
+        below = next((at for at in top if at > header), None)
+        if below is not None and body.is_subheading(top[below]):
+            notes.repair(
+                f"Skipped the units or descriptions under the header: {_quote(top[below])}."
+            )
+            start = below + 1
+    above = [row for at, row in top.items() if at < (start if header is None else header)]
+    examples = (", ".join(filter(None, row)) for row in above)
+    notes.tally("repair", "Skipped above the table", len(above), unit="line", examples=examples)
+    if header is None:
+        return Layout(None, start, body.width)
+    data = [row for at, row in filled.items() if at >= start]
+    names = _fit_header(top[header], data)
+    return Layout(names, start, len(names))
+
+
+class _Votes(NamedTuple):
+    """How one row's cells compare with the columns that they stand in."""
+
+    numbers: int
+    """Numbers among numbers."""
+    words: int
+    """Words seen nowhere else, among numbers."""
+    usual: int
+    """Words that other rows have too."""
+    novel: int
+    """Words seen nowhere else, where other rows repeat theirs."""
+
+
+class _Body:
+    """What the data rows look like, judged by the later ones among the first rows."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.width = usual_width(rows)
+        wide = [row for row in rows if len(row) == self.width]
+        late = wide[len(wide) // 2 :]
+        self.n_used = sum(any(cells) for cells in zip(*late, strict=True))
+        half = _MOST_COLUMNS_TO_JUDGE // 2
+        judged = [at for at in range(self.width) if at < half or at >= self.width - half]
+        self._numeric = {at for at in judged if _mostly_quantities([row[at] for row in late])}
+        # Counting distinct rows keeps a repeated header from passing for data.
+        distinct = set(map(tuple, wide))
+        self._counts = {at: Counter(row[at].casefold() for row in distinct) for at in judged}
+        self._most_values_to_repeat = len(distinct) / 2 + 1
+
+    def is_full(self, row: Row) -> bool:
+        return 2 * sum(map(bool, row)) > self.n_used
+
+    def is_data(self, row: Row) -> bool:
+        votes = self.votes(row)
+        return self.is_full(row) and votes.numbers + votes.usual > 0 and not self._is_header(row)
+
+    def is_names(self, row: Row) -> bool:
+        return self.is_full(row) and not self.is_data(row) and not self._has_units(row)
+
+    def is_subheading(self, row: Row) -> bool:
+        """Whether a row under the header gives units or descriptions, and no data."""
+        votes = self.votes(row)
+        described = votes.words == len(self._numeric) > 1
+        return not votes.numbers + votes.usual and (described or self._has_units(row))
+
+    def recurs(self, row: Row, at: int) -> bool:
+        return at in self._counts and self._counts[at][row[at].casefold()] > 1
+
+    def votes(self, row: Row) -> _Votes:
+        numbers = words = usual = novel = 0
+        for at, counts in self._counts.items():
+            if at >= len(row) or is_missing_number(row[at]):
+                continue
+            if at in self._numeric and is_quantity(row[at]):
+                numbers += 1
+            elif self.recurs(row, at):
+                usual += 1
+            elif at in self._numeric:
+                words += 1
+            elif len(counts) <= self._most_values_to_repeat:
+                novel += 1
+        return _Votes(numbers, words, usual, novel)
+
+    def _is_header(self, row: Row) -> bool:
+        numbers, words, usual, novel = self.votes(row)
+        names = list(filter(None, row))
+        if words > numbers + usual or (not numbers and words + novel > usual):
+            return True
+        # Some of the names are numbers, as in 0, 1, 2 or id, 2019, 2020, class.
+        if usual or len(set(names)) < len(names):
+            return False
+        values = [number.value(".") for name in names if (number := parse_number(name))]
+        counted = len(names) > 2 and names == [str(at) for at in range(len(names))]
+        steps = {round(later - earlier, 6) for earlier, later in pairwise(values)}
+        rising = min(steps, default=0) > 0 and len(values) > (2 if len(steps) == 1 else 5)
+        return words > 0 or counted or (novel > 0 and rising)
+
+    def _has_units(self, row: Row) -> bool:
+        marks = {cell for at, cell in enumerate(row) if at in self._numeric} - {"", "?"}
+        letters = all(cell.isalpha() for cell in row) and len(set(row)) == len(row)
+        return bool(marks) and not letters and all(_UNIT.fullmatch(cell.lower()) for cell in row)
+
+
+def _mostly_quantities(cells: list[str]) -> bool:
+    present = [cell for cell in cells if not is_missing_number(cell)][-20:]
+    return sum(map(is_quantity, present)) > 0.6 * len(present)
+
+
+def _named_row(top: dict[int, Row], expected: Collection[str], body: _Body) -> int | None:
+    """The row that has most of the expected names."""
+    wanted = {name_key(name) for name in expected}
+
+    def merit(at: int) -> tuple[int, int]:
+        row = top[at]
+        named = {
+            column: key for column, cell in enumerate(row) if (key := name_key(cell)) in wanted
+        }
+        # In a file without a header, the label "spam" is not the name of the column.
+        is_value = all(body.recurs(row, column) for column in named)
+        return 0 if is_value else len(set(named.values())) * body.is_full(row), _n_names(row)
+
+    best = max(top, key=merit) if wanted else None
+    return best if best is not None and 2 * merit(best)[0] > len(wanted) else None
+
+
+def _header_row(top: dict[int, Row], first: int | None, body: _Body, forced: bool) -> int | None:
+    above = [at for at in top if (first is None or at < first) and body.is_names(top[at])]
+    if not above:
+        full = next((at for at in top if body.is_full(top[at])), next(iter(top)))
+        return full if forced or first is None else None
+    words = {at: body.votes(top[at]).words for at in above}
+    if any(words.values()):
+        # Of two rows alike, one is names and the other descriptions, which are longer.
+        return max(above, key=lambda at: (words[at], _n_names(top[at]), -len("".join(top[at]))))
+    return next((at for at in above if _n_names(top[at]) >= body.n_used - 1), above[0])
+
+
+def _is_sparse_data(row: Row) -> bool:
+    return len(row) > 1 and any(row) and all(is_quantity(cell) for cell in row if cell)
+
+
+def _n_names(row: Row) -> int:
+    return len(set(row) - {""})
+
+
+def _fit_header(header: Row, data: list[Row]) -> Row:
+    """The header with one name for each field of the data."""
+    header = [re.sub(r"^#\s+", "", header[0]), *header[1:]]
+    width = usual_width(data) or len(header)
+    if header[0] == "#" and len(header) == width + 1:
+        return header[1:]
+    if len(header) >= width:
+        return header if any(header[width:]) else header[:width]
+    regular = [row for row in data if len(row) == width]
+    if not any(any(row[len(header) :]) for row in regular):
+        return header + [""] * (width - len(header))
+    if len(header) == width - 1 and _are_row_names(regular):
+        return ["", *header]
+    raise CsoptError(
+        f"the header {_quote(header)} has {len(header)} names, but rows such as "
+        f"{_quote(regular[0])} have {width} fields. Quote the values that hold the separator, "
+        "such as decimal commas; if that line is no header, pass it with dataset.skip_rows."
+    )
+
+
+def _are_row_names(rows: list[Row]) -> bool:
+    """R writes row names under no heading. A number split at its decimal comma can look alike."""
+    split = any(
+        all(row[at].lstrip("-").isdigit() and row[at + 1].isdigit() for row in rows)
+        for at in range(1, len(rows[0]) - 1)
+    )
+    numbered = [row[0] for row in rows[:20]] == [str(at + 1) for at in range(len(rows[:20]))]
+    return numbered and not split
+
+
+def _quote(row: Row) -> str:
+    return repr(shortened(", ".join(row)))

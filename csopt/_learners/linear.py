@@ -1,0 +1,197 @@
+"""A softmax model trained by L-BFGS, one stage of the loss after another."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from scipy import linalg, optimize, sparse
+
+from csopt._learners.margin_loss import MarginLoss
+from csopt._learners.params import count, number
+from csopt._math import CrossEntropy, class_priors, costs_of_rows, margin_curvature, softmax, stages
+from csopt.protocols import Array, Fit, FitRequest, Float, Loss, Params, Problem, Space
+
+_BLOCK_VALUES = 2**19
+_ROWS_FOR_CURVATURE = 6_000
+_MOST_COLUMNS_TO_WHITEN = 400
+_CACHED_SOLUTIONS = 4
+_ITERATIONS_PER_POINT = 5
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    weights: Array
+    """(n_features + 1, J); the last row holds the intercepts."""
+
+    def margins(self, features: Any) -> Array:
+        # Summing in float64 keeps a row's scores from depending on the rows beside it.
+        blocks = [features[rows] @ self.weights[:-1] for rows in _blocks(features)]
+        return np.concatenate(blocks) + self.weights[-1]
+
+    def arrays(self) -> Mapping[str, Array]:
+        return {"weights": self.weights}
+
+
+class Linear:
+    """A linear scorecard: quick, readable, and where the Bregman loss helps most."""
+
+    space: ClassVar[Space] = {"l2": Float(1e-3, 1e3, log=True)}
+    defaults: ClassVar[Params] = {"l2": 1.0, "max_iterations": 100}
+    encoding: ClassVar[Literal["scaled"]] = "scaled"
+    own_loss: ClassVar[str | None] = None
+    flexible: ClassVar[bool] = False
+
+    def declines(self, problem: Problem) -> str | None:
+        return None
+
+    def starts(self, problem: Problem) -> Sequence[Params]:
+        return [{}, {"l2": 20.0}, {"l2": 0.03}]
+
+    def fit(self, request: FitRequest) -> Fit:
+        solver = _Solver(request)
+        first, *later = (loss for _, loss in stages(request.loss))
+        # A warm start is only safe where the optimum is unique. The later stages follow a path
+        # from cross-entropy, which does not depend on the costs and so is cached instead.
+        if type(first) is not CrossEntropy:
+            weights = solver.minimise(first, solver.priors())
+        elif isinstance(request.warm, LinearModel) and not later:
+            weights = solver.minimise(first, request.warm.weights)
+        else:
+            weights = solver.cross_entropy()
+        for loss in later:
+            weights = solver.minimise(loss, weights)
+        solver.record(weights)
+        return Fit(LinearModel(weights), solver.curve)
+
+    def load(self, arrays: Mapping[str, Array]) -> LinearModel:
+        return LinearModel(np.asarray(arrays["weights"], dtype=float))
+
+
+class _Solver:
+    def __init__(self, request: FitRequest) -> None:
+        self.request = request
+        self.train = request.train
+        self.l2 = number(request.params, "l2", 0)
+        self.max_iterations = count(request.params, "max_iterations", 1)
+        features = self.train.features
+        slices = _blocks(features)
+        self.blocks = [(rows, features[rows] if len(slices) > 1 else features) for rows in slices]
+        # Softmax ignores a shift of all margins, so J - 1 directions are enough.
+        self.contrasts = linalg.helmert(self.train.n_classes)
+        self.watched = request.valid or self.train
+        self.watched_loss = MarginLoss(request.loss.at(1.0), self.watched)
+        self.curve: list[float] = []
+
+    def priors(self) -> Array:
+        train = self.train
+        weights = np.zeros((train.features.shape[1] + 1, train.n_classes))
+        weights[-1] = np.log(class_priors(train.labels, train.n_classes, train.weights))
+        return weights
+
+    def cross_entropy(self) -> Array:
+        train = self.train
+        row_weights = b"" if train.weights is None else train.weights.tobytes()
+        key = (self.l2, self.max_iterations, hashlib.sha256(row_weights).digest())
+        known = train.cache.get("linear", {})
+        if key in known:
+            weights = known[key]
+            self.record(weights)
+            return weights
+        weights = self.minimise(CrossEntropy(), self.priors())
+        if not self.request.is_overdue():
+            # Threads share the cache, so it is replaced whole and never changed in place.
+            train.cache["linear"] = dict([*known.items(), (key, weights)][-_CACHED_SOLUTIONS:])
+        return weights
+
+    def record(self, weights: Array) -> None:
+        margins = LinearModel(weights).margins(self.watched.features)
+        self.curve.append(self.watched_loss.mean(margins))
+
+    def minimise(self, loss: Loss, start: Array) -> Array:
+        if self.request.is_overdue():
+            return start
+        bound = MarginLoss(loss, self.train)
+        stretch, stretch_back = self._preconditioner(bound, start)
+        origin = start @ self.contrasts.T
+        iterations = 0
+
+        def point(step: Array) -> Array:
+            return origin + stretch(step.reshape(origin.shape))
+
+        def objective(step: Array) -> tuple[float, Array]:
+            value, gradient = self._objective(bound, point(step))
+            return value, stretch_back(gradient).ravel()
+
+        def after_iteration(step: Array) -> None:
+            nonlocal iterations
+            iterations += 1
+            if self.request.is_overdue():
+                raise StopIteration
+            if self.request.valid and iterations % _ITERATIONS_PER_POINT == 1:
+                self.record(point(step) @ self.contrasts)
+
+        result = optimize.minimize(
+            objective,
+            np.zeros(origin.size),
+            jac=True,
+            method="L-BFGS-B",
+            callback=after_iteration,
+            # The products are in float32, whose noise a finer tolerance would only chase.
+            options={"maxiter": self.max_iterations, "ftol": 1e-7, "gtol": 1e-4, "maxls": 12},
+        )
+        return point(result.x) @ self.contrasts
+
+    def _objective(self, bound: MarginLoss, point: Array) -> tuple[float, Array]:
+        """The mean penalised loss and its gradient, where `point` weighs the contrasts."""
+        single, contrasts = point.astype(np.float32), self.contrasts.astype(np.float32)
+        value = self.l2 / 2 * float(np.square(point[:-1]).sum())
+        gradient = self.l2 * point
+        gradient[-1] = 0.0
+        for rows, features in self.blocks:
+            margins = np.dot(features @ single[:-1] + single[-1], contrasts)
+            part, by_margin = bound.summed(margins, rows)
+            by_contrast = np.dot(by_margin, contrasts.T)
+            value += part
+            gradient[:-1] += features.T @ by_contrast
+            gradient[-1] += by_contrast.sum(axis=0, dtype=float)
+        return value / bound.total_weight, gradient / bound.total_weight
+
+    def _preconditioner(
+        self, bound: MarginLoss, weights: Array
+    ) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+        """A change of variables that evens out the curvature at `weights`, and its transpose.
+
+        On correlated columns L-BFGS then needs tens of iterations instead of hundreds.
+        """
+        train = self.train
+        n_columns = train.features.shape[1]
+        is_sparse = sparse.issparse(train.features)
+        rows = slice(None, None, 1 if is_sparse else len(train.labels) // _ROWS_FOR_CURVATURE + 1)
+        features = train.features[rows]
+        proba = softmax(LinearModel(weights).margins(features))
+        bend = margin_curvature(bound.loss, proba, costs_of_rows(train.costs, rows)).sum(axis=1)
+        # The floor keeps steps modest along columns whose rows are all far from a boundary.
+        bend = bound.scale * bend / len(self.contrasts) + 1e-3
+        shares = np.ones(len(bend)) if train.weights is None else train.weights[rows] + 1e-12
+        bend = (bend * shares / shares.sum()).astype(np.float32)
+        ridge = np.append(np.full(n_columns, self.l2 / bound.total_weight), 0.0) + 1e-6
+        if is_sparse or n_columns > _MOST_COLUMNS_TO_WHITEN:
+            squares = features.power(2) if is_sparse else np.square(features)
+            factors = (np.append(squares.T @ bend, bend.sum()) + ridge)[:, None] ** -0.5
+            return factors.__mul__, factors.__mul__
+        rooted = np.column_stack([features, np.ones_like(bend)]) * np.sqrt(bend)[:, None]
+        values, vectors = np.linalg.eigh(rooted.T @ rooted + np.diag(ridge))
+        matrix = vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1]))
+        return matrix.dot, matrix.T.dot
+
+
+def _blocks(features: Any) -> list[slice]:
+    """Runs of rows that fit the processor's cache. Slicing a sparse matrix would copy it."""
+    if sparse.issparse(features):
+        return [slice(None)]
+    size = max(_BLOCK_VALUES // features.shape[1], 256)
+    return [slice(start, start + size) for start in range(0, max(len(features), 1), size)]

@@ -1,0 +1,68 @@
+"""A loss bound to rows, as a function of their margins and at the scale of cross-entropy."""
+
+import numpy as np
+
+from csopt._math import (
+    Bregman,
+    CrossEntropy,
+    costs_of_rows,
+    gains,
+    loss_scale,
+    margin_gradient,
+    of_true_class,
+    softmax,
+)
+from csopt.protocols import Array, Loss, Rows
+
+
+def is_compiled(loss: Loss) -> bool:
+    # A subclass may have changed the mathematics.
+    return type(loss) in (Bregman, CrossEntropy)
+
+
+class MarginLoss:
+    """The built-in losses run compiled, and any other through its own NumPy methods."""
+
+    def __init__(self, loss: Loss, rows: Rows) -> None:
+        self.loss = loss
+        self.labels = np.array(rows.labels, dtype=np.int64)
+        self.costs = rows.costs
+        self.is_compiled = is_compiled(loss)
+        self.R = float(loss.R) if type(loss) is Bregman else 0.0
+        self.scale = loss_scale(loss, rows.labels, rows.costs, rows.weights)
+        weights = np.ones(len(self.labels)) if rows.weights is None else rows.weights
+        self.total_weight = float(weights.sum()) or 1.0
+        self.gains = np.ones((1, rows.n_classes, rows.n_classes), dtype=np.float32)
+        self._perfect = np.zeros(len(self.labels))
+        factors = np.array([self.scale])
+        if self.R:
+            # The loss grows in step with the gains, so their size moves into the weights.
+            gain = gains(rows.costs).reshape(-1, *rows.costs.shape[-2:])
+            stakes = gain.max(axis=(1, 2), keepdims=True)
+            self.gains = np.ascontiguousarray(gain / np.where(stakes, stakes, 1), np.float32)
+            factors = self.scale * stakes.ravel()
+            own = of_true_class(self.gains[0] if len(gain) == 1 else self.gains, self.labels)
+            self._perfect = (own.astype(float) ** self.R).sum(axis=1) ** (1 / self.R)
+        # Rounding erases the last digits' trace of the currency, which training would amplify.
+        self.weights = weights * factors.astype(np.float32).astype(float)
+
+    def summed(self, margins: Array, rows: slice = slice(None)) -> tuple[float, Array]:
+        """The weighted sum over `rows`, and its float32 gradient by their `margins`."""
+        labels, weights = self.labels[rows], self.weights[rows]
+        if not self.is_compiled:
+            proba, costs = softmax(margins), costs_of_rows(self.costs, rows)
+            gradient = weights[:, None] * margin_gradient(self.loss, proba, labels, costs)
+            value = weights @ self.loss.value(proba, labels, costs)
+            return float(value), gradient.astype(np.float32)
+        # Importing numba takes half a second, which a model that only predicts can spare.
+        from csopt._learners.kernels import summed_loss
+
+        gradient = np.array(margins, dtype=np.float32, order="C")
+        value = summed_loss(gradient, labels, weights, self.gains_of(rows), self.R)
+        return value + float(weights @ self._perfect[rows]), gradient
+
+    def mean(self, margins: Array) -> float:
+        return self.summed(margins)[0] / self.total_weight
+
+    def gains_of(self, rows: Array | slice) -> Array:
+        return self.gains if len(self.gains) == 1 else self.gains[rows]

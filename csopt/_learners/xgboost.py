@@ -1,0 +1,196 @@
+"""Boosted trees on XGBoost, with any loss as a custom objective."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import xgboost as xgb
+
+from csopt._learners.derivatives import SOFTMAX_DAMPING, Derivatives, by_class, link_params
+from csopt._learners.params import count, number
+from csopt._learners.rounds import ROUND_DEFAULTS, run_rounds
+from csopt._learners.xgboost_data import Layout, binned, held_out
+from csopt._math import CrossEntropy, class_priors, loss_scale
+from csopt.protocols import (
+    Array,
+    Choice,
+    Fit,
+    FitRequest,
+    Float,
+    Int,
+    Loss,
+    Params,
+    Problem,
+    Space,
+)
+
+
+class XGBoost:
+    """Boosted trees from XGBoost, with early stopping."""
+
+    space: ClassVar[Space] = {
+        "learning_rate": Float(0.03, 0.4, log=True),
+        "schedule": Choice(("constant", "inverse", "cosine")),
+        "max_depth": Int(1, 10),
+        "min_child_weight": Float(0.03, 30.0, log=True),
+        "subsample": Float(0.5, 1.0),
+        "colsample_bynode": Float(0.15, 1.0),
+        "reg_lambda": Float(0.1, 50.0, log=True),
+    }
+    defaults: ClassVar[Params] = {
+        "learning_rate": 0.1,
+        "schedule": "constant",
+        "half_life": 0.25,
+        "max_depth": 4,
+        "min_child_weight": 0.5,
+        "subsample": 0.8,
+        "colsample_bynode": 0.5,
+        "reg_lambda": 2.0,
+        "reg_alpha": 0.0,
+        "gamma": 0.0,
+        "max_bin": 128,
+        **ROUND_DEFAULTS,
+    }
+    encoding: ClassVar[Literal["trees"]] = "trees"
+    own_loss: ClassVar[str | None] = None
+    flexible: ClassVar[bool] = True
+
+    def declines(self, problem: Problem) -> str | None:
+        return None
+
+    def starts(self, problem: Problem) -> Sequence[Params]:
+        """Trees for smooth, noisy problems and for intricate ones; big data takes long steps."""
+        trees_per_round = 1 if problem.n_classes == 2 else problem.n_classes
+        work = problem.n_rows * trees_per_round
+        rate = float(np.clip(0.1 * (work / 10_000) ** 0.2, 0.08, 0.3))
+        deep = {"max_depth": 7, "min_child_weight": 0.1, "reg_lambda": 1.0, "learning_rate": rate}
+        shallow = {
+            "max_depth": 3,
+            "min_child_weight": 2.0,
+            "colsample_bynode": 0.3,
+            "reg_lambda": 10.0,
+            "learning_rate": min(1.5 * rate, 0.4),
+        }
+        return (deep, shallow) if problem.n_rows >= 2_000 else (shallow, deep)
+
+    def fit(self, request: FitRequest) -> Fit:
+        cache = request.train.cache
+        if "xgboost.layout" not in cache:
+            cache["xgboost.layout"] = Layout.of(request.train.features)
+        layout = cache["xgboost.layout"]
+        params = _tree_params(request.params)
+        with (
+            binned(request, layout, params["max_bin"]) as train,
+            held_out(request, layout) as valid,
+        ):
+            return run_rounds(request, _Training(request, params, layout, train, valid))
+
+    def load(self, arrays: Mapping[str, Array]) -> Trees:
+        booster = xgb.Booster(model_file=bytearray(arrays["ubjson"].tobytes()))
+        return Trees(booster, Layout(bool(arrays["sparse"]), arrays["indicators"]))
+
+
+class Trees:
+    """A fitted booster."""
+
+    def __init__(self, booster: xgb.Booster, layout: Layout) -> None:
+        self._booster = booster
+        self._layout = layout
+
+    def margins(self, features: Any) -> Array:
+        features = self._layout.apply(features)
+        return by_class(self._booster.inplace_predict(features, predict_type="margin"))
+
+    def arrays(self) -> Mapping[str, Array]:
+        return {
+            "ubjson": np.frombuffer(self._booster.save_raw("ubj"), dtype=np.uint8),
+            "sparse": np.array(int(self._layout.is_sparse)),
+            "indicators": self._layout.indicators,
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickled Booster is tied to the version of XGBoost; its saved model is not.
+        return XGBoost().load, (self.arrays(),)
+
+
+def _tree_params(params: Params) -> Params:
+    penalties = ("min_child_weight", "reg_lambda", "reg_alpha", "gamma")
+    return {
+        "max_depth": count(params, "max_depth", 1),
+        "max_bin": count(params, "max_bin", 2),
+        **{name: number(params, name, 1e-6, 1) for name in ("subsample", "colsample_bynode")},
+        **{name: number(params, name, 0) for name in penalties},
+    }
+
+
+class _Training:
+    """A booster being trained: the `rounds.Booster` of XGBoost."""
+
+    def __init__(
+        self,
+        request: FitRequest,
+        params: Params,
+        layout: Layout,
+        train: xgb.DMatrix,
+        valid: xgb.DMatrix | None,
+    ) -> None:
+        rows = self._rows = request.train
+        self._layout, self._train, self._valid = layout, train, valid
+        priors = class_priors(rows.labels, rows.n_classes, rows.weights)
+        self._params = {
+            **params,
+            **link_params(priors),
+            "tree_method": "hist",
+            "seed": request.seed,
+            # Otherwise all the boosters of a thread draw from one stream of random numbers.
+            "seed_per_iteration": True,
+            "nthread": request.n_threads,
+            "validate_parameters": False,
+            "disable_default_eval_metric": True,
+        }
+        self._booster = xgb.Booster(self._params, [train] if valid is None else [train, valid])
+        self._derivatives: Derivatives | None = None
+        self._rate: float | None = None
+
+    def use(self, loss: Loss) -> None:
+        rows = self._rows
+        self._derivatives = None
+        if type(loss) is not CrossEntropy:
+            self._derivatives = Derivatives(
+                loss,
+                rows.labels,
+                rows.costs,
+                rows.weights,
+                scale=loss_scale(loss, rows.labels, rows.costs, rows.weights),
+                damping=1.0 if rows.n_classes == 2 else SOFTMAX_DAMPING,
+                log_odds=rows.n_classes == 2,
+            )
+
+    def grow(self, index: int, rate: float) -> None:
+        if rate != self._rate:
+            self._booster.set_param({"learning_rate": rate})
+            self._rate = rate
+        if self._derivatives is None:
+            self._booster.update(self._train, index)
+        else:
+            gradient, hessian = self._derivatives(self._margins(self._train))
+            self._booster.boost(self._train, index, grad=gradient, hess=hessian)
+
+    def valid_margins(self) -> Array:
+        assert self._valid is not None
+        return by_class(self._margins(self._valid))
+
+    def keep(self, n_rounds: int) -> None:
+        if n_rounds < self._booster.num_boosted_rounds():
+            self._booster = self._booster[:n_rounds]
+            self._booster.set_param(self._params)
+            self._rate = None
+
+    def model(self) -> Trees:
+        # Unlike `reset`, a slice sheds the training buffers without a round trip through bytes.
+        return Trees(self._booster[:], self._layout)
+
+    def _margins(self, matrix: xgb.DMatrix) -> Array:
+        return self._booster.predict(matrix, output_margin=True, validate_features=False)

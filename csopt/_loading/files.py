@@ -1,0 +1,229 @@
+"""From the dataset.* and costs.* keys to typed rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from csopt._base import CsoptError, Note, Notes, RunSpec, choices_hint, listing
+from csopt._costs import CostTable, cost_table, renamed_columns, single_costs
+from csopt._io import (
+    LABEL,
+    Hints,
+    Libsvm,
+    Source,
+    distinct,
+    find_name,
+    open_source,
+    to_pandas,
+    value_keys,
+)
+from csopt._loading.labelled import Labelled, read_labelled
+from csopt._table import (
+    Column,
+    Dataset,
+    Roles,
+    Schema,
+    Style,
+    Target,
+    Text,
+    aligned,
+    audit,
+    check_class_count,
+    expected_names,
+    fingerprint,
+    fit_column,
+)
+from csopt.protocols import Array
+
+_USUAL_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Loaded:
+    data: Dataset
+    test: Dataset | None
+    schema: Schema
+    target: Target
+    table: CostTable
+    notes: list[Note]
+    fingerprint: str
+    """Of the typed content, so it survives a change of format or place."""
+
+
+def load_data(spec: RunSpec) -> Loaded:
+    """Read and check everything that a run learns from, before any search starts."""
+    options, notes = spec.dataset, Notes()
+    if options.path is None:
+        raise CsoptError("No data is given. Set dataset.path=FILE, or try dataset=german.")
+    source = open_source(options.path, Hints(options, expected_names(options)), notes)
+    if isinstance(source, Libsvm):
+        data, schema, target, table = _load_sparse(source, spec, notes)
+    else:
+        data, schema, target, table = _load_table(source, spec, notes)
+    _check_weights(data, target)
+    test = None
+    if options.test_path is not None:
+        found = Notes()
+        try:
+            test = read_labelled(options.test_path, schema, target, table, found, options)
+        except CsoptError as error:
+            raise CsoptError(f"dataset.test_path: {error}") from None
+        notes.include(found, "Test file")
+        if fingerprint(target, test) == fingerprint(target, data):
+            notes.warn("The test file has the same rows as the training file; its scores flatter.")
+    test_share = options.test_size if test is None and 0 < options.test_size < 1 else 0
+    audit(data, schema, target, spec.search.folds or _USUAL_FOLDS, test_share, notes)
+    for doubt in table.doubts(data.costs):
+        notes.warn(doubt)
+    pa.default_memory_pool().release_unused()
+    return Loaded(data, test, schema, target, table, list(notes), fingerprint(target, data, test))
+
+
+def _load_table(
+    source: Source, spec: RunSpec, notes: Notes
+) -> tuple[Dataset, Schema, Target, CostTable]:
+    options = spec.dataset
+    roles = Roles.resolve(options, source, source.target or _without_trailing(source)[-1])
+    label = roles.single["target"]
+    # The first rows are enough to refuse a quantity, however large the file.
+    _, texts = distinct(to_pandas(source.head[label]).rename(label))
+    if options.positive is None:
+        check_class_count(label, len(set(value_keys(texts, options.case_sensitive)) - {""}))
+    if options.target is None and source.target is None:
+        notes.repair(
+            f"Took the last column, {label!r}, as the label; dataset.target names another."
+        )
+
+    verbatim = {label, *roles.categorical, *filter(None, [roles.single.get("group")])}
+    take = source.columns(verbatim, notes)
+    cells = take(label)
+    target = _target(cells, spec, notes)
+    labelled = Labelled.of(cells, target, source.path, notes)
+    table, cost_columns = _costs(spec, target, source, notes)
+    beside = {*roles.single.values(), *cost_columns.values()} - {label}
+    frame = pd.DataFrame({name: take(name).iloc[labelled.rows] for name in beside}, copy=False)
+
+    style = Style(source.decimal or source.usual_decimal, options.day_first, options.case_sensitive)
+    columns = (
+        frame[name] if name in beside else take(name).iloc[labelled.rows]
+        for name in roles.features(source, cost_columns)
+    )
+    features, typed = _features(columns, source, roles, style, notes)
+    schema = Schema(
+        features,
+        named=source.named,
+        file_columns=tuple(_without_trailing(source)),
+        roles=roles.single,
+        style=style,
+        encoding=source.encoding,
+    )
+    return labelled.dataset(typed, frame, schema, table, notes), schema, target, table
+
+
+def _load_sparse(
+    source: Libsvm, spec: RunSpec, notes: Notes
+) -> tuple[Dataset, Schema, Target, CostTable]:
+    keys = ("group", "time", "weight", "drop", "keep", "categorical")
+    if given := [f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [])]:
+        raise CsoptError(f"{source.path} is LIBSVM, which has no named columns; remove {given[0]}.")
+    if str(spec.dataset.target) not in ("None", "0", LABEL):
+        raise CsoptError(
+            f"{source.path} is LIBSVM, whose label comes first; remove dataset.target."
+        )
+    matrix, cells = source.read()
+    first = int(matrix.indices.min(initial=1))
+    schema = Schema.of_sparse(max(matrix.shape[1] - first, 1), first)
+    target = _target(cells, spec, notes)
+    labelled = Labelled.of(cells, target, source.path, notes)
+    table, _ = _costs(spec, target, None, notes)
+    features = schema.apply(aligned(matrix, schema, notes)[labelled.rows])
+    return Dataset(features, labelled.labels, table.array()), schema, target, table
+
+
+def _without_trailing(source: Source) -> list[str]:
+    """The columns, but for the empty ones that trailing separators leave."""
+    names = list(source.names)
+    while len(names) > 1 and (names[-1] in source.unnamed or not source.named):
+        if not source.is_blank(names[-1]):
+            break
+        names.pop()
+    return names
+
+
+def _target(cells: pd.Series, spec: RunSpec, notes: Notes) -> Target:
+    options = spec.dataset
+    target = Target.infer(str(cells.name), cells, options.positive, options.case_sensitive, notes)
+    matters = spec.task.name == "fmeasure" or single_costs(spec.costs)
+    if matters and options.positive is None and len(target.classes) == 2:
+        if target.positive is None:
+            raise CsoptError(
+                f"The classes {listing(target.classes)} are equally common, so neither stands "
+                "out as positive. Name one with dataset.positive."
+            )
+        notes.warn(
+            f"Took {str(target.classes[target.positive])!r} as the positive class, and "
+            f"{str(target.classes[1 - target.positive])!r} as the negative. "
+            "dataset.positive settles it."
+        )
+    return target
+
+
+def _costs(
+    spec: RunSpec, target: Target, source: Source | None, notes: Notes
+) -> tuple[CostTable, dict[str, str]]:
+    """The run's costs, and the file's name for each column of prices that they mention."""
+    table = cost_table(spec.costs, target, notes=notes)
+    names, found = source.names if source else [], {}
+    for wanted in table.columns:
+        if (name := find_name(wanted, names)) is None or name == target.name:
+            others = [other for other in names if other != target.name]
+            raise CsoptError(
+                f"The costs name {wanted!r}, which is neither a number nor a column of prices. "
+                + (choices_hint(wanted, others) if others else "Give a number.")
+            )
+        found[wanted] = name
+    if spec.task.name == "fmeasure":
+        return CostTable.parse(None, target.classes), found
+    return renamed_columns(table, found), found
+
+
+def _features(
+    columns: Iterable[pd.Series], source: Source, roles: Roles, style: Style, notes: Notes
+) -> tuple[tuple[Column, ...], pd.DataFrame]:
+    features, typed = [], {}
+    for cells in columns:
+        name = str(cells.name)
+        column, values = fit_column(name, cells, style, notes, name in roles.categorical)
+        if pd.isna(values).all():
+            notes.tally("repair", "Dropped empty columns", 1, unit="column", examples=[name])
+        elif _is_row_index(column, values, source) and name not in roles.keep:
+            notes.repair(f"Dropped the unnamed column {name!r}, which only numbers the rows.")
+        else:
+            features.append(column)
+            typed[name] = values
+    if not features:
+        raise CsoptError(
+            f"{source.path} has no column left to learn from; it was read as the columns "
+            f"{listing(source.names)}. Check dataset.drop, or name the dataset.separator."
+        )
+    return tuple(features), pd.DataFrame(typed, copy=False)
+
+
+def _is_row_index(column: Column, values: Array | pd.Categorical, source: Source) -> bool:
+    """Whether this is the index that pandas and R write before the first column."""
+    nameless = column.name in source.unnamed or column.name == "Unnamed: 0"
+    if not nameless or column.name != source.names[0] or isinstance(column, Text):
+        return False
+    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+
+
+def _check_weights(data: Dataset, target: Target) -> None:
+    totals = np.bincount(data.labels, data.weights, minlength=len(target.classes))
+    if not totals.all():
+        raise CsoptError(
+            f"Every row of the class {str(target.classes[totals.argmin()])!r} has weight 0. "
+            "Remove those rows, or name another dataset.weight."
+        )

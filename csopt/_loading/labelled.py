@@ -1,0 +1,131 @@
+"""Labelled rows: the labels, costs, weights, groups and times that go with the features."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from csopt._base import CsoptError, DatasetSpec, Notes, choices_hint
+from csopt._costs import CostTable
+from csopt._io import DECIMAL, Libsvm, Source, find_name, first_row, no_rows
+from csopt._table import UNLABELLED, Dataset, Schema, Target, Text, aligned, open_later
+from csopt.protocols import Array
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows of a file that have a label."""
+
+    labels: Array
+    rows: Array | slice
+
+    @classmethod
+    def of(cls, cells: pd.Series, target: Target, path: Path, notes: Notes) -> "Labelled":
+        if not len(cells):
+            raise no_rows(path)
+        labels = target.read(cells, notes)
+        unlabelled = labels == UNLABELLED
+        if unlabelled.all():
+            raise CsoptError(f"No row of {path} has a label in {target.name!r}; fill them in.")
+        if not unlabelled.any():
+            return cls(labels, slice(None))
+        notes.tally(
+            "repair",
+            "Dropped rows without a label",
+            unlabelled.sum(),
+            unit="row",
+            remedy=f"The first: {first_row(cells, unlabelled)}.",
+        )
+        return cls(labels[~unlabelled], np.flatnonzero(~unlabelled))
+
+    def dataset(
+        self, features: Any, frame: pd.DataFrame, schema: Schema, table: CostTable, notes: Notes
+    ) -> Dataset:
+        """Join the features to the costs and to those of the schema's roles that `frame` has."""
+        roles = {role: name for role, name in schema.roles.items() if name in frame}
+        prices = {name: schema.numbers(frame, name) for name in table.columns}
+        return Dataset(
+            features,
+            self.labels,
+            table.array(prices),
+            _weights(frame, roles["weight"], schema) if "weight" in roles else None,
+            _groups(frame, roles["group"], schema, notes) if "group" in roles else None,
+            schema.numbers(frame, roles["time"]) if "time" in roles else None,
+        )
+
+
+def read_labelled(
+    path: Path | str,
+    schema: Schema,
+    target: Target,
+    table: CostTable,
+    notes: Notes,
+    options: DatasetSpec | None = None,
+) -> Dataset:
+    """A later file with labels, read as the training file was."""
+    source = open_later(path, schema, notes, options)
+    if isinstance(source, Libsvm):
+        matrix, cells = source.read()
+        labelled = Labelled.of(cells, target, source.path, notes)
+        features = schema.apply(aligned(matrix, schema, notes)[labelled.rows], notes)
+        return Dataset(features, labelled.labels, table.array())
+    label = _required(target.name, "label", source)
+    found = {name: _required(name, "cost", source) for name in table.columns}
+    for role in ("weight", "group", "time"):
+        if (name := schema.roles.get(role)) is None:
+            continue
+        if (present := find_name(name, source.names)) is None:
+            notes.warn(f"The {role} column {name!r} is not in this file, so it is not used.")
+        else:
+            found[name] = present
+    if schema.sparse_width is None:
+        positions = schema.positions(source.names)
+        found |= {
+            name: source.names[at] for name, at in zip(schema.columns, positions, strict=True)
+        }
+    else:
+        found |= {name: name for name in source.names if name != label}
+    texts = {column.name for column in schema.features if isinstance(column, Text)}
+    verbatim = {
+        label,
+        *(found[name] for name in found.keys() & {*texts, schema.roles.get("group")}),
+    }
+    source.decimal = source.decimal or schema.style.decimal
+    take = source.columns(verbatim, notes)
+    labelled = Labelled.of(take(label), target, source.path, notes)
+    read = {name: take(name).iloc[labelled.rows] for name in dict.fromkeys(found.values())}
+    frame = pd.DataFrame({name: read[present] for name, present in found.items()}, copy=False)
+    frame.attrs[DECIMAL] = source.decimal
+    return labelled.dataset(schema.apply(frame, notes), frame, schema, table, notes)
+
+
+def _required(name: str, role: str, source: Source) -> str:
+    if (found := find_name(name, source.names)) is None:
+        raise CsoptError(
+            f"{source.path} has no {role} column {name!r}. {choices_hint(name, source.names)}"
+        )
+    return found
+
+
+def _weights(frame: pd.DataFrame, name: str, schema: Schema) -> Array:
+    weights = schema.numbers(frame, name)
+    if (weights < 0).any():
+        raise CsoptError(
+            f"Weights cannot be negative, but in {name!r} {first_row(frame[name], weights < 0)}. "
+            "Correct it, or name another dataset.weight."
+        )
+    if not weights.any():
+        raise CsoptError(f"Every weight in {name!r} is 0; name another dataset.weight.")
+    return weights
+
+
+def _groups(frame: pd.DataFrame, name: str, schema: Schema, notes: Notes) -> Array:
+    keys = schema.groups(frame, name)
+    groups, _ = pd.factorize(keys)
+    alone = keys == ""
+    groups[alone] = groups.max() + 1 + np.arange(alone.sum())
+    what = "Rows without a group were each given their own"
+    notes.tally("warning", what, alone.sum(), unit="row", column=name)
+    return groups

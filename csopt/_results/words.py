@@ -1,0 +1,177 @@
+"""Wording that the terminal and the HTML report share. Everything returned is plain text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from csopt._base import amount, counted
+
+Result: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+
+
+def number(value: float | None, like: float | None = None) -> str:
+    """Three significant digits, or else as many decimals as that gives `like`."""
+    if value is None:
+        return "–"
+    return f"{value:z,.{len(amount(like).partition('.')[2])}f}" if like else amount(value)
+
+
+def total(value: float) -> str:
+    """A count or a sum of money, without decimals where it has none."""
+    return f"{value:,.0f}" if abs(value - round(value)) < 1e-9 else amount(value)
+
+
+def span(interval: Sequence[float] | None, like: float | None = None) -> str:
+    return " to ".join(number(end, like) for end in interval) if interval else "–"
+
+
+def settings(params: Mapping[str, Any]) -> list[str]:
+    return [f"{name}={_setting(value)}" for name, value in params.items() if value is not None]
+
+
+def _setting(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+
+
+def is_fmeasure(result: Result) -> bool:
+    if "task" in result:
+        return bool(result["task"]["name"] == "fmeasure")
+    return "f_measure" in result["test"]
+
+
+def metric_key(result: Result) -> str:
+    return "f_measure" if is_fmeasure(result) else "mean_cost"
+
+
+def metric_name(result: Result) -> str:
+    if not is_fmeasure(result):
+        return "Cost a row"
+    return f"F{result['task']['beta']:g}" if "task" in result else "F-measure"
+
+
+def cv_score(result: Result) -> float | None:
+    return result["best"].get("cv_f_measure" if is_fmeasure(result) else "cv_cost")
+
+
+def data_line(data: Mapping[str, Any]) -> str:
+    counts = [
+        f"{name} ({n:,})" for name, n in zip(data["classes"], data["class_counts"], strict=True)
+    ]
+    classes = ", ".join(counts[:12]) + (f" and {len(counts) - 12} more" if counts[12:] else "")
+    positive = "" if data["positive"] is None else f"; the positive class is {data['positive']}"
+    size = f"{counted(data['n_rows'], 'row')}, {counted(data['n_features'], 'feature')}"
+    return f"{data['name']}: {size}; classes {classes}{positive}"
+
+
+def goal_lines(result: Result, limit: int = 12) -> list[str]:
+    """What the search is after: the costs in words, or the F-measure."""
+    if is_fmeasure(result):
+        return [f"the highest {metric_name(result)}"]
+    words = result["costs"]["words"]
+    return [*words[:limit], *([f"and {len(words) - limit:,} more"] if words[limit:] else [])]
+
+
+def learner(trial: Mapping[str, Any]) -> str:
+    return f"{trial['backend']} with {trial['loss']}"
+
+
+def model_line(result: Result) -> str:
+    parts = result.get("blend") or []
+    if len(parts) < 2:
+        return f"{learner(result['best'])} (trial {result['best']['trial']})"
+    shares: dict[str, float] = {}
+    for part in parts:
+        shares[part["backend"]] = shares.get(part["backend"], 0) + part["share"]
+    listed = [f"{share:.0%} {name}" for name, share in sorted(shares.items(), key=lambda s: -s[1])]
+    return f"a blend of {len(parts)} trials ({', '.join(listed)})"
+
+
+def search_line(result: Result) -> str:
+    search = result["search"]
+    ends = [f"{n} {end}" for end in ("complete", "pruned", "failed") if (n := search[f"n_{end}"])]
+    return (
+        f"{counted(search['n_trials'], 'trial')} in {search['seconds']:,.0f} s: {', '.join(ends)}"
+    )
+
+
+def scale(evidence: Result) -> float | None:
+    """The size that scores are rounded for. Gains and losses may cancel in the model's own."""
+    key, test = metric_key(evidence), evidence["test"]
+    if not test:
+        return None
+    others = [baseline[key] for baseline in evidence["baselines"].values()]
+    return max(
+        abs(test[key]), *(abs(value) / 10 for value in (0, *others, *(test["interval"] or ())))
+    )
+
+
+def score_table(evidence: Result) -> Table:
+    """The model beside its baselines, and what it saves against each."""
+    key, test = metric_key(evidence), evidence["test"]
+    like = scale(evidence)
+    rows = [["tuned model", number(test[key], like), "", "", ""]]
+    for name, baseline in evidence["baselines"].items():
+        saving = [number(baseline["saving"], like), span(baseline["saving_interval"], like)]
+        rows.append([name, number(baseline[key], like), *saving, standing(baseline)])
+    gain = "Gain" if is_fmeasure(evidence) else "Saving"
+    return Table(["", metric_name(evidence), gain, "95% interval", "The model is"], rows)
+
+
+def headline_baselines(result: Result) -> dict[str, Any]:
+    """The simplest baseline and the strongest, by their titles."""
+    baselines = result["baselines"] if result["test"] else {}
+    if not baselines:
+        return {}
+    strongest = min(baselines, key=lambda name: baselines[name]["saving"])
+    titles = {"constant": "a constant decision"}
+    titles.setdefault(strongest, "the strongest baseline")
+    return {title: baselines[name] for name, title in titles.items() if name in baselines}
+
+
+def standing(baseline: Mapping[str, Any]) -> str:
+    if not baseline["significant"]:
+        return "within noise" if baseline["saving"] else "level"
+    return "better" if baseline["saving"] > 0 else "worse"
+
+
+def ranked(results: Mapping[Path, Result]) -> list[dict[Path, Result]]:
+    """Runs that can be compared, group by group, in the order of their validation scores.
+
+    Ranking by the test rows would turn them into one more validation set.
+    """
+    groups: dict[str, dict[Path, Result]] = {}
+    for folder, result in results.items():
+        prices = None if is_fmeasure(result) else result["costs"]["matrix"]
+        data = [result["data"][key] for key in ("fingerprint", "classes", "positive")]
+        problem = repr((data, metric_name(result), prices))
+        groups.setdefault(problem, {})[folder] = result
+
+    def loss(item: tuple[Path, Result]) -> float:
+        return (cv_score(item[1]) or 0.0) * (-1 if is_fmeasure(item[1]) else 1)
+
+    return [dict(sorted(group.items(), key=loss)) for group in groups.values()]
+
+
+def comparison_row(result: Result) -> list[str]:
+    key, test = metric_key(result), result.get("test") or {}
+    constant = (result.get("baselines") or {}).get("constant", {}) if test else {}
+    like = scale(result)
+    return [
+        learner(result["best"]),
+        number(cv_score(result)),
+        number(test.get(key), like),
+        span(test.get("interval"), like),
+        number(constant.get(key), like),
+    ]
+
+
+COMPARISON_HEADER = ["Best trial", "Validation", "Test", "95% interval", "Constant"]

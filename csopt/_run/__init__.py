@@ -1,1 +1,0 @@
-"""One run: a spec in, a result folder out."""

@@ -1,0 +1,6 @@
+"""A saved model applied to files."""
+
+from csopt._scoring.evaluation import evaluate
+from csopt._scoring.prediction import predict
+
+__all__ = ["evaluate", "predict"]

@@ -1,0 +1,115 @@
+"""Decisions for a file of any size."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from csopt._base import CostsSpec, CsoptError, DecideSpec, Notes, cannot_write
+from csopt._costs import CostTable
+from csopt._decide import Batch, Policy, overlaid
+from csopt._io import write_table
+from csopt._model import Columns, DecisionModel, as_frame, load, policy_for, repriced
+from csopt._table import read_chunks
+
+_Chunk = tuple[Batch, pd.Series | None]
+
+
+def predict(
+    run_dir: str | Path,
+    path: str | Path,
+    output: str | Path | None,
+    *,
+    costs: CostsSpec | None = None,
+    decide: DecideSpec | None = None,
+    id_column: str | None = None,
+) -> list[str]:
+    """Write one row for each row of `path`, and return what the user should be told."""
+    model = load(run_dir)
+    path, output = Path(path), None if output is None else Path(output)
+    if output is not None and output.exists() and path.exists() and output.samefile(path):
+        raise CsoptError(f"The decisions would overwrite their input, {path}. Name another file.")
+    notes = Notes()
+    table = new_costs(model, costs, notes) or model.table
+    spec = overlaid(model.about.get("decide"), decide or DecideSpec())
+    chunks = _scored(model, path, table, spec.per, id_column, notes)
+    first = next(chunks)
+    with ExitStack() as stack:
+        replay = _Replay(chain([first], chunks), stack)
+        policy = policy_for(model, spec, table, first[0].costs, replay)
+        write_table((_rows(policy, *chunk) for chunk in replay.last_pass()), output)
+    changed = table != model.table
+    return [
+        *([f"Costs: {'; '.join(table.in_words())}."] if changed else []),
+        *policy.notes,
+        *worded(notes, [*(table.doubts(first[0].costs) if changed else []), *policy.warnings]),
+    ]
+
+
+def new_costs(model: DecisionModel, costs: CostsSpec | None, notes: Notes) -> CostTable | None:
+    return None if costs is None or costs == CostsSpec() else repriced(model, costs, notes)
+
+
+def worded(notes: Notes, warnings: list[str]) -> list[str]:
+    repairs = [note.text for note in notes if note.kind != "warning"]
+    doubts = [note.text for note in notes if note.kind == "warning"]
+    return repairs + [f"Warning: {text}" for text in dict.fromkeys(doubts + warnings)]
+
+
+class _Replay:
+    """Batches that can be read again without scoring them again, or holding them in memory."""
+
+    def __init__(self, chunks: Iterable[_Chunk], stack: ExitStack) -> None:
+        self._chunks = chunks
+        self._stack = stack
+        self._spool: IO[bytes] | None = None
+        self._count = 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self._spool is None:
+            self._fill()
+        return (batch for batch, _ in self.last_pass())
+
+    def last_pass(self) -> Iterator[_Chunk]:
+        if self._spool is None:
+            return iter(self._chunks)
+        self._spool.seek(0)
+        # The file has no name, so it holds only what this process wrote.
+        return (pickle.load(self._spool) for _ in range(self._count))
+
+    def _fill(self) -> None:
+        try:
+            self._spool = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            for chunk in self._chunks:
+                pickle.dump(chunk, self._spool)
+                self._count += 1
+            self._spool.flush()
+        except OSError as error:
+            raise cannot_write(Path(tempfile.gettempdir()), error) from error
+
+
+def _scored(
+    model: DecisionModel, path: Path, table: CostTable, per: Any, id_column: Any, notes: Notes
+) -> Iterator[_Chunk]:
+    schema = model.schema
+    columns, start = Columns(schema), 0
+    for rows in read_chunks(path, schema, notes=notes):
+        ids = None if id_column is None else schema.cells(rows, id_column)
+        proba = model.predictor.proba(schema.apply(rows, notes))
+        groups = columns.groups(rows, per, len(proba))
+        yield Batch(proba, columns.costs(rows, table), groups, start), ids
+        start += len(proba)
+
+
+def _rows(policy: Policy, batch: Batch, ids: pd.Series | None) -> pd.DataFrame:
+    rows = as_frame(policy.decide(batch), policy.table)
+    if ids is not None:
+        if ids.name in rows:
+            raise CsoptError(f"The id column {ids.name!r} has the name of a result; rename it.")
+        rows.insert(0, str(ids.name), ids.array)
+    return rows

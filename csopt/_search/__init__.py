@@ -1,1 +1,0 @@
-"""The search over hyperparameters; the only importer of Optuna."""

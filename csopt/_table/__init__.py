@@ -1,0 +1,35 @@
+"""From cells to typed columns; their audit, and their splits."""
+
+from csopt._table.audit import audit
+from csopt._table.columns import Column, Text, fit_column
+from csopt._table.dataset import Dataset, take_rows
+from csopt._table.fingerprint import fingerprint
+from csopt._table.later import aligned, open_later, read_chunks
+from csopt._table.numeric import Style
+from csopt._table.roles import Roles, expected_names
+from csopt._table.schema import Schema
+from csopt._table.split import Splits, make_splits, set_aside
+from csopt._table.target import UNLABELLED, Target, check_class_count
+
+__all__ = [
+    "UNLABELLED",
+    "Column",
+    "Dataset",
+    "Roles",
+    "Schema",
+    "Splits",
+    "Style",
+    "Target",
+    "Text",
+    "aligned",
+    "audit",
+    "check_class_count",
+    "expected_names",
+    "fingerprint",
+    "fit_column",
+    "make_splits",
+    "open_later",
+    "read_chunks",
+    "set_aside",
+    "take_rows",
+]

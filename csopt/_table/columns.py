@@ -1,0 +1,101 @@
+"""Columns of categories, and telling them from columns of numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from csopt._base import Notes, limits
+from csopt._io import distinct, note_missing, value_keys
+from csopt._table.numeric import Number, Style, as_number
+from csopt.protocols import Array
+
+_FEW_CATEGORIES = 10
+
+
+@dataclass(frozen=True)
+class Text:
+    """A column of categories."""
+
+    name: str
+    categories: tuple[str, ...]
+    """In sorted order, as `value_key` gives them."""
+    case_sensitive: bool = False
+
+    @cached_property
+    def _dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(pd.Index(self.categories, dtype="str"))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {category: position for position, category in enumerate(self.categories)}
+
+    def read(self, cells: pd.Series, notes: Notes, decimal: str | None = None) -> pd.Categorical:
+        codes, texts = distinct(cells)
+        keys = value_keys(texts, self.case_sensitive)
+        unseen = np.array([bool(key) and key not in self._positions for key in keys], dtype=bool)
+        n_unseen = unseen[codes].sum()
+        # New shops or customers are routine; a new coding of a few categories is not.
+        recoded = len(self.categories) <= _FEW_CATEGORIES and n_unseen > max(
+            len(cells) / 2, _FEW_CATEGORIES
+        )
+        notes.tally(
+            "warning" if recoded else "repair",
+            "Read as missing the categories that training did not see",
+            n_unseen,
+            column=self.name,
+            examples=compress(texts, unseen),
+        )
+        return self.feature(codes, keys)
+
+    def feature(self, codes: Array, keys: list[str]) -> pd.Categorical:
+        positions = np.array([self._positions.get(key, -1) for key in keys], dtype=np.int32)
+        return pd.Categorical.from_codes(positions[codes], dtype=self._dtype, validate=False)
+
+
+Column: TypeAlias = Number | Text
+
+
+def fit_column(
+    name: str, cells: pd.Series, style: Style, notes: Notes, categorical: bool = False
+) -> tuple[Column, Array | pd.Categorical]:
+    """Tell what kind of column this is, and read it as a feature."""
+    declared = categorical or isinstance(cells.dtype, pd.CategoricalDtype)
+    if declared or (number := as_number(name, cells, style, notes)) is None:
+        return _fit_text(name, cells, style, notes)
+    number, values = number.parse(cells, notes)
+    number = number.fitted(values)
+    return number, number.feature(values, notes)
+
+
+def _fit_text(
+    name: str, cells: pd.Series, style: Style, notes: Notes
+) -> tuple[Text, pd.Categorical]:
+    codes, texts = distinct(cells)
+    limits.check(
+        f"Column {name!r} has {{}} distinct texts",
+        len(texts),
+        limits.MOST_CATEGORIES,
+        "Leave it out with dataset.drop.",
+    )
+    keys = value_keys(texts, style.case_sensitive)
+    counts = np.bincount(codes, minlength=len(texts))
+    note_missing(name, texts, counts * np.array([not key for key in keys], dtype=bool), notes)
+    usual: dict[str, int] = {}
+    for at in np.argsort(-counts, kind="stable").tolist():
+        if keys[at] and usual.setdefault(keys[at], at) != at:
+            notes.tally(
+                "repair",
+                "Merged categories that differ only in case, spaces or the way of writing",
+                counts[at],
+                column=name,
+                examples=[texts[at]],
+                remedy="dataset.case_sensitive=true keeps upper and lower case apart.",
+            )
+    column = Text(name, tuple(sorted(usual)), style.case_sensitive)
+    return column, column.feature(codes, keys)

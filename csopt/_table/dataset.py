@@ -1,0 +1,46 @@
+"""Labelled rows, typed and ready to split."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from csopt._math import costs_of_rows
+from csopt.protocols import Array
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows with everything that belongs to each of them."""
+
+    features: Any
+    """A data frame of float32 (NaN for gaps) and categorical columns, or a CSR matrix."""
+    labels: Array
+    """Class numbers from 0, in sorted label order."""
+    costs: Array
+    weights: Array | None = None
+    groups: Array | None = None
+    """Whole numbers; rows that share one stay on the same side of every split."""
+    times: Array | None = None
+    """Numbers; models are validated on rows later than those they train on."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.costs.shape[-2])
+
+    def take(self, rows: Array) -> Dataset:
+        optional = {name: getattr(self, name) for name in ("weights", "groups", "times")}
+        return replace(
+            self,
+            features=take_rows(self.features, rows),
+            labels=self.labels[rows],
+            costs=costs_of_rows(self.costs, rows),
+            **{name: values[rows] for name, values in optional.items() if values is not None},
+        )
+
+
+def take_rows(features: Any, rows: Array | slice) -> Any:
+    return features.iloc[rows] if hasattr(features, "iloc") else features[rows]

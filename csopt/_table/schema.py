@@ -1,0 +1,219 @@
+"""What the columns were in training, so that later rows are read in the same way."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from csopt._base import CsoptError, CsoptWarning, Notes, counted, limits, listing
+from csopt._io import DECIMAL, distinct, first_row, value_keys
+from csopt._table.columns import Column, Text, fit_column
+from csopt._table.frames import as_frame, column_of, match_names, names_of
+from csopt._table.numeric import LARGEST, Number, Style, as_number
+from csopt.protocols import Array
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The feature columns of a table, or the width of a sparse matrix."""
+
+    features: tuple[Column, ...] = ()
+    sparse_width: int | None = None
+    first_index: int = 1
+    """The LIBSVM index of a sparse matrix's first column."""
+    named: bool = True
+    """False if the columns had no names, and are called by their positions."""
+    file_columns: tuple[str, ...] = ()
+    """All the columns of the training file, for a later file without a header."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """The target, group, time and weight columns."""
+    style: Style = field(default_factory=Style)
+    encoding: str | None = None
+
+    @classmethod
+    def infer(cls, X: Any, notes: Notes | None = None) -> Schema:
+        """The schema of a pandas or polars frame, an array or a sparse matrix."""
+        if sparse.issparse(X):
+            return cls.of_sparse(X.shape[1])
+        frame, named = as_frame(X)
+        limits.check_shape("X", *frame.shape)
+        found = Notes() if notes is None else notes
+        columns = zip(names_of(frame), frame.items(), strict=True)
+        features = [fit_column(name, cells, Style(), found)[0] for name, (_, cells) in columns]
+        return cls(tuple(features), named=named)
+
+    @classmethod
+    def of_sparse(cls, width: int, first_index: int = 1) -> Schema:
+        remedy = "Number the features from 1, or hash them into fewer."
+        limits.check("The data has {} sparse columns", width, limits.MOST_SPARSE_COLUMNS, remedy)
+        return cls(sparse_width=width, first_index=first_index, named=False)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the features."""
+        if self.sparse_width is None:
+            return tuple(column.name for column in self.features)
+        return tuple(map(str, range(self.first_index, self.first_index + self.sparse_width)))
+
+    def apply(self, X: Any, notes: Notes | None = None) -> Any:
+        """Rows as features. Without `notes` to take them, doubts are raised as warnings."""
+        found = Notes() if notes is None else notes
+        features = self._table(X, found) if self.sparse_width is None else self._sparse(X)
+        for note in found if notes is None else ():
+            if note.kind == "warning":
+                warnings.warn(note.text, CsoptWarning, stacklevel=3)
+        return features
+
+    def cells(self, frame: Any, name: object) -> pd.Series:
+        """A column as it stands, found but for case and spaces."""
+        return column_of(frame, name)
+
+    def numbers(self, frame: Any, name: object) -> Array:
+        """A column that needs a number or a date in every row, such as a cost, as float64."""
+        cells = self.cells(frame, name)
+        decimal = getattr(frame, "attrs", {}).get(DECIMAL) or self.style.decimal
+        style = Style(decimal, self.style.day_first)
+        column = as_number(str(name), cells, style, Notes()) or Number(str(name), decimal)
+        values = column.parse(cells, Notes())[1].astype(float)
+        if not (finite := np.isfinite(values)).all():
+            raise CsoptError(
+                f"Column {str(name)!r} needs a {'date' if column.dates else 'number'} in every "
+                f"row, but {first_row(cells, ~finite)} "
+                f"({counted(int((~finite).sum()), 'such row')}). Fill in or remove those rows."
+            )
+        return values
+
+    def groups(self, frame: Any, name: object) -> Array:
+        """A column as texts that are equal for one group, in any file; empty for a gap."""
+        codes, texts = distinct(self.cells(frame, name))
+        return np.array(value_keys(texts, self.style.case_sensitive), dtype=object)[codes]
+
+    def positions(self, names: Sequence[str], named: bool = True) -> Sequence[int]:
+        """Where each feature stands among `names`."""
+        if tuple(names) == self.columns:
+            return range(len(names))
+        if not named or not (self.named or set(self.columns) <= set(names)):
+            if (by_position := self.names_by_position(len(names))) is None:
+                raise self._wrong_width(len(names))
+            names = by_position
+        found = match_names(self.columns, names)
+        if missing := [name for name in self.columns if name not in found]:
+            others = [name for at, name in enumerate(names) if at not in set(found.values())]
+            raise CsoptError(
+                f"The rows lack {counted(len(missing), 'column')} that the model was trained on: "
+                f"{listing(missing)}. Add or rename columns"
+                + (f"; those not in use are {listing(others)}." if others else ".")
+            )
+        return [found[name] for name in self.columns]
+
+    def names_by_position(self, width: int) -> Sequence[str] | None:
+        """The names of `width` unnamed columns, if training had a set of that many."""
+        unlabelled = [name for name in self.file_columns if name != self.roles.get("target")]
+        sets = (self.columns, unlabelled, self.file_columns)
+        return next((names for names in sets if len(names) == width), None)
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return stored | {
+            "features": [_column_to_json(column) for column in self.features],
+            "file_columns": list(self.file_columns),
+            "roles": dict(self.roles),
+            "style": asdict(self.style),
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Schema:
+        rebuilt = {
+            "features": tuple(_column_from_json(**column) for column in stored["features"]),
+            "file_columns": tuple(stored["file_columns"]),
+            "style": Style(**stored["style"]),
+        }
+        return cls(**{**stored, **rebuilt})
+
+    def _table(self, X: Any, notes: Notes) -> pd.DataFrame:
+        frame, named = as_frame(X.toarray() if sparse.issparse(X) else X)
+        positions = self.positions(names_of(frame), named)
+        if (features := self._clean_numbers(frame, positions)) is not None:
+            return features
+        decimal = frame.attrs.get(DECIMAL)
+        cells = [cells for _, cells in frame.items()]
+        read = {
+            column.name: column.read(cells[at], notes, decimal)
+            for column, at in zip(self.features, positions, strict=True)
+        }
+        return pd.DataFrame(read, copy=False)
+
+    @cached_property
+    def _plain_index(self) -> pd.Index | None:
+        """The features' names, if all are numbers that are taken as they come."""
+        plain = all(
+            isinstance(column, Number) and column == Number(column.name, column.decimal)
+            for column in self.features
+        )
+        return pd.Index(self.columns) if plain else None
+
+    def _clean_numbers(self, frame: pd.DataFrame, positions: Sequence[int]) -> pd.DataFrame | None:
+        """The fast path, which converts all columns at once and copies no float32 array."""
+        if self._plain_index is None:
+            return None
+        if not isinstance(positions, range):
+            frame = frame.take(positions, axis=1)
+        if not all(isinstance(type_, np.dtype) and type_.kind in "biuf" for type_ in frame.dtypes):
+            return None
+        with np.errstate(over="ignore"):
+            values = frame.to_numpy(dtype=np.float32)
+        low = np.fmin.reduce(values, axis=None, initial=0)
+        if max(-low, np.fmax.reduce(values, axis=None, initial=0)) > LARGEST:
+            return None
+        return pd.DataFrame(values, columns=self._plain_index, copy=False)
+
+    def _sparse(self, X: Any) -> Any:
+        try:
+            matrix = sparse.csr_matrix(X if sparse.issparse(X) else np.asarray(X, dtype=float))
+        except (TypeError, ValueError) as error:
+            raise CsoptError(
+                f"The model was trained on sparse numbers, and needs a LIBSVM file or a matrix of "
+                f"numbers: {error}."
+            ) from None
+        if matrix.shape[1] != self.sparse_width:
+            raise self._wrong_width(matrix.shape[1])
+        if not np.isfinite(matrix.data).all():
+            raise CsoptError("Sparse rows cannot hold NaN or infinity; leave such entries out.")
+        values = np.empty(len(matrix.data), dtype=np.float32)
+        np.clip(matrix.data, -LARGEST, LARGEST, out=values, casting="unsafe")
+        features = sparse.csr_matrix((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+        if not features.has_canonical_format:
+            features = features.copy()
+            features.sum_duplicates()
+        return features
+
+    def _wrong_width(self, width: int) -> CsoptError:
+        return CsoptError(
+            f"The rows have {counted(width, 'column')}, but the model was trained on "
+            f"{self.sparse_width or len(self.features):,}. Without names to match, they must be "
+            "the same columns in the same order."
+        )
+
+
+def _column_to_json(column: Column) -> dict[str, Any]:
+    if isinstance(column, Number):
+        return {"kind": "number", **asdict(column)}
+    return {
+        "kind": "text",
+        "name": column.name,
+        "categories": list(column.categories),
+        "case_sensitive": column.case_sensitive,
+    }
+
+
+def _column_from_json(kind: str, **fields: Any) -> Column:
+    if kind == "number":
+        return Number(**fields)
+    return Text(**{**fields, "categories": tuple(fields["categories"])})

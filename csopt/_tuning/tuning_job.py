@@ -1,0 +1,116 @@
+"""The job that the engine runs: a task, over a search space, on folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from csopt._base import Candidate, TrialRecord
+from csopt._study import Limits, Outcome, Proposal, Suggest
+from csopt._tuning.folds import Folds
+from csopt._tuning.space import SearchSpace
+from csopt._tuning.task import Task
+
+_FEWEST_TRIALS_TO_PRUNE = 3
+_FEWEST_ROWS_TO_PRUNE = 300
+_LARGEST_RESERVE = 0.5
+
+
+@dataclass(frozen=True)
+class TuningJob:
+    task: Task
+    space: SearchSpace
+    folds: Folds
+    fixed: dict[str, Any]
+    """What else must not change on resume."""
+    prune: bool
+    timeout: float | None
+    baselines: bool
+    """Whether the caller fits baselines, which must fit in the time budget too."""
+
+    @property
+    def blends(self) -> bool:
+        return len(self.space.backends) > 1
+
+    @property
+    def refits(self) -> bool:
+        """Whether the final model is trained afresh, or averages the fold models."""
+        return not self.blends or self.folds.splits.partial
+
+    def identity(self) -> dict[str, Any]:
+        validation = {"folds": len(self.folds), "repeats": round(self.folds.repeats)}
+        space = {"search space": self.space.describe()}
+        return self.fixed | self.task.identity() | validation | space
+
+    def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
+        candidate = self.space.draw(suggest, slot)
+        if not self.prune or slot < len(self.space.planned):
+            return Proposal(candidate)
+        return Proposal(candidate, self._medians(candidate, history))
+
+    def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
+        if self.timeout is not None:
+            # One slow trial must leave time for the other starts.
+            limits = replace(limits, seconds=min(limits.seconds, self.timeout / 3))
+        proposal = replace(proposal, planned=proposal.candidate in self.space.planned)
+        return self.task.evaluate(self.folds, proposal, limits)
+
+    def reserve(self, history: Sequence[TrialRecord]) -> float:
+        complete = ranked(history)
+        if self.timeout is None or not complete:
+            return 0.0
+        leaders = {record.candidate.backend: record for record in reversed(complete)}
+        refitted = list(leaders.values()) if self.refits else []
+        if self.baselines:
+            # One with oversampling, and one plain unless the winner or fold models serve.
+            plain = best_cross_entropy(history) or complete[:1]
+            refitted += plain * (2 if self.refits and plain[0] not in refitted else 1)
+        seconds = sum(self.refit_seconds(record) for record in refitted)
+        return min(0.02 * self.timeout + seconds, _LARGEST_RESERVE * self.timeout)
+
+    def refit_seconds(self, record: TrialRecord) -> float:
+        trained = sum(len(train) for train, _ in self.folds.splits.pairs)
+        return 1.2 * record.seconds * len(self.folds.data) / trained
+
+    def _medians(self, candidate: Candidate, history: Sequence[TrialRecord]) -> list[float]:
+        """Median pruning within a backend, since a blend wants the best of each."""
+        steps = [
+            record.scores.steps
+            for record in ranked(history)
+            if record.scores and record.candidate.backend == candidate.backend
+        ]
+        if len(steps) < _FEWEST_TRIALS_TO_PRUNE:
+            return []
+        seen = np.cumsum([len(valid) for _, valid in self.folds.splits.pairs])
+        enough = min(_FEWEST_ROWS_TO_PRUNE, seen[-1] / 2)
+        return [
+            float(np.median(values)) if rows >= enough else np.inf
+            for rows, values in zip(seen, zip(*steps, strict=False), strict=False)
+        ]
+
+
+def ranked(history: Sequence[TrialRecord]) -> list[TrialRecord]:
+    """The complete trials, best first. A tie goes to the earlier, which is the plainer."""
+    scored = [
+        (record.scores.value, record.number, record)
+        for record in history
+        if record.state == "complete" and record.scores
+    ]
+    return [record for *_, record in sorted(scored, key=lambda entry: entry[:2])]
+
+
+def best_cross_entropy(history: Sequence[TrialRecord]) -> list[TrialRecord]:
+    """The best trial with cross-entropy, in a list that is empty if there is none."""
+    return [record for record in ranked(history) if record.candidate.loss == "cross_entropy"][:1]
+
+
+def shortlist(history: Sequence[TrialRecord], per_backend: int) -> list[TrialRecord]:
+    """The best few trials of each backend: all the leaders first, then the runners-up."""
+    places: dict[str, int] = {}
+    placed = []
+    for record in ranked(history):
+        place = places[record.candidate.backend] = places.get(record.candidate.backend, -1) + 1
+        if place < per_backend:
+            placed.append((place, record))
+    return [record for _, record in sorted(placed, key=lambda entry: entry[0])]
