@@ -1,5 +1,7 @@
 """Sizes past which input is refused, since it is more likely a mistake than a real task."""
 
+from pathlib import Path
+
 from csopt._base.errors import CsoptError
 
 MOST_CLASSES = 500
@@ -11,7 +13,9 @@ LONGEST_LINE = 16 * 2**20
 MOST_UNPACKED_BYTES = 64 * 2**30
 # Real tables shrink 3 to 100 times; only a small file may shrink more than this.
 MOST_EXPANSION = 500
-SMALL_UNPACKED_BYTES = 128 * 2**20
+SMALL_UNPACKED_BYTES = 32 * 2**20
+MOST_CELLS_A_BYTE = 200
+SMALL_CELLS = 10_000_000
 
 
 def check(what: str, count: int, limit: int, remedy: str) -> None:
@@ -21,20 +25,22 @@ def check(what: str, count: int, limit: int, remedy: str) -> None:
         raise CsoptError(f"{start}{count:,}{end}; the limit is {limit:,}. {remedy}")
 
 
-def check_shape(source: object, n_rows: int, n_columns: int) -> None:
-    check(
-        f"{source} has {{}} columns",
-        n_columns,
-        MOST_COLUMNS,
-        "Keep fewer, or use a sparse matrix or a LIBSVM file.",
-    )
+def check_shape(source: Path | str, n_rows: int, n_columns: int) -> None:
+    remedy = "Keep fewer, or use a sparse matrix or a LIBSVM file."
+    check(f"{source} has {{}} columns", n_columns, MOST_COLUMNS, remedy)
     check(f"{source} has at least {{}} cells", n_rows * n_columns, MOST_CELLS, "Use a sample.")
 
 
-def check_unpacked(source: object, packed: int, unpacked: int) -> None:
-    check(
-        f"{source} unpacks to at least {{}} bytes",
-        unpacked,
-        min(max(SMALL_UNPACKED_BYTES, MOST_EXPANSION * packed), MOST_UNPACKED_BYTES),
-        "If it really is a table, unpack it first.",
+def check_unpacked(path: Path, n_bytes: int) -> None:
+    limit = min(
+        max(SMALL_UNPACKED_BYTES, MOST_EXPANSION * path.stat().st_size), MOST_UNPACKED_BYTES
     )
+    remedy = "If it really is a table, unpack it first, or save it as CSV."
+    check(f"{path} unpacks to at least {{}} bytes", n_bytes, limit, remedy)
+
+
+def check_spread(path: Path, n_cells: int) -> None:
+    """Refuse a small file that stands for a vast table, as a stray cell far down a sheet does."""
+    limit = max(SMALL_CELLS, MOST_CELLS_A_BYTE * path.stat().st_size)
+    remedy = "Remove any stray cells far from the table, or save it as CSV with every field."
+    check(f"{path} is small, but spreads over at least {{}} cells", n_cells, limit, remedy)

@@ -10,16 +10,24 @@ from csopt._io.cells import (
     note_missing,
     tidy,
     unique_names,
+    usual_spellings,
     value_key,
     value_keys,
 )
-from csopt._io.dates import day_comes_first, days, looks_like_date, parse_dates
-from csopt._io.formats import to_pandas
-from csopt._io.layout import Row
+from csopt._io.dates import (
+    day_comes_first,
+    days,
+    in_one_century,
+    is_open_date,
+    looks_like_date,
+    parse_dates,
+)
+from csopt._io.layout import Hints, Row
 from csopt._io.libsvm import LABEL, Libsvm
 from csopt._io.numerals import Numeral, decimal_marks, parse_number, parse_numeral, plain_numbers
+from csopt._io.parquet import to_pandas
 from csopt._io.read import DECIMAL, open_source, read_frames, read_rows
-from csopt._io.source import Hints, Source, find_decimal, no_rows
+from csopt._io.source import Source, find_decimal, no_rows
 from csopt._io.write import write_table
 
 __all__ = [
@@ -38,7 +46,9 @@ __all__ = [
     "find_decimal",
     "find_name",
     "first_row",
+    "in_one_century",
     "is_missing_number",
+    "is_open_date",
     "looks_like_date",
     "name_key",
     "no_rows",
@@ -53,6 +63,7 @@ __all__ = [
     "tidy",
     "to_pandas",
     "unique_names",
+    "usual_spellings",
     "value_key",
     "value_keys",
     "write_table",

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ MISSING_NUMBER = MISSING_TEXT | {
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u00ad\u200b\u200e\u200f\ufeff]")
 _NUMERAL = re.compile(r"(?:\+|(-))?0*(\d+?)(?:,0{1,2}|\.0*|(\.\d*?[1-9])0*)?")
+_CODE = re.compile(r"\d+(?:\.0*[1-9]\d*)?")
 _LONGEST_NUMERAL = 40
 _FEW_CELLS = 16
 
@@ -105,10 +107,43 @@ def distinct(cells: pd.Series) -> tuple[Array, list[str]]:
         ) from None
 
 
-def value_keys(texts: Iterable[str], case_sensitive: bool = False) -> list[str]:
-    """The key of each text; the empty text for a mark of a missing value."""
-    keys = (value_key(text, case_sensitive) for text in texts)
+def value_keys(
+    texts: Sequence[str], case_sensitive: bool = False, known: Collection[str] | None = None
+) -> list[str]:
+    """The key of each text; the empty text for a mark of a missing value.
+
+    If case matters, so does the spelling of codes such as 1.1 and 1.10, where both occur in
+    `texts` or, if it is given, in `known`.
+    """
+    keys = [value_key(text, case_sensitive) for text in texts]
+    if case_sensitive:
+        written = [tidy(text) for text in texts]
+        if known is None:
+            spellings = Counter(map(value_key, filter(_CODE.fullmatch, set(written))))
+            known = {text for text in written if spellings[value_key(text)] > 1}
+        pairs = zip(written, keys, strict=True)
+        keys = [text if text in known and _CODE.fullmatch(text) else key for text, key in pairs]
     return ["" if key.casefold() in MISSING_TEXT else key for key in keys]
+
+
+def usual_spellings(
+    what: str, column: str, texts: list[str], keys: list[str], counts: Array, notes: Notes
+) -> dict[str, str]:
+    """The commonest text of each key; the others are reported as merged."""
+    usual: dict[str, str] = {}
+    for _, _, text, key, count in sorted(
+        zip(-counts, map(len, texts), texts, keys, counts, strict=True)
+    ):
+        if key and usual.setdefault(key, text) != text:
+            notes.tally(
+                "repair",
+                f"Merged {what} that differ only in case, spaces or the way of writing",
+                count,
+                column=column,
+                examples=[f"{text} with {usual[key]}"],
+                remedy="dataset.case_sensitive=true keeps a and A apart, and 1.1 and 1.10.",
+            )
+    return usual
 
 
 def is_missing_number(text: str) -> bool:

@@ -13,10 +13,9 @@ import pyarrow.csv as arrow_csv
 
 from csopt._base import CsoptError, Notes, limits, shortened
 from csopt._io.cells import name_key, tidy
-from csopt._io.layout import Row, find_layout, is_quantity, usual_width
-from csopt._io.numerals import parse_number
+from csopt._io.layout import Hints, Row, is_quantity, usual_width
 from csopt._io.packed import open_text, read_line
-from csopt._io.source import Hints, Source, table_of_rows
+from csopt._io.source import Source, table_of_rows
 
 SPACES = " "
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": SPACES}
@@ -28,6 +27,8 @@ _LONGEST_QUOTED_LINES = 2_000
 
 
 class Delimited(Source):
+    encoding: str
+
     def __init__(self, path: Path, encoding: str, hints: Hints, notes: Notes) -> None:
         self.encoding = encoding
         skipped = hints.options.skip_rows or 0
@@ -35,19 +36,13 @@ class Delimited(Source):
         self._separator = find_separator(head, hints)
         numbered = list(numbered_rows(head, self._separator))
         rows = [row for _, row in numbered]
-        try:
-            layout = find_layout(rows, hints.options.header, hints.names, notes)
-        except CsoptError as error:
-            raise CsoptError(f"Cannot read {path}: {error}") from None
-        super().__init__(path, layout.header, layout.width, notes)
-        self._lines_above = skipped + (numbered[layout.start - 1][0] if layout.start else 0)
-        self.read_decimal(rows[layout.start :], hints, notes)
         self.usual_decimal = "." if self._separator == "," else None
-        if self.decimal is None and self._separator == ";":
-            _warn_of_points(rows[layout.start :], notes)
+        start = self.lay_out(path, rows, hints, notes)
+        self._lines_above = skipped + (numbered[start - 1][0] if start else 0)
+        if self._separator == ";" and hints.decimal != ",":
+            self.doubt_decimal(rows[start:], ".", ".", notes)
 
     def raw_chunks(self, notes: Notes) -> Iterator[pa.Table]:
-        assert self.encoding is not None
         size = max(_BLOCK_CHARACTERS, 8 * len(self.names) * _ROWS_OF_A_WIDE_BLOCK)
         with open_text(self.path, self.encoding) as text:
             for _ in range(self._lines_above):
@@ -68,14 +63,17 @@ class Delimited(Source):
         spaced = f"{separator} " in block
         if '"' in block and (separator == SPACES or (spaced and ' "' in block)):
             return None
-        data = block.encode()
+        # A missing value in a table of one column is an empty line.
+        data, skips = block.encode(), len(self.names) > 1 or not self._every_row
         try:
             chunk = arrow_csv.read_csv(
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(
                     column_names=self.names, use_threads=False, block_size=len(data) + 1
                 ),
-                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+                arrow_csv.ParseOptions(
+                    delimiter=separator, newlines_in_values=True, ignore_empty_lines=skips
+                ),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(self.names, pa.string()),
                     null_values=[""],
@@ -111,7 +109,8 @@ class Delimited(Source):
                     examples=[where],
                     remedy="Check that no field was lost from the middle.",
                 )
-            if row:
+            if len(row) > 1 or any(map(tidy, row)) or (row and not self._every_row) or width == 1:
+                limits.check_spread(self.path, (lines_above + len(rows)) * width)
                 rows.append(row[:width] + [""] * (width - len(row)))
         return table_of_rows(rows, self.names)
 
@@ -133,13 +132,9 @@ class Delimited(Source):
 
 
 def head_lines(
-    path: Path,
-    encoding: str,
-    skipped: int = 0,
-    *,
-    most_lines: int = 400,
-    most_characters: int = 2**18,
+    path: Path, encoding: str, skipped: int = 0, most: tuple[int, int] = (400, 2**18)
 ) -> list[str]:
+    """The first lines, up to the `most` lines or characters."""
     if skipped < 0:
         raise CsoptError(f"dataset.skip_rows is a number of lines from 0; got {skipped}.")
     lines: list[str] = []
@@ -147,9 +142,9 @@ def head_lines(
     with open_text(path, encoding) as text:
         while skipped and read_line(text, path):
             skipped -= 1
-        while len(lines) < most_lines and (line := read_line(text, path)):
+        while len(lines) < most[0] and (line := read_line(text, path)):
             lines.append(line)
-            if (size := size + len(line)) > most_characters and len(lines) >= _FEWEST_HEAD_LINES:
+            if (size := size + len(line)) > most[1] and len(lines) >= _FEWEST_HEAD_LINES:
                 break
     return lines
 
@@ -208,12 +203,3 @@ def _merit(head: list[str], separator: str) -> float:
     others = re.compile("[{}]".format("\t;|,".replace(separator, "")))
     tidiness = sum(2 if is_quantity(cell) else not others.search(cell) for cell in cells)
     return len(regular) / len(rows) * (0.5 + tidiness / len(cells))
-
-
-def _warn_of_points(rows: list[Row], notes: Notes) -> None:
-    numbers = ((cell, parse_number(cell)) for row in rows for cell in row if "." in cell)
-    if doubtful := next((cell for cell, number in numbers if number and number.ambiguous), None):
-        notes.warn(
-            f"The point in numbers such as {doubtful!r} is read as a decimal point. If it parts "
-            "thousands, set dataset.decimal=comma."
-        )

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from csopt._base import CsoptError, Notes, shortened
+from csopt._base import CsoptError, DatasetSpec, Notes, shortened
 from csopt._io.cells import is_missing_number, name_key, tidy
 from csopt._io.dates import looks_like_date
 from csopt._io.numerals import parse_number
@@ -20,15 +21,23 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|\W{1,2}|°[cf]|[kmcµμ]?(g|m[23²³]?|l|s|w|wh|pa|hz)|\w{1,4}/\w{1,4}"
     r"|h|min|mmhg|bpm|pcs|usd|eur|gbp|chf|lbs?|ft|yrs?|(year|month|week|day|hour|unit)s|"
 )
+# What SurveyMonkey and Qualtrics put under the header.
+_SURVEY = re.compile(r"(Open-Ended )?Response|\{.ImportId.*")
 
 
 @dataclass(frozen=True)
-class Layout:
-    header: Row | None
-    """A name for each field, empty where it has none."""
-    start: int
-    """How many rows stand above the data."""
-    width: int
+class Hints:
+    """What is known about a file before it is opened."""
+
+    options: DatasetSpec = field(default_factory=DatasetSpec)
+    names: Collection[str] = ()
+    """Names that the header should have."""
+    encoding: str | None = None
+    """The encoding of the training file, as the next two are its decimal mark and its dates."""
+    decimal: str | None = None
+    dates: Collection[str] | None = None
+    every_row: bool = False
+    """Whether to keep whatever could be a row, as when each is owed a decision."""
 
 
 def is_quantity(cell: str) -> bool:
@@ -42,43 +51,40 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def find_layout(
-    rows: Sequence[Row], has_header: bool | None, expected: Collection[str], notes: Notes
-) -> Layout:
-    """Lay out a file's first rows. `expected` are names that its header should have."""
+    path: Path, rows: Sequence[Row], hints: Hints, notes: Notes
+) -> tuple[Row | None, int, int]:
+    """From a file's first rows: its header, the number of rows above its data, and its width."""
+    has_header = hints.options.header
     filled = {
         at: [tidy(cell) for cell in row] for at, row in enumerate(rows) if any(map(tidy, row))
     }
     if not filled:
-        raise CsoptError("it has no rows. Export it again.")
+        raise CsoptError(f"{path} has no rows. Export it again.")
     body = _Body(list(filled.values()))
     top = dict(list(filled.items())[:_MOST_JUNK_ROWS])
-    first = next((at for at, row in top.items() if body.is_data(row)), None)
-    header = None if has_header is False else _named_row(top, expected, body)
-    if header is None and has_header is not False:
-        header = _header_row(top, first, body, forced=bool(has_header))
+    header = None if has_header is False else _header_row(top, hints, body)
     if header is None:
-        start = next((at for at in top if body.is_full(top[at]) or _is_sparse_data(top[at])), 0)
+        start = next((at for at in top if body.opens(top[at], hints.every_row)), 0)
         if has_header is None:
             notes.repair(
                 "The first row looks like data, so columns are named by position from 0. "
                 "If it is a header, set dataset.header=true."
             )
     else:
-        start = header + 1
-        below = next((at for at in top if at > header), None)
-        if below is not None and body.is_subheading(top[below]):
-            notes.repair(
-                f"Skipped the units or descriptions under the header: {_quote(top[below])}."
-            )
-            start = below + 1
+        below = [at for at in top if at > header][:2]
+        under = [at for at in below if body.is_of_survey(top[at])]
+        under = under or [at for at in below[:1] if body.is_subheading(top[at], hints.every_row)]
+        start = max([header, *under]) + 1
+        for at in under:
+            notes.repair(f"Skipped the units or descriptions under the header: {_quote(top[at])}.")
     above = [row for at, row in top.items() if at < (start if header is None else header)]
     examples = (", ".join(filter(None, row)) for row in above)
     notes.tally("repair", "Skipped above the table", len(above), unit="line", examples=examples)
     if header is None:
-        return Layout(None, start, body.width)
+        return None, start, body.width
     data = [row for at, row in filled.items() if at >= start]
-    names = _fit_header(top[header], data)
-    return Layout(names, start, len(names))
+    names = _fit_header(path, top[header], data)
+    return names, start, len(names)
 
 
 class _Votes(NamedTuple):
@@ -120,11 +126,23 @@ class _Body:
     def is_names(self, row: Row) -> bool:
         return self.is_full(row) and not self.is_data(row) and not self._has_units(row)
 
-    def is_subheading(self, row: Row) -> bool:
+    def opens(self, row: Row, every_row: bool) -> bool:
+        """Whether a row can be the first of a table without a header."""
+        sparse = len(row) > 1 and all(is_quantity(cell) for cell in row if cell)
+        return self.is_full(row) or sparse or (every_row and len(row) == self.width)
+
+    def is_subheading(self, row: Row, every_row: bool) -> bool:
         """Whether a row under the header gives units or descriptions, and no data."""
         votes = self.votes(row)
-        described = votes.words == len(self._numeric) > 1
-        return not votes.numbers + votes.usual and (described or self._has_units(row))
+        if votes.numbers + votes.usual or (every_row and not votes.words):
+            return False
+        return votes.words == len(self._numeric) > 1 or self._has_units(row)
+
+    def is_of_survey(self, row: Row) -> bool:
+        marks = [at for at, cell in enumerate(row) if _SURVEY.fullmatch(cell)]
+        return not self.votes(row).numbers and sum(not self.recurs(row, at) for at in marks) > (
+            not self._numeric
+        )
 
     def recurs(self, row: Row, at: int) -> bool:
         return at in self._counts and self._counts[at][row[at].casefold()] > 1
@@ -186,11 +204,16 @@ def _named_row(top: dict[int, Row], expected: Collection[str], body: _Body) -> i
     return best if best is not None and 2 * merit(best)[0] > len(wanted) else None
 
 
-def _header_row(top: dict[int, Row], first: int | None, body: _Body, forced: bool) -> int | None:
+def _header_row(top: dict[int, Row], hints: Hints, body: _Body) -> int | None:
+    if any(map(body.is_of_survey, list(top.values())[1:2])):
+        return min(top)
+    if (named := _named_row(top, hints.names, body)) is not None:
+        return named
+    first = next((at for at, row in top.items() if body.is_data(row)), None)
     above = [at for at in top if (first is None or at < first) and body.is_names(top[at])]
     if not above:
         full = next((at for at in top if body.is_full(top[at])), next(iter(top)))
-        return full if forced or first is None else None
+        return full if hints.options.header or first is None else None
     words = {at: body.votes(top[at]).words for at in above}
     if any(words.values()):
         # Of two rows alike, one is names and the other descriptions, which are longer.
@@ -198,15 +221,11 @@ def _header_row(top: dict[int, Row], first: int | None, body: _Body, forced: boo
     return next((at for at in above if _n_names(top[at]) >= body.n_used - 1), above[0])
 
 
-def _is_sparse_data(row: Row) -> bool:
-    return len(row) > 1 and any(row) and all(is_quantity(cell) for cell in row if cell)
-
-
 def _n_names(row: Row) -> int:
     return len(set(row) - {""})
 
 
-def _fit_header(header: Row, data: list[Row]) -> Row:
+def _fit_header(path: Path, header: Row, data: list[Row]) -> Row:
     """The header with one name for each field of the data."""
     header = [re.sub(r"^#\s+", "", header[0]), *header[1:]]
     width = usual_width(data) or len(header)
@@ -220,7 +239,7 @@ def _fit_header(header: Row, data: list[Row]) -> Row:
     if len(header) == width - 1 and _are_row_names(regular):
         return ["", *header]
     raise CsoptError(
-        f"the header {_quote(header)} has {len(header)} names, but rows such as "
+        f"In {path}, the header {_quote(header)} has {len(header)} names, but rows such as "
         f"{_quote(regular[0])} have {width} fields. Quote the values that hold the separator, "
         "such as decimal commas; if that line is no header, pass it with dataset.skip_rows."
     )

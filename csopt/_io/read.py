@@ -6,18 +6,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from csopt._base import CsoptError, Notes
+from csopt._base import CsoptError, Notes, choices_hint, limits
+from csopt._io.arff import Arff
 from csopt._io.cells import as_text
 from csopt._io.delimited import Delimited, find_separator, head_lines, numbered_rows
-from csopt._io.formats import Arff, Parquet, Workbook, sheet_rows, to_pandas
-from csopt._io.layout import Row
+from csopt._io.layout import Hints, Row
 from csopt._io.libsvm import Libsvm, looks_like_libsvm
-from csopt._io.packed import existing_file, find_encoding, first_bytes
-from csopt._io.source import Hints, Source
+from csopt._io.packed import ZIP, blocks_of_bytes, find_encoding
+from csopt._io.parquet import Parquet, parts_of, to_pandas
+from csopt._io.source import Source
+from csopt._io.workbook import Workbook, sheet_rows
 
 # A chunk of a file carries the file's decimal mark in its attrs, under this key.
 DECIMAL = "csopt.decimal"
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOK = (ZIP, b"\xd0\xcf\x11\xe0")
 _ARFF = re.compile(r"(?:\s|%.*\n)*+@(?:relation|attribute)\b", re.I)
 _PARQUET = b"PAR1\x15"
 _NOT_TABLES = {
@@ -28,8 +30,7 @@ _NOT_TABLES = {
 
 
 def open_source(path: Path | str, hints: Hints, notes: Notes) -> Source | Libsvm:
-    path = existing_file(path)
-    start = first_bytes(path)
+    path, start = _opening(path)
     if start.startswith(_PARQUET):
         return Parquet(path, notes)
     if start.startswith(_WORKBOOK):
@@ -37,7 +38,7 @@ def open_source(path: Path | str, hints: Hints, notes: Notes) -> Source | Libsvm
     encoding = find_encoding(path, hints.options.encoding, hints.encoding, notes)
     head = head_lines(path, encoding)
     if _ARFF.match("".join(head)) or (start.startswith(b"%") and b"@attribute" in start.lower()):
-        return Arff(path, encoding, notes)
+        return Arff(path, encoding, hints, notes)
     if looks_like_libsvm(head):
         return Libsvm(path, encoding)
     for kind, opening in _NOT_TABLES.items():
@@ -48,18 +49,18 @@ def open_source(path: Path | str, hints: Hints, notes: Notes) -> Source | Libsvm
 
 def read_rows(path: Path | str, hints: Hints, notes: Notes) -> tuple[list[Row], str | None]:
     """Every row of a small file as text, header and junk included, and its separator."""
-    path = existing_file(path)
-    start = first_bytes(path)
+    path, start = _opening(path)
     if start.startswith(_WORKBOOK):
         return sheet_rows(path, hints, notes), None
     if start.startswith(_PARQUET):
         source = Parquet(path, notes)
-        frame = pd.concat([pd.DataFrame(columns=source.names), *read_frames(source, notes)])
+        frame = to_pandas(source.head[:2_000])
         return [source.names, *frame.map(as_text).to_numpy().tolist()], None
-    encoding = find_encoding(path, None, hints.encoding, notes)
-    lines = head_lines(path, encoding, most_lines=2_000, most_characters=2**24)
+    lines = head_lines(path, find_encoding(path, None, None, notes), most=(2_000, 2**24))
     separator = find_separator(lines[:100], hints)
-    return [row for _, row in numbered_rows(lines, separator)], separator
+    rows = [row for _, row in numbered_rows(lines, separator)]
+    limits.check_spread(path, len(rows) * max(map(len, rows), default=0))
+    return rows, separator
 
 
 def read_frames(source: Source, notes: Notes) -> Iterator[pd.DataFrame]:
@@ -70,3 +71,24 @@ def read_frames(source: Source, notes: Notes) -> Iterator[pd.DataFrame]:
         if source.decimal:
             frame.attrs[DECIMAL] = source.decimal
         yield frame
+
+
+def _opening(path: Path | str) -> tuple[Path, bytes]:
+    """A path that holds something, and its first bytes."""
+    path = Path(path).expanduser()
+    try:
+        files = parts_of(path) if path.is_dir() else [path] if path.is_file() else []
+        others = [] if path.exists() else sorted(path.parent.glob(f"[!.]*{path.suffix}"))
+    except OSError as error:
+        raise CsoptError(f"Cannot read {path}: {error.strerror}.") from None
+    start = next(blocks_of_bytes(files[0]), b"") if files else b""
+    if start.startswith(_PARQUET) or (start and path.is_file()):
+        return path, start
+    if path.is_file():
+        raise CsoptError(f"{path} is empty. Export it again.")
+    if path.exists():
+        kind = "a folder, and not one of Parquet files" if path.is_dir() else "a pipe or device"
+        raise CsoptError(f"{path} is {kind}; name one file that holds the table.")
+    names = [other.name for other in others]
+    hint = choices_hint(path.name, names) if names else f"The working folder is {Path.cwd()}."
+    raise CsoptError(f"There is no file {path}. {hint}")

@@ -3,8 +3,8 @@
 import re
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,36 +12,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from csopt._base import CsoptError, DatasetSpec, Notes, limits
+from csopt._base import CsoptError, Notes, limits, shortened
 from csopt._io.cells import MISSING_NUMBER, as_text, note_missing, tidy, unique_names
-from csopt._io.layout import Row, is_quantity
+from csopt._io.layout import Hints, Row, find_layout, is_quantity
 from csopt._io.numerals import parse_number, plain_numbers
 from csopt.protocols import Array
 
+CHUNK_CELLS = 500_000
 _MARKS = pa.array(sorted(MISSING_NUMBER))
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.I)
 _REMARK = re.compile(r"[#`*(=-].*|\S+ \S+ .*|.*:.*", re.S)
 _MOST_FOOTER_ROWS = 10
 _CELLS_TO_JUDGE = 5_000
 _DECIMAL_MARKS = {"point": ".", "dot": ".", ".": ".", "comma": ",", ",": ","}
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What is known about a file before it is opened."""
-
-    options: DatasetSpec = field(default_factory=DatasetSpec)
-    names: Collection[str] = ()
-    """Names that the header should have."""
-    encoding: str | None = None
-    """The encoding of a file that came from the same place."""
-
-    @property
-    def decimal(self) -> str | None:
-        given = self.options.decimal
-        if given is not None and given not in _DECIMAL_MARKS:
-            raise CsoptError(f"dataset.decimal is point or comma; got {given!r}.")
-        return None if given is None else _DECIMAL_MARKS[given]
 
 
 class Source:
@@ -53,7 +36,9 @@ class Source:
     """The decimal mark otherwise; None if either is likely."""
     encoding: str | None = None
     target: str | None = None
+    weight: str | None = None
     categorical: Collection[str] = ()
+    _every_row = False
 
     def __init__(self, path: Path, header: Row | None, width: int, notes: Notes) -> None:
         limits.check_shape(path, 0, width)
@@ -69,10 +54,31 @@ class Source:
             "repair", "Numbered repeated column names", len(renamed), unit="name", examples=renamed
         )
 
-    def read_decimal(self, rows: Iterable[Row], hints: Hints, notes: Notes) -> None:
-        self.decimal = hints.decimal or find_decimal(rows)
-        if self.decimal == "," and hints.decimal is None:
+    def lay_out(self, path: Path, rows: list[Row], hints: Hints, notes: Notes) -> int:
+        """Set the source up from its first rows, and return how many stand above the data."""
+        header, start, width = find_layout(path, rows, hints, notes)
+        Source.__init__(self, path, header, width, notes)
+        self._every_row = hints.every_row
+        if (given := hints.options.decimal) is not None and given not in _DECIMAL_MARKS:
+            raise CsoptError(f"dataset.decimal is point or comma; got {given!r}.")
+        self.decimal = _DECIMAL_MARKS[given] if given else find_decimal(rows[start:])
+        if self.decimal == "," and not given:
             notes.repair("Read commas as decimal marks; dataset.decimal=point overrides that.")
+        if hints.decimal and hints.decimal != self.usual_decimal:
+            self.doubt_decimal(
+                rows[start:], "." if hints.decimal == "," else ",", hints.decimal, notes
+            )
+        return start
+
+    def doubt_decimal(self, rows: list[Row], mark: str, assumed: str, notes: Notes) -> None:
+        """Warn of a number such as 1.375, if nothing in the file tells what its `mark` means."""
+        cells = (cell for row in rows for cell in row if mark in cell and self.decimal is None)
+        if cell := next((c for c in cells if (n := parse_number(c)) and n.ambiguous), None):
+            notes.warn(
+                f"In numbers such as {cell!r}, {mark!r} is read as "
+                f"{'a decimal mark' if mark == assumed else 'parting thousands, as in training'}. "
+                f"If that is wrong, set dataset.decimal={'comma' if assumed == '.' else 'point'}."
+            )
 
     def raw_chunks(self, notes: Notes) -> Iterator[pa.Table]:
         raise NotImplementedError
@@ -86,7 +92,7 @@ class Source:
             if len(held) > 2:
                 yield held.pop(0)
         if held:
-            yield _without_footer(pa.concat_tables(held), notes)
+            yield _without_footer(pa.concat_tables(held), self._every_row, notes)
 
     def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
         """A function that hands over each whole column once, and lets go of it.
@@ -126,6 +132,9 @@ class Source:
         header = _rows_equal_to(chunk, self._header or []) & ~blank
         # A header such as 0, 1, 2 can also be a row of data.
         header &= not all(is_quantity(name) for name in self._header or () if name)
+        if self._every_row:
+            notes.tally("warning", "Kept rows without any value", blank.sum(), unit="row")
+            blank[:] = False
         notes.tally("repair", "Skipped empty rows", int(blank.sum()), unit="row")
         notes.tally("repair", "Skipped repeats of the header", int(header.sum()), unit="row")
         return chunk.filter(~(blank | header)) if (blank | header).any() else chunk
@@ -146,7 +155,7 @@ def find_decimal(rows: Iterable[Row]) -> str | None:
     """The decimal mark that most of the telling cells have."""
     votes = {".": 0, ",": 0}
     cells = (cell for row in rows for cell in row if "." in cell or "," in cell)
-    for cell, _ in zip(cells, range(_CELLS_TO_JUDGE), strict=False):
+    for cell in islice(cells, _CELLS_TO_JUDGE):
         if (number := parse_number(cell)) and None in (number.point, number.comma):
             mark = "." if number.comma is None else ","
             votes[mark] += mark in cell
@@ -208,27 +217,30 @@ def _rows_equal_to(chunk: pa.Table, row: Row) -> Array:
     return same
 
 
-def _without_footer(chunk: pa.Table, notes: Notes) -> pa.Table:
+def _without_footer(chunk: pa.Table, every_row: bool, notes: Notes) -> pa.Table:
     end = len(chunk)
     while end > max(1, len(chunk) - _MOST_FOOTER_ROWS) and chunk.num_columns > 1:
         row = [tidy(cells[end - 1].as_py() or "") for cells in chunk.itercolumns()]
-        if not _is_footer(row, chunk[: end - 1]):
-            break
         quoted = ", ".join(filter(None, row))
+        at = next((at for at, cell in enumerate(row) if cell), 0)
+        above = [cell or "" for cell in chunk[at][: end - 1].to_pylist()] if quoted else []
+        if not quoted or not _is_footer(row, at, above):
+            break
+        if every_row and not any(map(is_quantity, above[:50])):
+            notes.warn(f"The row {shortened(quoted)!r} looks like a total or remark, but is kept.")
+            break
         notes.tally("repair", "Skipped below the table", 1, unit="line", examples=[quoted])
         end -= 1
     return chunk[:end]
 
 
-def _is_footer(row: Row, above: pa.Table) -> bool:
-    """Whether a row is a total or a remark, and unlike the rows above it."""
-    first, *rest = [cell for cell in row if cell] or [""]
-    others = above.column(row.index(first))
+def _is_footer(row: Row, at: int, above: list[str]) -> bool:
+    """Whether a row is a total or a remark, and unlike the cells above its first."""
+    first, *rest = filter(None, row)
     if _TOTAL.fullmatch(first):
-        recurs = pc.any(pc.equal(pc.utf8_lower(others), first.lower())).as_py()
-        return all(map(is_quantity, rest)) and not recurs
-    usual = others[: max(1, min(len(others) - _MOST_FOOTER_ROWS, 50))].to_pylist()
-    return not rest and _is_remark(row[0]) and not any(_is_remark(cell or "") for cell in usual)
+        return all(map(is_quantity, rest)) and first.lower() not in map(str.lower, above)
+    usual = above[: max(1, min(len(above) - _MOST_FOOTER_ROWS, 50))]
+    return not (rest or at) and _is_remark(first) and not any(map(_is_remark, usual))
 
 
 def _is_remark(cell: str) -> bool:

@@ -1,89 +1,82 @@
 """Writing a table, chunk by chunk, so that no text in it can become a formula."""
 
 import gzip
+import io
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from csopt._base import CsoptError, replacing
+from csopt._base import CsoptError, cannot_write, replacing
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@＝＋－＠]")  # noqa: RUF001 - spreadsheets take these too
 _HARMLESS = re.compile(r"[+-]+|[+-](\d[\d,]*\.?\d*|\.\d+)(e[+-]?\d+)?%?", re.I | re.ASCII)
 _ROWS_OF_A_SHEET = 1_048_576
 
 
-def defuse(text: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run; -1 stays as it is."""
-    if isinstance(text, str) and _FORMULA.match(text) and not _HARMLESS.fullmatch(text):
-        return f"'{text}"
-    return text
-
-
 def write_table(chunks: Iterable[pd.DataFrame], path: Path | str | None) -> None:
     """Write in the format of the path's extension, CSV by default, or to standard output."""
     if path is None or str(path) == "-":
-        _write_delimited(chunks, _print, ",")
+        for text in _delimited(chunks, ","):
+            _print(text)
         return
     path = Path(path).expanduser()
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] or [""]
-    separator = "\t" if ".tsv" in suffixes else ","
     if path.is_dir():
         raise CsoptError(f"{path} is a folder; name a file to write, such as decisions.csv.")
     if suffixes[-1] in (".xls", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst"):
         raise CsoptError(f"Cannot write {path}: use .csv, .tsv, .csv.gz, .parquet or .xlsx.")
-    if path.exists() and not path.is_file():
-        # A pipe or /dev/null must be written to, not replaced.
-        with path.open("wb") as device:
-            _write_delimited(chunks, device.write, separator)
-        return
-    with replacing(path) as scratch:
+    opener: Any = gzip.open if suffixes[-1] == ".gz" else open
+    with replacing(path) as scratch, opener(scratch, "wb") as file:
         if suffixes[-1] in (".parquet", ".pq"):
-            _write_parquet(chunks, scratch)
+            _write_parquet(chunks, file)
         elif suffixes[-1] == ".xlsx":
-            _write_workbook(chunks, scratch)
+            _write_workbook(chunks, file)
         else:
-            with gzip.open(scratch, "wb") if suffixes[-1] == ".gz" else scratch.open("wb") as file:
-                _write_delimited(chunks, file.write, separator)
+            file.writelines(
+                map(str.encode, _delimited(chunks, "\t" if ".tsv" in suffixes else ","))
+            )
 
 
-def _print(data: bytes) -> None:
-    if hasattr(sys.stdout, "buffer"):
-        # The table is UTF-8 whatever the terminal's locale.
-        sys.stdout.flush()
-        sys.stdout.buffer.write(data)
-    else:
-        sys.stdout.write(data.decode())
-    sys.stdout.flush()
+def _print(text: str) -> None:
+    try:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise cannot_write("the standard output", error) from error
 
 
-def _write_delimited(
-    chunks: Iterable[pd.DataFrame], write: Callable[[bytes], object], separator: str
-) -> None:
+def _delimited(chunks: Iterable[pd.DataFrame], separator: str) -> Iterator[str]:
     for number, chunk in enumerate(chunks):
-        safe = chunk.set_axis([_field(name) for name in chunk.columns], axis=1)
+        safe = chunk.set_axis([_defused(name) for name in chunk.columns], axis=1)
         for at, dtype in enumerate(chunk.dtypes):
             if dtype.kind == "O":
-                cells = [_field(cell) for cell in chunk.iloc[:, at].tolist()]
+                cells = [_defused(cell) for cell in chunk.iloc[:, at].tolist()]
                 safe.isetitem(at, pd.array(cells, dtype=object))
-        text = safe.to_csv(sep=separator, index=False, header=not number, lineterminator="\n")
-        write(text.encode())
+        yield safe.to_csv(sep=separator, index=False, header=not number, lineterminator="\n")
 
 
-def _field(cell: Any) -> Any:
+def _defused(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run; -1 stays as it is."""
+    if not isinstance(cell, str):
+        return cell
+    runs = _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
     # The csv module leaves a carriage return unquoted, and it would start a new row.
-    return defuse(cell).replace("\r", "\n") if isinstance(cell, str) else cell
+    return (f"'{cell}" if runs else cell).replace("\r", "\n")
 
 
-def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
+def _write_parquet(chunks: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
     tables = map(_as_arrow, chunks)
     first = next(tables, pa.table({}))
-    with path.open("wb") as file, pq.ParquetWriter(file, first.schema) as writer:
+    with pq.ParquetWriter(file, first.schema) as writer:
         writer.write_table(first)
         for table in tables:
             writer.write_table(table.cast(first.schema))
@@ -91,15 +84,14 @@ def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
 
 def _as_arrow(chunk: pd.DataFrame) -> pa.Table:
     # Decisions such as 0, 1 and "review" have no one type but text.
-    mixed = [name for name, cells in chunk.items() if _is_mixed(cells)]
-    return pa.Table.from_pandas(chunk.astype(dict.fromkeys(mixed, "str")), preserve_index=False)
+    kinds = {
+        name: pd.api.types.infer_dtype(chunk[name]) for name in chunk if chunk[name].dtype == "O"
+    }
+    mixed = {name: "str" for name, kind in kinds.items() if kind not in ("decimal", "bytes")}
+    return pa.Table.from_pandas(chunk.astype(mixed), preserve_index=False)
 
 
-def _is_mixed(cells: pd.Series) -> bool:
-    return cells.dtype == object and pd.api.types.infer_dtype(cells) not in ("decimal", "bytes")
-
-
-def _write_workbook(chunks: Iterable[pd.DataFrame], path: Path) -> None:
+def _write_workbook(chunks: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell
 
@@ -123,4 +115,4 @@ def _write_workbook(chunks: Iterable[pd.DataFrame], path: Path) -> None:
                 sheet.append([cell(value) for value in row])
     finally:
         # Saving is what releases the sheet's temporary file.
-        book.save(path)
+        book.save(file)

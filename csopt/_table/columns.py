@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from csopt._base import Notes, limits
-from csopt._io import distinct, note_missing, value_keys
+from csopt._io import distinct, note_missing, usual_spellings, value_keys
 from csopt._table.numeric import Number, Style, as_number
 from csopt.protocols import Array
 
@@ -37,13 +38,13 @@ class Text:
 
     def read(self, cells: pd.Series, notes: Notes, decimal: str | None = None) -> pd.Categorical:
         codes, texts = distinct(cells)
-        keys = value_keys(texts, self.case_sensitive)
+        keys = value_keys(texts, self.case_sensitive, self._positions)
         unseen = np.array([bool(key) and key not in self._positions for key in keys], dtype=bool)
         n_unseen = unseen[codes].sum()
-        # New shops or customers are routine; a new coding of a few categories is not.
-        recoded = len(self.categories) <= _FEW_CATEGORIES and n_unseen > max(
-            len(cells) / 2, _FEW_CATEGORIES
-        )
+        # New shops or customers are routine; a new coding of the whole column is not.
+        n_filled = np.array([bool(key) for key in keys], dtype=bool)[codes].sum()
+        share = 0.5 if len(self.categories) <= _FEW_CATEGORIES else 0.9
+        recoded = n_unseen > max(share * n_filled, _FEW_CATEGORIES) or n_unseen == n_filled > 2
         notes.tally(
             "warning" if recoded else "repair",
             "Read as missing the categories that training did not see",
@@ -56,6 +57,18 @@ class Text:
     def feature(self, codes: Array, keys: list[str]) -> pd.Categorical:
         positions = np.array([self._positions.get(key, -1) for key in keys], dtype=np.int32)
         return pd.Categorical.from_codes(positions[codes], dtype=self._dtype, validate=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": "text",
+            "name": self.name,
+            "categories": list(self.categories),
+            "case_sensitive": self.case_sensitive,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Text:
+        return cls(stored["name"], tuple(stored["categories"]), stored["case_sensitive"])
 
 
 Column: TypeAlias = Number | Text
@@ -83,19 +96,13 @@ def _fit_text(
         limits.MOST_CATEGORIES,
         "Leave it out with dataset.drop.",
     )
-    keys = value_keys(texts, style.case_sensitive)
+    keys, exact = value_keys(texts, style.case_sensitive), style.case_sensitive
+    # Whoever declares both a and A as categories means two.
+    if isinstance(cells.dtype, pd.CategoricalDtype) and len(set(keys)) < len(keys):
+        apart = value_keys(texts, True)
+        keys, exact = (apart, True) if len(set(apart)) > len(set(keys)) else (keys, exact)
     counts = np.bincount(codes, minlength=len(texts))
     note_missing(name, texts, counts * np.array([not key for key in keys], dtype=bool), notes)
-    usual: dict[str, int] = {}
-    for at in np.argsort(-counts, kind="stable").tolist():
-        if keys[at] and usual.setdefault(keys[at], at) != at:
-            notes.tally(
-                "repair",
-                "Merged categories that differ only in case, spaces or the way of writing",
-                counts[at],
-                column=name,
-                examples=[texts[at]],
-                remedy="dataset.case_sensitive=true keeps upper and lower case apart.",
-            )
-    column = Text(name, tuple(sorted(usual)), style.case_sensitive)
+    usual = usual_spellings("categories", name, texts, keys, counts, notes)
+    column = Text(name, tuple(sorted(usual)), exact)
     return column, column.feature(codes, keys)

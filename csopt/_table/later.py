@@ -1,14 +1,14 @@
 """Later files, opened with the columns of training in mind."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from csopt._base import CsoptError, CsoptWarning, DatasetSpec, Notes, counted, listing
+from csopt._base import CsoptError, DatasetSpec, Notes, counted, listing
 from csopt._io import Hints, Libsvm, Source, no_rows, open_source, read_frames, unique_names
 from csopt._table.columns import Text
+from csopt._table.numeric import Number
 from csopt._table.schema import Schema
 
 _FEW = 5
@@ -30,7 +30,11 @@ def aligned(matrix: Any, schema: Schema, notes: Notes) -> Any:
 
 
 def open_later(
-    path: Path | str, schema: Schema, notes: Notes, options: DatasetSpec | None = None
+    path: Path | str,
+    schema: Schema,
+    notes: Notes,
+    options: DatasetSpec | None = None,
+    every_row: bool = False,
 ) -> Source | Libsvm:
     """Open a file that should have the columns of training, naming them if it has no header."""
     options = options or DatasetSpec()
@@ -38,7 +42,11 @@ def open_later(
         # Among words alone, a first row of data cannot be told from a header.
         options = replace(options, header=bool(options.header))
     expected = schema.columns if schema.named else ()
-    source = open_source(path, Hints(options, expected, schema.encoding), notes)
+    numbers = [column for column in schema.features if isinstance(column, Number)]
+    decimal = "," if any(column.decimal == "," for column in numbers) else schema.style.decimal
+    dates = {column.name for column in numbers if column.dates}
+    hints = Hints(options, expected, schema.encoding, decimal, dates, every_row)
+    source = open_source(path, hints, notes)
     if isinstance(source, Source) and not (source.named and schema.named):
         _name_by_position(source, schema, notes)
     if isinstance(source, Source) and schema.style.decimal is None:
@@ -67,25 +75,20 @@ def _name_by_position(source: Source, schema: Schema, notes: Notes) -> None:
         notes.warn("The training data had no column names, so columns are matched by position.")
 
 
-def read_chunks(path: Path | str, schema: Schema, notes: Notes | None = None) -> Iterator[Any]:
-    """A file's rows, a few megabytes at a time: frames of all its columns, or sparse matrices.
-
-    Without `notes` to take them, doubts are raised as warnings.
-    """
-    found = Notes() if notes is None else notes
-    source = open_later(path, schema, found)
-    chunks: Iterator[Any]
-    if isinstance(source, Libsvm):
-        chunks = (aligned(matrix, schema, found) for matrix, _ in source.chunks())
-    else:
-        chunks = read_frames(source, found)
+def read_chunks(
+    path: Path | str,
+    schema: Schema,
+    notes: Notes,
+    options: DatasetSpec | None = None,
+    every_row: bool = True,
+) -> Iterator[Any]:
+    """A file's rows, a few megabytes at a time: frames of all its columns, or sparse matrices."""
+    source = open_later(path, schema, notes, options, every_row)
     n_rows = 0
-    for chunk in chunks:
-        if chunk.shape[0]:
-            n_rows += chunk.shape[0]
-            yield chunk
+    for chunk in source.chunks() if isinstance(source, Libsvm) else read_frames(source, notes):
+        rows = aligned(chunk[0], schema, notes) if isinstance(source, Libsvm) else chunk
+        if rows.shape[0]:
+            n_rows += rows.shape[0]
+            yield rows
     if not n_rows:
         raise no_rows(source.path)
-    for note in found if notes is None else ():
-        if note.kind == "warning":
-            warnings.warn(note.text, CsoptWarning, stacklevel=2)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +20,9 @@ from csopt._io import (
     decimal_marks,
     distinct,
     first_row,
+    in_one_century,
     is_missing_number,
+    is_open_date,
     looks_like_date,
     note_missing,
     parse_dates,
@@ -29,10 +34,13 @@ from csopt.protocols import Array
 
 # Leaves room for sums in float32, whose largest value is 3.4e38.
 LARGEST = 1e30
+_DRESS = re.compile(r"[^\w.+-]|-$|\..*\.")
 _SAMPLE = 10_000
 _TEXT_SAMPLE = 500
 _FEW_VALUES = 10
 _LAST_SERIAL_DAY = 100_000
+# Days this far from 1900, such as 9999-12-31 and 0001-01-01, stand for none.
+_OPEN_DAY = 500_000
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,19 @@ class Number:
     origin: float = 0.0
     scale: float = 1.0
     """Features are (value - origin) / scale, where float32 would blur the values themselves."""
+    latest: float | None = None
+    """The last day that a two-digit year can mean. 0 until one is seen; None in release 0.1."""
+
+    def to_json(self) -> dict[str, Any]:
+        written = {"decimal": self.decimal, "unit": self.unit}
+        dates = {"dates": self.dates, "day_first": self.day_first, "latest": self.latest}
+        scaled = {"origin": self.origin, "scale": self.scale}
+        return {"kind": "number", "name": self.name, **written, **dates, **scaled}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Number:
+        keys = ("name", "decimal", "unit", "dates", "day_first", "origin", "scale")
+        return cls(**{key: stored[key] for key in keys}, latest=stored.get("latest"))
 
     def read(self, cells: pd.Series, notes: Notes, decimal: str | None = None) -> Array:
         """The cells of later rows as a feature."""
@@ -79,7 +100,7 @@ class Number:
         column, values = parse(self, texts, counts, notes)
         gaps = np.isnan(values)
         unread = gaps.copy()
-        unread[gaps] = [not is_missing_number(text) for text in compress(texts, gaps)]
+        unread[gaps] = [not _is_missing(text) for text in compress(texts, gaps)]
         if counts[unread].sum() > len(cells) / 2:
             raise CsoptError(
                 f"Column {self.name!r} should hold {'dates' if self.dates else 'numbers'}, but "
@@ -127,17 +148,17 @@ def as_number(name: str, cells: pd.Series, style: Style, notes: Notes) -> Number
     if cells.dtype.kind == "c":
         raise CsoptError(f"Complex data not supported: give the parts of {name!r} as two columns.")
     if cells.dtype.kind in "biufmM":
-        return replace(number, dates=cells.dtype.kind == "M")
+        return replace(number, dates=True, latest=0) if cells.dtype.kind == "M" else number
     step = len(cells) // _SAMPLE + 1
     codes, texts = distinct(cells if step == 1 else cells.dropna().iloc[::step])
-    present = codes[np.array([not is_missing_number(text) for text in texts], dtype=bool)[codes]]
+    present = codes[np.array([not _is_missing(text) for text in texts], dtype=bool)[codes]]
     if not len(present):
         return None
     sample = np.random.default_rng(0).permutation(present)[:_TEXT_SAMPLE]
     sampled, counts = np.unique(sample, return_counts=True)
     texts = [texts[at] for at in sampled]
     if np.average([looks_like_date(text) for text in texts], weights=counts) >= 0.9:
-        return replace(number, dates=True)
+        return replace(number, dates=True, latest=0)
     numerals = [parse_numeral(text) for text in texts]
     units = {numeral.unit for numeral in numerals if numeral}
     if len(units) == 1 and len(texts) > _FEW_VALUES:
@@ -159,8 +180,11 @@ def as_number(name: str, cells: pd.Series, style: Style, notes: Notes) -> Number
 def _typed_values(cells: pd.Series, column: Number) -> Array | None:
     """The values of cells that need no interpretation."""
     kind = cells.dtype.kind
-    if kind == "M":
-        return days(cells) if column.dates else None
+    if kind == "M" and column.dates:
+        values = days(cells)
+        return (
+            values if column.latest is None else np.where(abs(values) < _OPEN_DAY, values, np.nan)
+        )
     if kind == "m":
         return cells.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
     if column.dates or column.unit == "%":
@@ -173,6 +197,10 @@ def _typed_values(cells: pd.Series, column: Number) -> Array | None:
     if isinstance(cells.dtype, pd.StringDtype):
         return plain_numbers(pa.array(cells.array), column.decimal)
     return None
+
+
+def _is_missing(text: str) -> bool:
+    return is_missing_number(text) or is_open_date(text)
 
 
 def _fits(numeral: Numeral | None, column: Number) -> bool:
@@ -191,10 +219,10 @@ def _parse_numbers(
         if decimal is None and numeral.ambiguous and "," in texts[at]:
             raise CsoptError(
                 f"In column {column.name!r}, {texts[at]!r} could have a decimal comma or a "
-                "thousands separator. Train with dataset.decimal=comma or dataset.decimal=point."
+                "thousands separator. Set dataset.decimal=comma or dataset.decimal=point."
             )
         values[at] = numeral.value(decimal)
-    dressed = [at for at in numerals if numerals[at].unit or not _is_bare(texts[at])]
+    dressed = [at for at in numerals if numerals[at].unit or _DRESS.search(tidy(texts[at]))]
     notes.tally(
         "repair",
         "Read numbers written with separators, signs or units",
@@ -212,19 +240,13 @@ def _parse_numbers(
     return replace(column, decimal=decimal, unit=unit), values
 
 
-def _is_bare(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return tidy(text).isalpha()
-    return True
-
-
 def _parse_dates(
     column: Number, texts: list[str], counts: Array, notes: Notes
 ) -> tuple[Number, Array]:
     day_first = day_comes_first(texts, column.name, column.day_first)
-    values = parse_dates(texts, day_first)
+    values, latest = parse_dates(texts, day_first), column.latest
+    if latest is not None:
+        values, latest = in_one_century(column.name, texts, values, latest, notes)
     for at in np.flatnonzero(np.isnan(values)):
         numeral = parse_numeral(texts[at])
         if numeral and not numeral.unit and 0 < numeral.value(column.decimal) < _LAST_SERIAL_DAY:
@@ -239,4 +261,4 @@ def _parse_dates(
         counts[~np.isnan(values)].sum(),
         column=column.name,
     )
-    return replace(column, day_first=day_first), values
+    return replace(column, day_first=day_first, latest=latest), values

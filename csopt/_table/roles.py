@@ -30,6 +30,8 @@ class Roles:
             for key in ("drop", "keep", "categorical")
         )
         target = single.setdefault("target", default_target)
+        if source.weight is not None and source.weight not in drop:
+            single.setdefault("weight", source.weight)
         others = {role: [name] for role, name in single.items() if role != "target"}
         for key, names in {**others, "drop": drop, "keep": keep}.items():
             if target in names:

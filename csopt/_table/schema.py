@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,11 +13,14 @@ import pandas as pd
 from scipy import sparse
 
 from csopt._base import CsoptError, CsoptWarning, Notes, counted, limits, listing
-from csopt._io import DECIMAL, distinct, first_row, value_keys
+from csopt._io import DECIMAL, distinct, first_row, tidy, value_keys
 from csopt._table.columns import Column, Text, fit_column
 from csopt._table.frames import as_frame, column_of, match_names, names_of
 from csopt._table.numeric import LARGEST, Number, Style, as_number
 from csopt.protocols import Array
+
+_KINDS: dict[str, type[Column]] = {"number": Number, "text": Text}
+_STYLE_KEYS = ("decimal", "day_first", "case_sensitive")
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,8 @@ class Schema:
     def groups(self, frame: Any, name: object) -> Array:
         """A column as texts that are equal for one group, in any file; empty for a gap."""
         codes, texts = distinct(self.cells(frame, name))
-        return np.array(value_keys(texts, self.style.case_sensitive), dtype=object)[codes]
+        keys = value_keys(texts, self.style.case_sensitive, set(map(tidy, texts)))
+        return np.array(keys, dtype=object)[codes]
 
     def positions(self, names: Sequence[str], named: bool = True) -> Sequence[int]:
         """Where each feature stands among `names`."""
@@ -120,26 +124,53 @@ class Schema:
         return next((names for names in sets if len(names) == width), None)
 
     def to_json(self) -> dict[str, Any]:
-        stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return stored | {
-            "features": [_column_to_json(column) for column in self.features],
+        return {
+            "features": [column.to_json() for column in self.features],
+            "sparse_width": self.sparse_width,
+            "first_index": self.first_index,
+            "named": self.named,
             "file_columns": list(self.file_columns),
             "roles": dict(self.roles),
-            "style": asdict(self.style),
+            "style": {key: getattr(self.style, key) for key in _STYLE_KEYS},
+            "encoding": self.encoding,
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Schema:
-        rebuilt = {
-            "features": tuple(_column_from_json(**column) for column in stored["features"]),
-            "file_columns": tuple(stored["file_columns"]),
-            "style": Style(**stored["style"]),
-        }
-        return cls(**{**stored, **rebuilt})
+        return cls(
+            features=tuple(_KINDS[one["kind"]].from_json(one) for one in stored["features"]),
+            file_columns=tuple(stored["file_columns"]),
+            style=Style(**{key: stored["style"][key] for key in _STYLE_KEYS}),
+            **{
+                key: stored[key]
+                for key in ("sparse_width", "first_index", "named", "roles", "encoding")
+            },
+        )
+
+    def with_day_first(self, day_first: bool | None) -> Schema:
+        """For rows whose dates are said to have this order, whatever those of training had."""
+        if day_first is None:
+            return self
+        features = (
+            replace(c, day_first=day_first) if isinstance(c, Number) else c for c in self.features
+        )
+        return replace(
+            self, features=tuple(features), style=replace(self.style, day_first=day_first)
+        )
 
     def _table(self, X: Any, notes: Notes) -> pd.DataFrame:
         frame, named = as_frame(X.toarray() if sparse.issparse(X) else X)
-        positions = self.positions(names_of(frame), named)
+        names = names_of(frame)
+        # 0, 1, 2 are names too, if a frame has them and training had the same in another order.
+        named |= isinstance(X, pd.DataFrame) and set(self.columns) <= set(names)
+        if (
+            named
+            and not self.named
+            and not set(self.columns) <= set(names)
+            and frame.columns.dtype.kind == "i"
+        ):
+            notes.warn("The training data had no column names, so columns are matched by position.")
+        positions = self.positions(names, named)
         if (features := self._clean_numbers(frame, positions)) is not None:
             return features
         decimal = frame.attrs.get(DECIMAL)
@@ -200,20 +231,3 @@ class Schema:
             f"{self.sparse_width or len(self.features):,}. Without names to match, they must be "
             "the same columns in the same order."
         )
-
-
-def _column_to_json(column: Column) -> dict[str, Any]:
-    if isinstance(column, Number):
-        return {"kind": "number", **asdict(column)}
-    return {
-        "kind": "text",
-        "name": column.name,
-        "categories": list(column.categories),
-        "case_sensitive": column.case_sensitive,
-    }
-
-
-def _column_from_json(kind: str, **fields: Any) -> Column:
-    if kind == "number":
-        return Number(**fields)
-    return Text(**{**fields, "categories": tuple(fields["categories"])})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from csopt._base import CsoptError, Notes, choices_hint, limits, listing
-from csopt._io import as_text, distinct, first_row, tidy, value_key, value_keys
+from csopt._io import as_text, distinct, first_row, tidy, usual_spellings, value_key, value_keys
 from csopt._math import Label, sorted_labels
 from csopt._table.frames import column_of
 from csopt.protocols import Array
@@ -63,7 +63,7 @@ class Target:
 
     def find(self, label: Any) -> int | None:
         """The position of the class that a user means by `label`."""
-        keys = [value_key(as_text(known), self.case_sensitive) for known in self.classes]
+        keys = _label_keys([as_text(known) for known in self.classes], self.case_sensitive)
         key = _find_key(label, keys, self.case_sensitive)
         return None if key is None else keys.index(key)
 
@@ -81,11 +81,9 @@ class Target:
     def read(self, cells: pd.Series, notes: Notes) -> Array:
         """The class of each cell, or UNLABELLED."""
         codes, texts = distinct(cells)
-        keys = _label_keys(texts, self.case_sensitive)
-        known = self.merged or {
-            _label_keys([as_text(label)], self.case_sensitive)[0]: position
-            for position, label in enumerate(self.classes)
-        }
+        own = _label_keys([as_text(label) for label in self.classes], self.case_sensitive)
+        known = self.merged or {key: position for position, key in enumerate(own)}
+        keys = _label_keys(texts, self.case_sensitive, known)
         gaps = {""} | (_NO_NUMBER if _are_numbers(known) else set())
         unknown = np.array([key not in known and key.lower() not in gaps for key in keys], bool)
         positions = np.array([known.get(key, UNLABELLED) for key in keys], dtype=np.intp)
@@ -106,11 +104,18 @@ class Target:
         return positions[codes]
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "classes": list(self.classes)}
+        return {
+            "name": self.name,
+            "classes": list(self.classes),
+            "positive": self.positive,
+            "merged": self.merged and dict(self.merged),
+            "case_sensitive": self.case_sensitive,
+        }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Target:
-        return cls(**{**stored, "classes": tuple(stored["classes"])})
+        rest = {key: stored[key] for key in ("positive", "merged", "case_sensitive")}
+        return cls(stored["name"], tuple(stored["classes"]), **rest)
 
 
 def check_class_count(name: str, count: int) -> None:
@@ -128,11 +133,11 @@ def _check_count(name: str, labels: Sequence[Label], n_rows: int) -> None:
         )
 
 
-def _label_keys(texts: Sequence[str], case_sensitive: bool) -> list[str]:
+def _label_keys(texts: Sequence[str], case_sensitive: bool, known: Any = None) -> list[str]:
     # NumPy writes a label as 1.000000000000000000e+00.
     return [
         value_key(repr(float(key))) if "e+" in key.lower() and _NUMBER.fullmatch(key) else key
-        for key in value_keys(texts, case_sensitive)
+        for key in value_keys(texts, case_sensitive, known)
     ]
 
 
@@ -146,32 +151,21 @@ def _labels(
     """For each label's key, its commonest spelling and its number of rows."""
     codes, texts = distinct(cells)
     keys = _label_keys(texts, case_sensitive)
-    rows = np.bincount(codes, minlength=len(texts)).tolist()
+    rows = np.bincount(codes, minlength=len(texts))
     certain = {key for key in keys if key and key.lower() not in _NO_NUMBER}
     numeric = len(certain) > 1 and _are_numbers(certain)
-    spellings: dict[str, str] = {}
-    counts: dict[str, int] = {}
-    for at in sorted(range(len(texts)), key=lambda at: (-rows[at], len(texts[at]), texts[at])):
-        key = keys[at]
-        if not key or (numeric and key not in certain):
-            continue
-        if key in spellings:
-            notes.tally(
-                "repair",
-                "Merged labels that differ only in case, spaces or the way of writing",
-                rows[at],
-                unit="row",
-                examples=[f"{texts[at]} with {spellings[key]}"],
-                remedy="dataset.case_sensitive=true keeps upper and lower case apart.",
-            )
-        spellings.setdefault(key, tidy(texts[at]))
-        counts[key] = counts.get(key, 0) + rows[at]
+    keys = [key if key in certain or not numeric else "" for key in keys]
+    usual = usual_spellings("labels", name, texts, keys, rows, notes)
+    spellings, counts = {key: tidy(text) for key, text in usual.items()}, dict.fromkeys(usual, 0)
+    for key, count in compress(zip(keys, rows.tolist(), strict=True), keys):
+        counts[key] += count
     if doubtful := [text for text in spellings.values() if text.lower() in ("na", "null")]:
         notes.warn(
             f"{listing(doubtful)} in {name!r} is taken as a class. If it marks rows without a "
             "label, leave those cells empty."
         )
-    if numeric and not any(_PADDED.fullmatch(text) for text in spellings.values()):
+    codes_differ = any(key != value_key(key, True) for key in spellings)
+    if numeric and not codes_differ and not any(map(_PADDED.fullmatch, spellings.values())):
         whole = all(key.lstrip("-").isdigit() for key in spellings)
         return {key: int(key) if whole else float(key) for key in spellings}, counts
     if cells.dtype.kind == "b":
@@ -180,7 +174,7 @@ def _labels(
 
 
 def _find_key(label: Any, keys: Sequence[str], case_sensitive: bool) -> str | None:
-    if (key := value_key(as_text(label), case_sensitive)) in keys:
+    if (key := _label_keys([as_text(label)], case_sensitive, keys)[0]) in keys:
         return key
     # YAML turns an unquoted yes or no into a truth value.
     words = (_YES if label else _NO)[:3] if isinstance(label, bool) else ()

@@ -88,7 +88,7 @@ def test_a_file_without_a_header_is_addressed_by_position(tmp_path):
     for later in (frame, frame[["amount", "city"]]):
         for end in ("\n", ",\n"):
             path = saved(tmp_path, later.to_csv(index=False, header=False).replace("\n", end))
-            (chunk,) = read_chunks(path, result.schema)
+            (chunk,) = read_chunks(path, result.schema, Notes())
             pd.testing.assert_frame_equal(result.schema.apply(chunk), result.data.features)
 
 
@@ -150,7 +150,7 @@ def test_a_short_row_is_padded_and_named(tmp_path):
 def test_last_rows_like_the_others_are_no_footer(tmp_path):
     reviews = pd.DataFrame({"review": ["Total", "not at all good", "a very fine day"] * 6})
     schema = loaded(saved(tmp_path, reviews.assign(y=[0, 1] * 9))).schema
-    (chunk,) = read_chunks(saved(tmp_path, reviews.assign(y=None)), schema)
+    (chunk,) = read_chunks(saved(tmp_path, reviews.assign(y=None)), schema, Notes())
     assert chunk["review"].tolist() == reviews["review"].tolist()
 
 
@@ -166,7 +166,9 @@ def test_prediction_streams_every_column_as_written(tmp_path):
     frame = loans(200)
     result = loaded(saved(tmp_path, frame))
     identifiers = [f"{number:05}" for number in range(200)]
-    chunks = list(read_chunks(saved(tmp_path, frame.assign(id=identifiers)), result.schema))
+    chunks = list(
+        read_chunks(saved(tmp_path, frame.assign(id=identifiers)), result.schema, Notes())
+    )
     assert max(map(len, chunks)) < 50
     assert pd.concat(chunks)["id"].tolist() == identifiers
     features = pd.concat(map(result.schema.apply, chunks), ignore_index=True)
@@ -175,5 +177,5 @@ def test_prediction_streams_every_column_as_written(tmp_path):
 
 def test_a_model_of_one_column_keeps_separators_inside_its_cells(tmp_path):
     schema = loaded(saved(tmp_path, "x;y\n1,5;a\n2,5;b\n")).schema
-    (chunk,) = read_chunks(saved(tmp_path, "x\n1,5\n3,25\n"), schema)
+    (chunk,) = read_chunks(saved(tmp_path, "x\n1,5\n3,25\n"), schema, Notes())
     assert schema.apply(chunk)["x"].tolist() == [1.5, 3.25]

@@ -95,7 +95,7 @@ def test_parquet_types_are_kept(tmp_path):
     assert features["code"].tolist() == ["7", "8", "7"]
     assert len(set(result.data.groups)) == 3
     assert result.target.classes == (False, True)
-    (chunk,) = read_chunks(tmp_path / "rows.csv", result.schema)
+    (chunk,) = read_chunks(tmp_path / "rows.csv", result.schema, Notes())
     pd.testing.assert_frame_equal(result.schema.apply(chunk), features)
 
 

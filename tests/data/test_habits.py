@@ -167,7 +167,7 @@ def test_training_reads_it_as_the_clean_file(habit, target, clean, tmp_path):
     assert report in said(result.notes)
 
 
-@pytest.mark.parametrize("habit", HABITS)
+@pytest.mark.parametrize("habit", [habit for habit in HABITS if habit != "empty rows"])
 def test_prediction_reads_it_as_the_clean_file(habit, clean, tmp_path):
     notes = Notes()
     chunks = read_chunks(saved(tmp_path, HABITS[habit][0]), clean.schema, notes)

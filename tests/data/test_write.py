@@ -3,12 +3,9 @@ import csv
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from csopt import CsoptError
 from csopt._io import write_table
-from csopt._io.write import defuse
 
 TEXTS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t1", "-1", "+1.5", "-", "a=b", "é\nx"]
 FRAME = pd.DataFrame({"=name": TEXTS, "number": -1.5})
@@ -21,11 +18,6 @@ def test_text_cannot_become_a_formula_and_numbers_stay(tmp_path):
     assert header == ["'=name", "number"]
     assert [row[0] for row in rows] == [f"'{text}" for text in TEXTS[:6]] + TEXTS[6:]
     assert {row[1] for row in rows} == {"-1.5"}
-
-
-@given(st.floats(allow_nan=False, allow_infinity=False) | st.integers())
-def test_a_label_that_is_a_number_is_never_touched(number):
-    assert defuse(str(number)) == str(number)
 
 
 def test_a_workbook_stores_text_as_text(tmp_path):
