@@ -14,7 +14,7 @@ MOST_UNPACKED_BYTES = 64 * 2**30
 # Real tables shrink 3 to 100 times; only a small file may shrink more than this.
 MOST_EXPANSION = 500
 SMALL_UNPACKED_BYTES = 32 * 2**20
-MOST_CELLS_A_BYTE = 200
+MOST_CELLS_A_BYTE = 50
 SMALL_CELLS = 10_000_000
 
 

@@ -78,9 +78,9 @@ class Arff(Source):
                     yield number, content
 
     def _row(self, line: str, number: int) -> Row:
-        limits.check_spread(self.path, (number - self._lines_above) * len(self.names))
         line, weight, *_ = [*_WEIGHT.split(line), "1"] if self.weight else (line, "")
         if line.startswith("{") and line.endswith("}"):
+            limits.check_spread(self.path, (number - self._lines_above) * len(self.names))
             given = {int(at): _unquoted(value) for at, value in _FIELD.findall(line[1:-1])}
             row = [given.pop(at, zero) for at, zero in enumerate(self._zeros)] + [*given.values()]
         else:

@@ -33,6 +33,8 @@ class Delimited(Source):
         self.encoding = encoding
         skipped = hints.options.skip_rows or 0
         head = head_lines(path, encoding, skipped)
+        fields = (max(map(line.count, ",;|\t")) for line in head)
+        limits.check_shape(path, 0, min(fields, default=0) + 1)
         self._separator = find_separator(head, hints)
         numbered = list(numbered_rows(head, self._separator))
         rows = [row for _, row in numbered]
@@ -64,7 +66,7 @@ class Delimited(Source):
         if '"' in block and (separator == SPACES or (spaced and ' "' in block)):
             return None
         # A missing value in a table of one column is an empty line.
-        data, skips = block.encode(), len(self.names) > 1 or not self._every_row
+        data, skips = block.encode(), len(self.names) > 1 or not self.hints.every_row
         try:
             chunk = arrow_csv.read_csv(
                 pa.BufferReader(data),
@@ -109,8 +111,13 @@ class Delimited(Source):
                     examples=[where],
                     remedy="Check that no field was lost from the middle.",
                 )
-            if len(row) > 1 or any(map(tidy, row)) or (row and not self._every_row) or width == 1:
-                limits.check_spread(self.path, (lines_above + len(rows)) * width)
+            if (
+                len(row) > 1
+                or any(map(tidy, row))
+                or (row and not self.hints.every_row)
+                or width == 1
+            ):
+                limits.check_spread(self.path, (lines_above + line) * (width - len(row)))
                 rows.append(row[:width] + [""] * (width - len(row)))
         return table_of_rows(rows, self.names)
 

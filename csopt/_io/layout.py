@@ -33,9 +33,10 @@ class Hints:
     names: Collection[str] = ()
     """Names that the header should have."""
     encoding: str | None = None
-    """The encoding of the training file, as the next two are its decimal mark and its dates."""
+    """Of the training file, like its decimal mark, its columns of dates and its categories."""
     decimal: str | None = None
     dates: Collection[str] | None = None
+    categories: Collection[Collection[str]] = ()
     every_row: bool = False
     """Whether to keep whatever could be a row, as when each is owed a decision."""
 

@@ -104,10 +104,8 @@ def _opened(path: Path) -> tuple[pq.ParquetFile, pa.Schema]:
     content = seekable(path)
     about = pq.read_metadata(content)
     groups = [about.row_group(at) for at in range(about.num_row_groups)]
-    limits.check_unpacked(path, sum(group.total_byte_size for group in groups))
-    limits.check_spread(
-        path, sum(g.column(at).num_values for g in groups for at in range(g.num_columns))
-    )
+    n_cells = sum(one.column(at).num_values for one in groups for at in range(one.num_columns))
+    limits.check_unpacked(path, max(sum(group.total_byte_size for group in groups), 4 * n_cells))
     schema = about.schema.to_arrow_schema()
     texts = [field.name for field in schema if field.type in _TEXTS]
     return pq.ParquetFile(

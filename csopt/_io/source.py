@@ -38,7 +38,7 @@ class Source:
     target: str | None = None
     weight: str | None = None
     categorical: Collection[str] = ()
-    _every_row = False
+    hints = Hints()
 
     def __init__(self, path: Path, header: Row | None, width: int, notes: Notes) -> None:
         limits.check_shape(path, 0, width)
@@ -58,7 +58,7 @@ class Source:
         """Set the source up from its first rows, and return how many stand above the data."""
         header, start, width = find_layout(path, rows, hints, notes)
         Source.__init__(self, path, header, width, notes)
-        self._every_row = hints.every_row
+        self.hints = hints
         if (given := hints.options.decimal) is not None and given not in _DECIMAL_MARKS:
             raise CsoptError(f"dataset.decimal is point or comma; got {given!r}.")
         self.decimal = _DECIMAL_MARKS[given] if given else find_decimal(rows[start:])
@@ -92,7 +92,7 @@ class Source:
             if len(held) > 2:
                 yield held.pop(0)
         if held:
-            yield _without_footer(pa.concat_tables(held), self._every_row, notes)
+            yield _without_footer(pa.concat_tables(held), self.hints, notes)
 
     def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
         """A function that hands over each whole column once, and lets go of it.
@@ -132,7 +132,7 @@ class Source:
         header = _rows_equal_to(chunk, self._header or []) & ~blank
         # A header such as 0, 1, 2 can also be a row of data.
         header &= not all(is_quantity(name) for name in self._header or () if name)
-        if self._every_row:
+        if self.hints.every_row:
             notes.tally("warning", "Kept rows without any value", blank.sum(), unit="row")
             blank[:] = False
         notes.tally("repair", "Skipped empty rows", int(blank.sum()), unit="row")
@@ -217,7 +217,7 @@ def _rows_equal_to(chunk: pa.Table, row: Row) -> Array:
     return same
 
 
-def _without_footer(chunk: pa.Table, every_row: bool, notes: Notes) -> pa.Table:
+def _without_footer(chunk: pa.Table, hints: Hints, notes: Notes) -> pa.Table:
     end = len(chunk)
     while end > max(1, len(chunk) - _MOST_FOOTER_ROWS) and chunk.num_columns > 1:
         row = [tidy(cells[end - 1].as_py() or "") for cells in chunk.itercolumns()]
@@ -226,7 +226,8 @@ def _without_footer(chunk: pa.Table, every_row: bool, notes: Notes) -> pa.Table:
         above = [cell or "" for cell in chunk[at][: end - 1].to_pylist()] if quoted else []
         if not quoted or not _is_footer(row, at, above):
             break
-        if every_row and not any(map(is_quantity, above[:50])):
+        known = any(row[at].casefold() in categories for categories in hints.categories)
+        if hints.every_row and (known or not any(map(is_quantity, [*row, *above[:50]]))):
             notes.warn(f"The row {shortened(quoted)!r} looks like a total or remark, but is kept.")
             break
         notes.tally("repair", "Skipped below the table", 1, unit="line", examples=[quoted])

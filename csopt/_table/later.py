@@ -45,7 +45,8 @@ def open_later(
     numbers = [column for column in schema.features if isinstance(column, Number)]
     decimal = "," if any(column.decimal == "," for column in numbers) else schema.style.decimal
     dates = {column.name for column in numbers if column.dates}
-    hints = Hints(options, expected, schema.encoding, decimal, dates, every_row)
+    categories = [column.categories for column in schema.features if isinstance(column, Text)]
+    hints = Hints(options, expected, schema.encoding, decimal, dates, categories, every_row)
     source = open_source(path, hints, notes)
     if isinstance(source, Source) and not (source.named and schema.named):
         _name_by_position(source, schema, notes)

@@ -53,7 +53,7 @@ def staff(tmp_path_factory):
     folder = tmp_path_factory.mktemp("staff")
     frame = pd.DataFrame(
         {
-            "job": np.resize(["nurse", "clerk", "chef de café"], N),
+            "job": np.resize(["nurse", "clerk", "chef de café", "Sum"], N),
             "age": 20 + np.arange(N) // 2,
             "hired": pd.date_range("2023-01-01", periods=N, freq="7D"),
         }
@@ -71,7 +71,8 @@ HEADER, ROW = "job,age,hired\n", "nurse,22,2023-02-01\n"
         (f"{HEADER}{ROW},,\n{ROW}head of sales,,\n", 4),
         (f"{HEADER},,\n{ROW}{ROW},,\n", 4),
         (f"{HEADER}-,-,-\n{ROW}{ROW}", 3),
-        (f"{HEADER}{ROW}\n  \n{ROW}Total,31,\n", 3),
+        (f"{HEADER}{ROW}\n  \n{ROW}Sum,31,\n", 3),
+        (f"{HEADER}{ROW}{ROW}Total,44,\n", 2),
         (f"clerk,,\n{ROW}{ROW}", 3),
         (f"{HEADER},,\n", 1),
     ],
