@@ -5,6 +5,7 @@ defaults:
   - task: cost
   - backend: auto
   - loss: auto
+  - features: auto
   - strategy: auto
   - search: default
   - tracking: default

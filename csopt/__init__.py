@@ -8,6 +8,7 @@ from csopt._base import VERSION, forward_moved_modules
 if TYPE_CHECKING:
     from csopt._base import CsoptError as CsoptError
     from csopt._base import CsoptWarning as CsoptWarning
+    from csopt._base import RunError as RunError
     from csopt._boosters import lightgbm_objective as lightgbm_objective
     from csopt._boosters import xgboost_objective as xgboost_objective
     from csopt._cli import run as run
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from csopt._estimators import cost_scorer as cost_scorer
     from csopt._estimators import mean_cost as mean_cost
     from csopt._estimators import savings_scorer as savings_scorer
+    from csopt._model import DecisionModel as DecisionModel
     from csopt._model import load as load
     from csopt._study import ConeSampler as ConeSampler
 
@@ -32,6 +34,8 @@ _HOMES = {
     "CostSensitiveClassifier": "_estimators",
     "CsoptError": "_base",
     "CsoptWarning": "_base",
+    "DecisionModel": "_model",
+    "RunError": "_base",
     "bregman_divergence": "_costs",
     "cost_scorer": "_estimators",
     "lightgbm_objective": "_boosters",

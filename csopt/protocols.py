@@ -90,7 +90,8 @@ class Loss(Protocol):
 class Problem:
     """What a backend may know of the data before it sees any."""
 
-    task: Literal["cost", "fmeasure"]
+    task: str
+    """The name of the goal, such as `cost` or `fmeasure`."""
     n_rows: int
     n_features: int
     n_classes: int

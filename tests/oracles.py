@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from csopt._costs import CostTable
+from csopt._base import Part
+from csopt._costs import parse_costs
 from csopt._features import Encoder
+from csopt._goals import LeastCost
 from csopt._math import Calibrator
 from csopt._model import Component, DecisionModel, Member, Predictor
 from csopt._table import Schema, Target
@@ -41,14 +43,15 @@ def rows(proba, **columns):
     return pd.DataFrame(proba).add_prefix("p").assign(**columns)
 
 
-def oracle(costs=FIVE_TO_ONE, classes=("fine", "risky"), validation=None, **about):
+def oracle(costs=FIVE_TO_ONE, classes=("fine", "risky"), validation=None, **more):
+    target = Target("y", classes, 1 if len(classes) == 2 else None)
     return DecisionModel(
         Schema.infer(rows(np.random.default_rng(0).dirichlet(np.ones(len(classes)), 5))),
-        Target("y", classes, 1 if len(classes) == 2 else None),
+        target,
         reader(len(classes)),
-        CostTable.parse(costs, classes),
-        validation,
-        about,
+        parse_costs(costs, target),
+        validation=validation,
+        **{"goal": LeastCost(), "parts": (Part(0, "reader", "cross_entropy", {}),)} | more,
     )
 
 

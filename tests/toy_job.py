@@ -27,6 +27,12 @@ class ToyJob:
     def identity(self):
         return self.fixed
 
+    def searched(self):
+        return {}
+
+    def adopt(self, searched):
+        return []
+
     def propose(self, suggest, slot, history):
         first = slot == 0
         backend = suggest("backend", Choice(("bowl", "slope")), "bowl" if first else None)

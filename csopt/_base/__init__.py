@@ -3,10 +3,10 @@
 from csopt._base import limits
 from csopt._base.errors import CsoptError, CsoptWarning, RunError, choices_hint, listing
 from csopt._base.files import cannot_write, replacing, write_text
-from csopt._base.messages import warn
+from csopt._base.messages import STAGES, TRIALS, respelled, respelling, showing, warn
 from csopt._base.moved import forward_moved_modules
 from csopt._base.notes import Note, Notes, shortened
-from csopt._base.records import Candidate, Scale, Scores, TrialRecord
+from csopt._base.records import Candidate, Part, Scale, Scores, TrialRecord
 from csopt._base.registry import GROUPS, component, installed
 from csopt._base.secrets import redact
 from csopt._base.spec import (
@@ -18,12 +18,15 @@ from csopt._base.spec import (
     SearchSpec,
     TaskSpec,
     TrackingSpec,
+    is_number,
 )
 from csopt._base.version import VERSION
 from csopt._base.wording import amount, counted, decimals_for, printable
 
 __all__ = [
     "GROUPS",
+    "STAGES",
+    "TRIALS",
     "VERSION",
     "Candidate",
     "ComponentSpec",
@@ -34,6 +37,7 @@ __all__ = [
     "DecideSpec",
     "Note",
     "Notes",
+    "Part",
     "RunError",
     "RunSpec",
     "Scale",
@@ -50,12 +54,16 @@ __all__ = [
     "decimals_for",
     "forward_moved_modules",
     "installed",
+    "is_number",
     "limits",
     "listing",
     "printable",
     "redact",
     "replacing",
+    "respelled",
+    "respelling",
     "shortened",
+    "showing",
     "warn",
     "write_text",
 ]

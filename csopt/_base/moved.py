@@ -1,6 +1,7 @@
 """Modules that release 0.1 had elsewhere. Its pickles and logged models still name them."""
 
 import sys
+from functools import partial
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -33,7 +34,7 @@ _HOMES = {
     "_model.validation": "_decide.validation",
     "_search.cone_sampler": "_study.cone_sampler",
 }
-_RENAMED: dict[str, str] = {}
+_RENAMED = {"CostTable": "Costs"}
 _GONE = {*_HOMES, *(name.partition(".")[0] for name in _HOMES)}
 
 
@@ -45,7 +46,11 @@ class _Forwarder(MetaPathFinder, Loader):
     def exec_module(self, module: ModuleType) -> None:
         if home := _HOMES.get(module.__name__.removeprefix("csopt.")):
             found = import_module(f"csopt.{home}")
-            vars(module)["__getattr__"] = lambda name: getattr(found, _RENAMED.get(name, name))
+            vars(module)["__getattr__"] = partial(_forwarded, found)
+
+
+def _forwarded(home: ModuleType, name: str) -> Any:
+    return getattr(home, _RENAMED.get(name, name))
 
 
 def forward_moved_modules() -> None:

@@ -1,7 +1,8 @@
 """What is known of a finished trial. The study stores it; MLflow and the report show it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Scale:
     def sign(self) -> int:
         return 1 if self.rises else -1
 
+    def smoothed(self, value: float) -> float:
+        """The score behind a trial's value, which the search always minimises."""
+        return 1 - value if self.rises else value
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -35,25 +40,71 @@ class Candidate:
     def params(self) -> dict[str, Any]:
         return self.loss_params | self.backend_params
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "backend": self.backend,
+            "loss": self.loss,
+            "backend_params": self.backend_params,
+            "loss_params": self.loss_params,
+            "features": self.features,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(
+            backend=stored["backend"],
+            loss=stored["loss"],
+            backend_params=stored["backend_params"],
+            loss_params=stored["loss_params"],
+            features=stored.get("features", "plain"),
+        )
+
 
 @dataclass(frozen=True)
 class Scores:
     """How a candidate did in cross-validation. Every field is plain JSON."""
 
     value: float
-    """What the search minimises: the smoothed cost, or one minus the smoothed F-measure."""
+    """What the search minimises: the goal's smooth criterion."""
     steps: list[float] = field(default_factory=list)
     """`value` over the folds seen so far, after each fold; pruning compares these."""
     fold_scores: list[float] = field(default_factory=list)
-    """Each fold's realised mean cost or F-measure."""
+    """Each fold's realised score."""
     metrics: dict[str, float] = field(default_factory=dict)
-    """`cv_cost` or `cv_f_measure`, and `cv_log_loss`."""
+    """The goal's score, such as `cv_cost`, and `cv_log_loss`."""
     curve: list[float] = field(default_factory=list)
     """The first fold's learning curve."""
     settled: dict[str, Any] = field(default_factory=dict)
     """Params fixed by early stopping, for the refit."""
     t_search: dict[str, Any] | None = None
-    """Under F-measure, the search over t. Its `fits` is a list of flat dicts of numbers."""
+    """The goal's search over costs, if it made one. Its `fits` are flat dicts of numbers."""
+    hurried: bool = False
+    """Whether the time budget cut some fit short."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "value": self.value,
+            "steps": self.steps,
+            "fold_scores": self.fold_scores,
+            "metrics": self.metrics,
+            "curve": self.curve,
+            "settled": self.settled,
+            "t_search": self.t_search,
+            "hurried": self.hurried,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(
+            value=stored["value"],
+            steps=stored["steps"],
+            fold_scores=stored["fold_scores"],
+            metrics=stored["metrics"],
+            curve=stored["curve"],
+            settled=stored["settled"],
+            t_search=stored["t_search"],
+            hurried=stored.get("hurried", False),
+        )
 
 
 @dataclass(frozen=True)
@@ -68,3 +119,74 @@ class TrialRecord:
     """Seconds since the epoch."""
     seconds: float
     reason: str | None = None
+
+    @property
+    def scored(self) -> Scores:
+        """The scores of a trial that did not fail."""
+        assert self.scores is not None
+        return self.scores
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "number": self.number,
+            "state": self.state,
+            "candidate": self.candidate.to_json(),
+            "scores": self.scores and self.scores.to_json(),
+            "started": self.started,
+            "seconds": self.seconds,
+            "reason": self.reason,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(
+            number=stored["number"],
+            state=stored["state"],
+            candidate=Candidate.from_json(stored["candidate"]),
+            scores=stored["scores"] and Scores.from_json(stored["scores"]),
+            started=stored["started"],
+            seconds=stored["seconds"],
+            reason=stored["reason"],
+        )
+
+
+@dataclass(frozen=True)
+class Part:
+    """A trial's place in a model."""
+
+    trial: int | None
+    backend: str
+    loss: str
+    params: dict[str, Any]
+    """With the values that early stopping settled."""
+    features: str = "plain"
+    share: float = 1.0
+
+    @classmethod
+    def of(cls, record: TrialRecord, share: float = 1.0) -> Self:
+        candidate = record.candidate
+        params = candidate.params | record.scored.settled
+        return cls(
+            record.number, candidate.backend, candidate.loss, params, candidate.features, share
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "trial": self.trial,
+            "backend": self.backend,
+            "loss": self.loss,
+            "params": self.params,
+            "features": self.features,
+            "share": self.share,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(
+            trial=stored.get("trial"),
+            backend=stored["backend"],
+            loss=stored["loss"],
+            params=stored["params"],
+            features=stored.get("features", "plain"),
+            share=stored.get("share", 1.0),
+        )

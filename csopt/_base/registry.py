@@ -1,24 +1,33 @@
-"""Losses, backends and strategies by name. Each loads only when it is named."""
+"""Built-in and plugged-in parts by name. Each loads only when it is named."""
 
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distributions
 from typing import Any, Literal
 
 from csopt._base.errors import CsoptError, choices_hint
 
-Kind = Literal["loss", "backend", "strategy"]
+Kind = Literal["loss", "backend", "strategy", "features"]
 GROUPS: dict[Kind, str] = {
     "loss": "csopt.losses",
     "backend": "csopt.backends",
     "strategy": "csopt.strategies",
+    "features": "csopt.features",
 }
 
 
 @cache
 def installed(kind: Kind) -> dict[str, EntryPoint]:
     """The entry points of one kind, by name. A plugin cannot displace a built-in."""
-    points = sorted(entry_points(group=GROUPS[kind]), key=lambda p: p.value.startswith("csopt."))
-    return dict(sorted({point.name: point for point in points}.items()))
+    points = sorted(_entry_points(), key=lambda point: point.value.startswith("csopt."))
+    return dict(sorted({p.name: p for p in points if p.group == GROUPS[kind]}.items()))
+
+
+@cache
+def _entry_points() -> list[EntryPoint]:
+    """Last on the path first. A logged model brings the metadata of the csopt that logged it,
+    which `entry_points` would let hide this one's.
+    """
+    return [point for found in distributions() for point in found.entry_points][::-1]
 
 
 def component(kind: Kind, name: str) -> Any:

@@ -1,6 +1,10 @@
 """The typed description of a run. Its fields are the config keys."""
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from numbers import Real
 from typing import Any
 
 
@@ -49,10 +53,16 @@ class TaskSpec:
 
 @dataclass
 class ComponentSpec:
-    """A backend, loss or strategy. Each param is a fixed value or a new range to search."""
+    """A backend, loss, strategy or feature step. Each param is a fixed value or a new range."""
 
-    name: str = "auto"
+    name: str | list[str] = "auto"
     params: dict[str, Any] = field(default_factory=dict)
+
+    def names(self, automatic: Sequence[str] = ()) -> list[str]:
+        """Those that are named, each once; `auto` stands for `automatic`."""
+        given = [self.name] if isinstance(self.name, str) else self.name
+        spelt_out = (automatic if name == "auto" else [name] for name in given)
+        return list(dict.fromkeys(chain.from_iterable(spelt_out)))
 
 
 @dataclass
@@ -86,6 +96,14 @@ class DecideSpec:
     min_recall: float | None = None
     confidence: float | None = None
 
+    def to_json(self) -> dict[str, Any]:
+        """The keys that are set. They are config keys, so their names are fixed."""
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+    def overlaid(self, given: "DecideSpec") -> "DecideSpec":
+        """These settings, with each key that is given in its place."""
+        return replace(self, **given.to_json())
+
 
 @dataclass
 class RunSpec:
@@ -94,9 +112,15 @@ class RunSpec:
     task: TaskSpec = field(default_factory=TaskSpec)
     backend: ComponentSpec = field(default_factory=ComponentSpec)
     loss: ComponentSpec = field(default_factory=ComponentSpec)
+    features: ComponentSpec = field(default_factory=ComponentSpec)
     strategy: ComponentSpec = field(default_factory=ComponentSpec)
     search: SearchSpec = field(default_factory=SearchSpec)
     tracking: TrackingSpec = field(default_factory=TrackingSpec)
     decide: DecideSpec = field(default_factory=DecideSpec)
     seed: int = 0
     output: str | None = None
+
+
+def is_number(value: Any) -> bool:
+    """Whether a setting is a finite number; a truth value is none."""
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from csopt._base import CsoptError, listing
-from csopt._costs import CostTable, cost_array, is_per_row, unnamed_decisions
+from csopt._costs import Costs, classes_named, costs_for, count_classes
 from csopt._math import Label, class_numbers, regrets, sorted_labels
 from csopt.protocols import Array
 
@@ -27,21 +26,20 @@ class Prices:
     @classmethod
     def read(cls, costs: Any, classes: tuple[Label, ...] | None = None) -> Prices:
         """Costs in any form. Unless they or `classes` give labels, classes count from 0."""
-        if hasattr(costs, "to_dict") and hasattr(costs, "index"):
-            costs = costs.to_dict(orient="index")
-        classes = classes or _classes_of(costs)
-        if not is_per_row(costs):
-            table = CostTable.parse(costs, classes)
-            return cls(table.array(), classes, table.decisions)
+        classes = classes or classes_named(costs) or tuple(range(count_classes(costs) or 0))
+        if len(classes) < 2:
+            raise CsoptError(
+                "An objective needs the costs of two classes or more: a matrix [true][decision] "
+                "such as [[0, 1], [5, 0]], a mapping {true: {decision: cost}}, or an array of "
+                f"shape (rows, classes, decisions). Got {costs!r:.80}."
+            )
         if is_lazy(costs):
             costs = costs.compute_chunk_sizes() if np.isnan(costs.shape[0]) else costs
-            values = costs.rechunk({1: -1, 2: -1})
-        else:
-            values = cost_array(costs, classes, len(costs))
-        n_decisions = values.shape[2]
-        return cls(
-            values, classes, (classes + unnamed_decisions(classes, n_decisions))[:n_decisions]
-        )
+            decisions = costs_for(np.zeros((1, *costs.shape[1:])), classes).decisions
+            return cls(costs.rechunk({1: -1, 2: -1}), classes, decisions)
+        parsed = costs_for(costs, classes)
+        values = parsed.bind() if parsed.by_row is None else parsed.by_row
+        return cls(values, classes, parsed.decisions)
 
     @property
     def per_row(self) -> bool:
@@ -64,7 +62,7 @@ class Prices:
     def doubts(self) -> list[str]:
         costs = self.glance()
         typical = costs.mean(axis=0) if self.per_row else costs
-        return CostTable(self.classes, self.decisions, tuple(map(tuple, typical))).doubts(costs)
+        return Costs(self.classes, self.decisions, ()).with_matrix(typical).doubts(costs)
 
     def of_rows(self, n_rows: int, numbers: Array | None, remedy: str) -> Array:
         """The costs of `n_rows` rows: those with these `numbers`, or else all, in order."""
@@ -107,27 +105,11 @@ class Prices:
         return labels.astype(np.intp)
 
     def _checked(self, costs: Array) -> Array:
-        return cost_array(costs, self.classes, len(costs))
+        return costs_for(costs, self.classes).bind(len(costs))
 
 
 def is_lazy(values: Any) -> bool:
     return hasattr(values, "__dask_graph__")
-
-
-def _classes_of(costs: Any) -> tuple[Label, ...]:
-    if isinstance(costs, Mapping):
-        classes = sorted_labels(costs)
-    elif is_per_row(costs):
-        classes = tuple(range(np.shape(costs)[1]))
-    else:
-        classes = tuple(range(len(costs) if isinstance(costs, Sized) else 0))
-    if len(classes) < 2:
-        raise CsoptError(
-            "An objective needs the costs of two classes or more: a matrix [true][decision] such "
-            "as [[0, 1], [5, 0]], a mapping {true: {decision: cost}}, or an array of shape "
-            f"(rows, classes, decisions). Got {costs!r:.80}."
-        )
-    return classes
 
 
 def _fetch(costs: Any, numbers: Array) -> Array:

@@ -9,32 +9,63 @@ from typing import TYPE_CHECKING, Any
 from csopt._base import CsoptError
 
 if TYPE_CHECKING:
-    from csopt._cli.compose import Plan
+    from csopt._cli.compose import Invocation
     from csopt._cli.progress import TerminalProgress
 
 
 def run(
-    overrides: Sequence[str], *, config_dir: str | os.PathLike[str] | None = None
+    overrides: Sequence[str] = (),
+    *,
+    data: Any = None,
+    config_dir: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """Tune a model as `csopt run` does, without printing, and return what `result.json` holds.
+    """Tune a model as ``csopt run`` does. Progress goes to the logger ``csopt``.
 
-    `overrides` are the command's `key=value` arguments, such as `["dataset=german"]`.
-    `config_dir` is a folder of your own config groups. Bad input raises `CsoptError`.
+    Parameters
+    ----------
+    overrides : list of str
+        The command's ``key=value`` arguments, such as ``["dataset=german"]``.
+    data : DataFrame, default=None
+        A pandas or polars table in place of ``dataset.path``, with the label among its columns.
+    config_dir : path, default=None
+        A folder of your own config groups.
+
+    Returns
+    -------
+    dict
+        What the run's ``result.json`` holds.
+
+    Raises
+    ------
+    CsoptError
+        If the input is at fault.
+    RunError
+        If sound input could not be served, as when every trial fails.
     """
     if not isinstance(overrides, list | tuple) or not all(isinstance(o, str) for o in overrides):
         raise CsoptError('Give the overrides as a list of text, such as ["dataset=german"].')
+    if data is not None and not hasattr(data, "columns"):
+        raise CsoptError(
+            f"data must be a DataFrame, not {type(data).__name__}. A file is named by dataset.path."
+        )
     # Imported late, so that the command's help does not wait for Hydra.
     from csopt._cli.compose import Composer
     from csopt._cli.overrides import Override
 
-    composer = Composer([os.fspath(config_dir)] if config_dir else [])
-    return carry_out(composer.plan([Override.parse(override) for override in overrides]))
+    composer = Composer([os.fspath(config_dir)] if config_dir else [], has_frame=data is not None)
+    return carry_out(composer.plan([Override.parse(word) for word in overrides]), frame=data)
 
 
-def carry_out(plan: Plan, progress: TerminalProgress | None = None) -> dict[str, Any]:
+def carry_out(
+    plan: Invocation, progress: TerminalProgress | None = None, frame: Any = None
+) -> dict[str, Any]:
     # Imported late, so that a fault in the config is reported before the heavy libraries load.
     from csopt._workflow import run as run_spec
 
     return run_spec(
-        plan.spec, command=plan.command, config_text=plan.config_text, progress=progress
+        plan.spec,
+        command=plan.command,
+        config_text=plan.config_text,
+        frame=frame,
+        progress=progress,
     )

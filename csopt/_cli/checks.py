@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from csopt._base import GROUPS, CsoptError, RunSpec, choices_hint, component, installed
+from csopt._goals import goal_named
 
 _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "dataset.test_size": (lambda share: 0 <= share < 1, "a share from 0 to below 1, such as 0.25"),
@@ -18,16 +19,12 @@ _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "seed": (lambda seed: 0 <= seed < 2**32, "from 0 to 4294967295"),
 }
 _CHOICES = {
-    "task.name": ("cost", "fmeasure"),
     "tracking.models": ("all", "improving", "best", "none"),
 }
 
 
 def check(spec: RunSpec) -> None:
-    if not spec.dataset.path:
-        raise CsoptError(
-            "There is no data to learn from. Give dataset.path=FILE, or try dataset=german."
-        )
+    goal_named(spec.task.name)
     for key, (allows, wanted) in _RANGES.items():
         value = attrgetter(key)(spec)
         if value is not None and not allows(value):
@@ -36,6 +33,7 @@ def check(spec: RunSpec) -> None:
         if (value := attrgetter(key)(spec)) not in choices:
             raise CsoptError(f"{key} cannot be {value!r}. {choices_hint(value, choices)}")
     for kind in GROUPS:
-        name = getattr(spec, kind).name
-        if name != "auto" and name not in installed(kind):
+        if not getattr(spec, kind).name or (kind == "strategy" and spec.strategy.names()[1:]):
+            raise CsoptError(f"{kind} cannot be {getattr(spec, kind).name}; name one.")
+        for name in set(getattr(spec, kind).names()) - installed(kind).keys():
             component(kind, name)  # Raises, with the names that exist.

@@ -22,11 +22,11 @@ from csopt._cli.schema import build, key_types, settings_of
 from csopt._cli.sources import config_loader, read_settings
 from csopt._cli.values import leaf
 
-_ROOT_GROUPS = ("dataset", "task", "backend", "loss", "strategy", "search", "tracking", "launcher")
+_ROOT_GROUPS = ("dataset", "task", *GROUPS, "search", "tracking", "launcher")
 
 
 @dataclass(frozen=True)
-class Plan:
+class Invocation:
     """A checked run, and the arguments of `csopt run` that ask for it."""
 
     spec: RunSpec
@@ -45,7 +45,14 @@ class Plan:
 class Composer:
     """Later wins: Hydra's groups, then a file of settings, then the overrides."""
 
-    def __init__(self, config_dirs: Sequence[str] = (), config_file: str | None = None) -> None:
+    def __init__(
+        self,
+        config_dirs: Sequence[str] = (),
+        config_file: str | None = None,
+        *,
+        has_frame: bool = False,
+    ) -> None:
+        self._has_frame = has_frame
         self.loader = config_loader(config_dirs)
         self._flags = [part for folder in config_dirs for part in ("--config-dir", folder)]
         self._file: dict[str, Any] = {}
@@ -53,23 +60,32 @@ class Composer:
         if config_file:
             self._flags += ["--config", config_file]
             self._file = read_settings(_find_file(config_file, config_dirs))[0]
+        self._file |= {k: {"name": v} for k in GROUPS if isinstance(v := self._file.get(k), list)}
         self._file_choices = _take_choices(self._file)
 
-    def plan(self, overrides: Sequence[Override]) -> Plan:
+    def plan(self, overrides: Sequence[Override]) -> Invocation:
         with worded_errors():
             tree: Any = OmegaConf.to_container(
                 OmegaConf.create(self._tree(overrides)), resolve=True
             )
         spec = build(RunSpec, tree)
+        if self._has_frame:
+            if any(override.key == "dataset.path" and override.text for override in overrides):
+                raise CsoptError("The rows are given twice, as data and dataset.path; keep one.")
+            spec.dataset.path = None
+        elif not spec.dataset.path:
+            raise CsoptError(
+                "There is no data to learn from. Give dataset.path=FILE, or try dataset=german."
+            )
         check(spec)
-        return Plan(spec, (*self._flags, *map(str, overrides)))
+        return Invocation(spec, (*self._flags, *map(str, overrides)))
 
     def hydra_config(self, overrides: Sequence[Override]) -> DictConfig:
         """The groups that the overrides choose, composed, with Hydra's own settings."""
         lines = tuple(
             self._line(override)
             for override in (*self._file_choices, *overrides)
-            if override.is_for_hydra or self._is_choice(override)
+            if override.is_for_hydra or self._is_choice(override.spelt_out())
         )
         if lines not in self._composed:
             with worded_errors():
@@ -85,7 +101,7 @@ class Composer:
         config = self.hydra_config(overrides)
         sections = [str(key) for key in config if key != "hydra"]
         tree: Any = OmegaConf.to_container(OmegaConf.masked_copy(config, sections))
-        own = [override for override in overrides if not override.is_for_hydra]
+        own = [override.spelt_out() for override in overrides if not override.is_for_hydra]
         choices = [override for override in own if self._is_choice(override)]
         # An option stands for the component of its own name, unless its config names another.
         named = {choice.key: choice.value() for choice in (*self._file_choices, *choices)}

@@ -15,14 +15,14 @@ from omegaconf import DictConfig, OmegaConf
 
 from csopt._base import RunError, redact
 from csopt._cli import exits
-from csopt._cli.compose import Composer, Plan
+from csopt._cli.compose import Composer, Invocation
 from csopt._cli.overrides import Override
 
 _SECRET = "CSOPT_SECRET_ARGUMENT_"
 
 
 def launch(
-    composer: Composer, overrides: Sequence[Override], plans: Sequence[Plan], folder: Path
+    composer: Composer, overrides: Sequence[Override], plans: Sequence[Invocation], folder: Path
 ) -> list[tuple[int, str]]:
     """Each job's exit code and error message."""
     # submitit writes the task to disk, so arguments with a password travel in the environment.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from csopt._base import CsoptError
+from csopt._base import GROUPS, CsoptError
 from csopt._cli import values
 from csopt._cli.schema import holds_names, is_text, key_types, unknown_key
 
@@ -43,6 +43,11 @@ class Override:
     @property
     def is_sweep_function(self) -> bool:
         return bool(re.fullmatch(r"(choice|range|glob|sort|interval)\(.*\)", self.text or ""))
+
+    def spelt_out(self) -> "Override":
+        """`backend=[a,b]` names no config of the group, so it stands for `backend.name=[a,b]`."""
+        is_list = self.key in GROUPS and (self.text or "").lstrip().startswith("[")
+        return replace(self, key=f"{self.key}.name") if is_list else self
 
     def alternatives(self) -> list["Override"]:
         """One override for each comma-separated value."""

@@ -9,7 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from csopt._base import TrialRecord, counted
+from csopt._base import STAGES, TrialRecord, counted, showing
 from csopt._cli.terminal import Terminal
 from csopt._results import words
 
@@ -25,13 +25,16 @@ class TerminalProgress:
         self._started = self._spoke = time.monotonic()
         self._ended = self._failed = 0
         self._least = math.inf
+        self._stages = showing(STAGES, self._tell)
         self._live = Live(console=terminal.console, get_renderable=self._bar, transient=True)
 
     def __enter__(self) -> Self:
+        self._stages.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
+        self._stages.__exit__(None, None, None)
 
     def start(self, summary: dict[str, Any]) -> None:
         self._summary, self.notes = summary, list(summary["notes"])
@@ -40,7 +43,7 @@ class TerminalProgress:
         field = self._terminal.field
         field("Data", words.data_line(summary["data"]))
         field("Test", summary["data"]["split"])
-        field("Goal" if words.is_fmeasure(summary) else "Costs", *words.goal_lines(summary))
+        field("Costs" if words.goal_of(summary).uses_costs else "Goal", *words.goal_lines(summary))
         self._terminal.notes(self.notes)
         limits = [counted(summary["n_trials"], "trial")] if summary["n_trials"] else []
         limits += [f"{summary['timeout']:g} s"] if summary["timeout"] else []
@@ -51,20 +54,17 @@ class TerminalProgress:
     def trial(self, record: TrialRecord) -> None:
         self._ended = max(self._ended + 1, record.number + 1)
         title = f"Trial {record.number}"
-        learner = words.learner(vars(record.candidate))
+        learner = words.learner(record.candidate.to_json())
         if record.state == "failed":
             self._failed += 1
             if self._failed <= _FAILURES_SHOWN:
                 self._tell(f"{title}: {learner} failed: {record.reason}")
         elif record.state == "complete" and record.scores and record.scores.value < self._least:
             self._least = record.scores.value
-            score = 1 - self._least if words.is_fmeasure(self._summary) else self._least
+            score = words.goal_of(self._summary).scale.smoothed(self._least)
             self._tell(f"{title}: {learner} leads, smoothed score {words.number(score)}")
         elif not self._live.is_started and time.monotonic() - self._spoke > _QUIET_SECONDS:
             self._tell(f"{counted(self._ended, 'trial')} so far")
-
-    def stage(self, text: str) -> None:
-        self._tell(text)
 
     def _tell(self, line: str) -> None:
         self._spoke = time.monotonic()

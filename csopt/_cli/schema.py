@@ -26,7 +26,7 @@ def key_types() -> dict[str, Any]:
     found = {}
     for section, kind in get_type_hints(RunSpec).items():
         if kind is ComponentSpec:
-            found[f"{section}.name"] = str
+            found[f"{section}.name"] = str | list[str]
         elif is_dataclass(kind):
             found |= {f"{section}.{name}": hint for name, hint in get_type_hints(kind).items()}
         else:
@@ -52,9 +52,9 @@ def build(kind: Any, settings: Any, key: str = "") -> Any:
         raise CsoptError(f"{key} is a section and cannot be {settings!r}. Set a key, as {example}.")
     if kind is ComponentSpec:
         params = _free(settings, key)
-        name = params.pop("name", None) or "auto"
+        name = "auto" if (name := params.pop("name", None)) is None else name
         nested = params.pop("params") if isinstance(params.get("params"), dict) else {}
-        return ComponentSpec(str(name), nested | params)
+        return ComponentSpec(_typed(str | list[str], name, key), nested | params)
     hints, values = get_type_hints(kind), {}
     for name, value in settings.items():
         path = f"{key}.{name}" if key else name

@@ -16,7 +16,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from csopt._base import GROUPS, CsoptError, cannot_write, redact
 from csopt._cli import exits
 from csopt._cli.api import carry_out
-from csopt._cli.compose import Composer, Plan, worded_errors
+from csopt._cli.compose import Composer, Invocation, worded_errors
 from csopt._cli.launch import launch
 from csopt._cli.overrides import Override
 from csopt._cli.progress import TerminalProgress
@@ -29,7 +29,7 @@ MAX_JOBS = 10_000
 @dataclass(frozen=True)
 class Job:
     title: str
-    plan: Plan
+    plan: Invocation
 
     @property
     def folder(self) -> Path:
@@ -115,7 +115,7 @@ class Sweep:
         return min((code for code, _ in endings if code), default=exits.DONE)
 
 
-def run_job(plan: Plan, terminal: Terminal) -> dict[str, Any]:
+def run_job(plan: Invocation, terminal: Terminal) -> dict[str, Any]:
     with TerminalProgress(terminal) as progress:
         result = carry_out(plan, progress)
     if "elsewhere" in result:

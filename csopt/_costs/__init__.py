@@ -1,16 +1,24 @@
 """The prices of decisions, in every form that users give them."""
 
-from csopt._costs.costs import CostTable, cost_array, is_per_row, unnamed_decisions
+from csopt._costs.alone import classes_for, costs_for
+from csopt._costs.costs import Costs
 from csopt._costs.divergence import bregman_divergence
-from csopt._costs.keys import cost_table, renamed_columns, single_costs
+from csopt._costs.parsing import (
+    classes_named,
+    count_classes,
+    is_per_row,
+    needs_positive,
+    parse_costs,
+)
 
 __all__ = [
-    "CostTable",
+    "Costs",
     "bregman_divergence",
-    "cost_array",
-    "cost_table",
+    "classes_for",
+    "classes_named",
+    "costs_for",
+    "count_classes",
     "is_per_row",
-    "renamed_columns",
-    "single_costs",
-    "unnamed_decisions",
+    "needs_positive",
+    "parse_costs",
 ]

@@ -1,23 +1,22 @@
-"""Costs by label: checked, put into words, and turned into arrays."""
+"""Costs by label: put into words, checked for slips, and bound to rows."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from csopt._base import CsoptError, listing
-from csopt._math import Label, find_label, plain, zero_one
+from csopt._math import Label
 from csopt.protocols import Array
 
 Cell: TypeAlias = float | str
 
 
 @dataclass(frozen=True)
-class CostTable:
+class Costs:
     """`cells[true][decision]`: a price, or the name of a column with each row's price.
 
     Decisions that bear a class's name come first, in the order of the classes.
@@ -26,52 +25,46 @@ class CostTable:
     classes: tuple[Label, ...]
     decisions: tuple[Label, ...]
     cells: tuple[tuple[Cell, ...], ...]
-
-    @classmethod
-    def parse(cls, costs: Any, classes: Sequence[Label]) -> CostTable:
-        """Read a mapping by label, nested lists in class order, or None for unit costs."""
-        classes = tuple(plain(label) for label in classes)
-        if costs is None:
-            costs = zero_one(len(classes))
-        if hasattr(costs, "to_dict") and hasattr(costs, "index"):
-            costs = costs.to_dict(orient="index")
-        read = _read_mapping if isinstance(costs, Mapping) else _read_lists
-        decisions, rows = read(costs, classes)
-        if len(decisions) < 2:
-            raise CsoptError("The costs offer only one decision; give a price for at least two.")
-        cells = tuple(
-            tuple(_cell(value, true, made) for value, made in zip(row, decisions, strict=True))
-            for row, true in zip(rows, classes, strict=True)
-        )
-        return cls(classes, decisions, cells)
-
-    @classmethod
-    def binary(
-        cls, classes: Sequence[Label], positive: int, *, fn: Any, fp: Any, tp: Any = 0, tn: Any = 0
-    ) -> CostTable:
-        return cls.parse([[tn, fp], [fn, tp]] if positive else [[tp, fn], [fp, tn]], classes)
+    by_row: Array | None = field(default=None, compare=False, repr=False)
+    """A matrix for each of some rows, (n, J, K). `cells` then serve any other rows."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that hold per-row prices."""
         named = (cell for row in self.cells for cell in row if isinstance(cell, str))
-        return tuple(dict.fromkeys(named))
+        return tuple(dict.fromkeys(named)) if self.by_row is None else ()
 
-    def array(self, columns: Mapping[str, Array] | None = None) -> Array:
-        """The costs as (J, K), or as (n, J, K) if cells name `columns`."""
+    def bind(self, n_rows: int = 0, read: Callable[[str], Array] | None = None) -> Array:
+        """The costs of `n_rows` rows, (J, K) or (n, J, K). `read` gives a column's numbers."""
+        if self.by_row is not None:
+            if len(self.by_row) != n_rows:
+                raise misshapen(self.by_row, n_rows, len(self.classes))
+            return self.by_row
         if not self.columns:
             return np.array(self.cells, dtype=float)
-        if columns is None or not all(name in columns for name in self.columns):
-            missing = [name for name in self.columns if columns is None or name not in columns]
+        if read is None:
             raise CsoptError(
-                f"The costs name {listing(missing)}, which is neither a number nor a column "
+                f"The costs name {listing(self.columns)}, which is neither a number nor a column "
                 "of these rows. Add the column, or give a number in its place."
             )
-        costs = np.empty((len(columns[self.columns[0]]), len(self.classes), len(self.decisions)))
+        columns = {name: read(name) for name in self.columns}
+        costs = np.empty((n_rows, len(self.classes), len(self.decisions)))
         for true, row in enumerate(self.cells):
             for made, cell in enumerate(row):
                 costs[:, true, made] = columns[cell] if isinstance(cell, str) else cell
         return costs
+
+    def renamed(self, columns: Mapping[str, str]) -> Costs:
+        """The costs with their columns spelt as a table has them."""
+        cells = tuple(
+            tuple(columns[cell] if isinstance(cell, str) else cell for cell in row)
+            for row in self.cells
+        )
+        return replace(self, cells=cells)
+
+    def by_label(self) -> dict[Label, dict[Label, Cell]]:
+        rows = zip(self.classes, self.cells, strict=True)
+        return {true: dict(zip(self.decisions, row, strict=True)) for true, row in rows}
 
     def in_words(self) -> list[str]:
         """One phrase for each cell that is not free, such as "calling a bad row good costs 5"."""
@@ -83,8 +76,10 @@ class CostTable:
         ]
 
     def doubts(self, costs: Array) -> list[str]:
-        """Warnings about `costs`, this table's array, where it is legal but probably a slip."""
+        """Warnings about `costs`, as `bind` gave them, where it is legal but probably a slip."""
         by_row = costs if costs.ndim == 3 else costs[None]
+        if self.by_row is not None:
+            return self.with_matrix(costs.mean(axis=0)).doubts(costs)
         found = []
         for true, label in enumerate(self.classes):
             if label not in self.decisions:
@@ -107,6 +102,13 @@ class CostTable:
             )
         return found
 
+    def describe(self) -> dict[str, Any]:
+        """The `costs` section of a result."""
+        return self.to_json() | {"words": self.in_words()}
+
+    def with_matrix(self, matrix: Array) -> Costs:
+        return replace(self, cells=tuple(map(tuple, matrix.tolist())), by_row=None)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "classes": list(self.classes),
@@ -115,7 +117,7 @@ class CostTable:
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> CostTable:
+    def from_json(cls, stored: Mapping[str, Any]) -> Costs:
         cells = tuple(tuple(row) for row in stored["matrix"])
         return cls(tuple(stored["classes"]), tuple(stored["decisions"]), cells)
 
@@ -127,106 +129,14 @@ class CostTable:
         return f"deciding {decision} for {row}"
 
 
-def cost_array(costs: Any, classes: Sequence[Label], n_rows: int) -> Array:
-    """Costs in any form that the library takes, as (J, K) or (n_rows, J, K)."""
-    if not is_per_row(costs):
-        return CostTable.parse(costs, classes).array()
-    array = np.asarray(costs, dtype=float)
-    if array.shape[:2] != (n_rows, len(classes)) or array.shape[2] < 2:
-        raise CsoptError(
-            f"Per-row costs have shape {array.shape}, but {n_rows} rows of {len(classes)} classes "
-            f"need ({n_rows}, {len(classes)}, decisions)."
-        )
-    if not np.isfinite(array).all():
-        row = int(np.argmin(np.isfinite(array).all(axis=(1, 2))))
-        raise CsoptError(f"The costs of row {row} are missing or infinite; give finite numbers.")
-    return array
-
-
-def is_per_row(costs: Any) -> bool:
-    try:
-        return not isinstance(costs, Mapping) and np.ndim(costs) == 3
-    except ValueError:
-        return False
-
-
-def _read_lists(costs: Any, classes: tuple[Label, ...]) -> tuple[tuple[Label, ...], list[Any]]:
-    need = (
-        f"The classes {listing(classes)} need {len(classes)} rows of at least {len(classes)} "
-        "prices each, as [true][decision] in that order, or a mapping {true: {decision: cost}}."
-    )
-    try:
-        rows = [list(row) for row in costs]
-    except TypeError:
-        raise CsoptError(f"The costs {costs!r} are not a matrix. {need}") from None
-    widths = sorted({len(row) for row in rows})
-    if len(rows) != len(classes) or len(widths) != 1 or widths[0] < len(classes):
-        shape = f"{len(rows)} rows of {' or '.join(map(str, widths)) or 0} prices"
-        raise CsoptError(f"The cost matrix has {shape}. {need}")
-    return classes + unnamed_decisions(classes, widths[0]), rows
-
-
-def unnamed_decisions(classes: Sequence[Label], n_decisions: int) -> tuple[Label, ...]:
-    """Names for the columns that a matrix has beyond its classes."""
-    extra = range(len(classes), n_decisions)
-    if tuple(classes) == tuple(range(len(classes))):
-        return tuple(extra)
-    return tuple(f"decision_{position}" for position in extra)
-
-
-def _read_mapping(
-    costs: Mapping[Any, Any], classes: tuple[Label, ...]
-) -> tuple[tuple[Label, ...], list[Any]]:
-    rows: dict[int, dict[Label, Any]] = {}
-    for label, prices in costs.items():
-        true = find_label(label, classes)
-        if true is None or true in rows:
-            fault = "which is not a class" if true is None else "twice"
-            raise CsoptError(
-                f"The costs name {str(label)!r}, {fault}. The classes are {listing(classes)}."
-            )
-        if not isinstance(prices, Mapping):
-            raise CsoptError(f"The costs of {str(label)!r} must be a mapping {{decision: cost}}.")
-        rows[true] = {_decision(made, classes): price for made, price in prices.items()}
-    if absent := [label for true, label in enumerate(classes) if true not in rows]:
-        raise CsoptError(f"The costs have no row for the class {listing(absent)}; add one.")
-    named = dict.fromkeys(made for true in sorted(rows) for made in rows[true])
-    decisions = (
-        *(label for label in classes if label in named),
-        *(made for made in named if made not in classes),
-    )
-    for true, label in enumerate(classes):
-        if unpriced := [made for made in decisions if made not in rows[true] and made != label]:
-            raise CsoptError(
-                f"The costs give no price for deciding {listing(unpriced)} when the class is "
-                f"{str(label)!r}. Add it, or check the spelling: the classes are "
-                f"{listing(classes)}, and any other name counts as a further decision."
-            )
-    # The right decision is free unless it is given a price.
-    return decisions, [[rows[true].get(made, 0) for made in decisions] for true in sorted(rows)]
-
-
-def _decision(name: Any, classes: tuple[Label, ...]) -> Label:
-    position = find_label(name, classes)
-    return plain(name) if position is None else classes[position]
-
-
-def _cell(value: Any, true: Label, decision: Label) -> Cell:
-    try:
-        price = float(value)
-    except (TypeError, ValueError):
-        if isinstance(value, str) and value.strip():
-            return value
-        price = math.nan
-    if not math.isfinite(price):
-        raise CsoptError(
-            f"The cost of deciding {str(decision)!r} when the class is {str(true)!r} is "
-            f"{value!r}; give a finite number or the name of a column."
-        )
-    return price
-
-
 def _price(cell: Cell) -> str:
     if isinstance(cell, str):
         return f"costs the amount in column {cell}"
     return f"costs {cell:,.10g}" if cell >= 0 else f"earns {-cell:,.10g}"
+
+
+def misshapen(by_row: Array, n_rows: int, n_classes: int) -> CsoptError:
+    return CsoptError(
+        f"Per-row costs have shape {by_row.shape}, but {n_rows} rows of {n_classes} classes "
+        f"need ({n_rows}, {n_classes}, decisions)."
+    )

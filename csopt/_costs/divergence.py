@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from csopt._base import CsoptError
-from csopt._costs.costs import cost_array
-from csopt._math import Bregman, number_labels
+from csopt._costs.alone import classes_for, costs_for
+from csopt._math import Bregman, class_numbers
 from csopt.protocols import Array
 
 
@@ -25,5 +25,6 @@ def bregman_divergence(y_true: Any, proba: Any, costs: Any, R: float) -> Array:
         )
     if not ((proba >= 0).all() and np.allclose(proba.sum(axis=1), 1, atol=1e-4)):
         raise CsoptError("proba must hold probabilities that sum to 1 in each row, not margins.")
-    labels, classes = number_labels(y_true, costs, proba.shape[1])
-    return Bregman(R).value(proba, labels, cost_array(costs, classes, len(labels)))
+    classes = classes_for(costs, y_true, proba.shape[1])
+    prices = costs_for(costs, classes, y_true).bind(len(proba))
+    return Bregman(R).value(proba, class_numbers(y_true, classes), prices)

@@ -1,12 +1,12 @@
 """A cost table as people lay it out in a file."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from csopt._base import CsoptError, Notes, listing
-from csopt._costs.costs import CostTable
 from csopt._io import Hints, Row, find_decimal, is_missing_number, parse_number, read_rows, tidy
-from csopt._math import Label
+from csopt._math import Label, find_label
 from csopt._table import Target
 
 _DECISIONS_DOWN = re.compile(r"(predict|decision|decide)", re.I)
@@ -16,18 +16,20 @@ _FORM = (
 )
 
 
-def read_cost_table(path: str, target: Target, notes: Notes) -> CostTable:
-    found = Notes()
-    hints = Hints(names=[str(label) for label in target.classes])
-    rows, separator = read_rows(path, hints, found)
-    rows = [[tidy(cell) for cell in row] for row in rows if any(map(tidy, row))]
-    try:
-        prices = _prices(rows, target, "." if separator == "," else None, found)
-        table = CostTable.parse(prices, target.classes)
-    except CsoptError as error:
-        raise CsoptError(f"In {path}: {error}") from None
-    notes.include(found, "Cost table")
-    return table
+def read_prices(path: str, target: Target, notes: Notes) -> dict[Label, dict[Label, Any]]:
+    rows, separator = _rows(path, target.classes, notes)
+    return _prices(rows, target, "." if separator == "," else None, notes)
+
+
+def classes_in(path: str) -> list[Label]:
+    """The labels down a table's first column, where no rows tell the classes."""
+    names = [row[0] for row in _rows(path, (), Notes())[0][1:]]
+    return [int(name) if name.isdecimal() else name for name in names]
+
+
+def _rows(path: str, classes: Sequence[Label], notes: Notes) -> tuple[list[Row], str | None]:
+    rows, separator = read_rows(path, Hints(names=[str(label) for label in classes]), notes)
+    return [[tidy(cell) for cell in row] for row in rows if any(map(tidy, row))], separator
 
 
 def _prices(
@@ -116,7 +118,8 @@ def _header_merit(row: Row, target: Target) -> tuple[int, int]:
 def spelled_as_classes(pairs: list[tuple[Any, Any]], target: Target) -> dict[Label, Any]:
     spelled: dict[Label, Any] = {}
     for label, value in pairs:
-        position = target.find(label)
+        position = find_label(label, target.classes)
+        position = target.find(label) if position is None else position
         known = label if position is None else target.classes[position]
         if known in spelled:
             raise CsoptError(f"The costs name {str(known)!r} twice; keep one.")

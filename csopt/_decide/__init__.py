@@ -3,13 +3,7 @@
 from csopt._decide.capacity import Shortlist, next_best
 from csopt._decide.focus import far_from_focus
 from csopt._decide.policy import Batch, Decided, Policy, group_numbers
-from csopt._decide.settings import (
-    Settings,
-    capacity_groups,
-    check_for_run,
-    overlaid,
-    positive_class,
-)
+from csopt._decide.settings import Settings, capacity_groups, check_before_search, positive_class
 from csopt._decide.validation import Validation
 
 __all__ = [
@@ -20,10 +14,9 @@ __all__ = [
     "Shortlist",
     "Validation",
     "capacity_groups",
-    "check_for_run",
+    "check_before_search",
     "far_from_focus",
     "group_numbers",
     "next_best",
-    "overlaid",
     "positive_class",
 ]

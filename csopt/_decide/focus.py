@@ -1,14 +1,13 @@
 """Whether a model is asked to decide far from the boundaries that its loss attended to."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import fields
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from csopt._base import component, installed
+from csopt._base import Part, component, installed
 from csopt._math import margin_curvature
 from csopt.protocols import Array, Loss
 
@@ -20,14 +19,13 @@ _LEAST_ATTENTION = 0.25
 
 
 def far_from_focus(
-    about: Mapping[str, Any], trained: Array, asked: Array, priors: Array
+    parts: Sequence[Part], trained: Array, asked: Array, priors: Array
 ) -> str | None:
     """A warning, if losses that neglect the boundaries of `asked` make up most of the model.
 
     Both are costs, with any change of class balance folded into `asked`.
     """
-    parts = about.get("blend") or [{**about, "share": 1.0}]
-    losses = [(loss, part["share"]) for part in parts if (loss := _cost_aware_loss(part))]
+    losses = [(loss, part.share) for part in parts if (loss := _cost_aware_loss(part))]
     if sum(share for _, share in losses) < 0.5:
         return None
     trained, asked = _some(trained), _some(asked)
@@ -55,11 +53,11 @@ def far_from_focus(
     return None
 
 
-def _cost_aware_loss(part: Mapping[str, Any]) -> Loss | None:
-    if part.get("loss") not in installed("loss"):
+def _cost_aware_loss(part: Part) -> Loss | None:
+    if part.loss not in installed("loss"):
         return None
-    kind = component("loss", part["loss"])
-    params = part.get("params") or {}
+    kind = component("loss", part.loss)
+    params = part.params
     loss = kind(
         **{field.name: params[field.name] for field in fields(kind) if field.name in params}
     )

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from csopt._base import CsoptError, amount
-from csopt._costs import CostTable
+from csopt._costs import Costs
 from csopt._decide.capacity import Shortlist, next_best
 from csopt._decide.floors import Scored, precision_threshold, recall_threshold
 from csopt._decide.priors import estimate_priors, shifted
@@ -51,7 +51,7 @@ class Policy:
     def __init__(
         self,
         settings: Settings,
-        table: CostTable,
+        table: Costs,
         batches: Iterable[Batch],
         validation: Validation | None,
         validation_costs: Array | None,

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from numbers import Real
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from csopt._base import CsoptError, DecideSpec, RunSpec, choices_hint, listing
-from csopt._costs import CostTable
+from csopt._base import CsoptError, DecideSpec, choices_hint, is_number, listing
+from csopt._costs import Costs
 from csopt._decide.floors import Scored, recall_threshold
+from csopt._loading import TrainingData
 from csopt._math import Label, class_priors, find_label, right_decisions
-from csopt._table import Dataset, Target
+from csopt._table import Dataset, Schema
 from csopt.protocols import Array
 
 _USUAL_CONFIDENCE = 0.95
@@ -44,7 +44,7 @@ class Settings:
     floors: Floors | None
 
     @classmethod
-    def of(cls, spec: DecideSpec, table: CostTable, positive: int | None, costs: Array) -> Settings:
+    def of(cls, spec: DecideSpec, table: Costs, positive: int | None, costs: Array) -> Settings:
         """`costs` is the table's array for some rows; it tells what each decision is for."""
         capacity = _capacity(spec)
         keyword = spec.priors.strip().lower() if isinstance(spec.priors, str) else None
@@ -64,12 +64,6 @@ class Settings:
         )
 
 
-def overlaid(saved: Mapping[str, Any] | None, given: DecideSpec) -> DecideSpec:
-    """A run's own settings, with each key that is given now in its place."""
-    now = {key: value for key, value in vars(given).items() if value is not None}
-    return DecideSpec(**{**asdict(DecideSpec()), **(saved or {}), **now})
-
-
 def positive_class(positive: int | None, priors: Array | None) -> int | None:
     """The class that was named positive, or else the rarer of two."""
     if positive is None and priors is not None and len(priors) == 2:
@@ -77,35 +71,35 @@ def positive_class(positive: int | None, priors: Array | None) -> int | None:
     return positive
 
 
-def check_for_run(spec: RunSpec, table: CostTable, target: Target, data: Dataset) -> None:
+def check_before_search(spec: DecideSpec, data: TrainingData) -> None:
     """Refuse faulty `decide` keys before the search rather than after it."""
-    priors = class_priors(data.labels, data.n_classes, data.weights)
-    floors = Settings.of(
-        spec.decide, table, positive_class(target.positive, priors), data.costs
-    ).floors
+    rows = data.rows
+    priors = class_priors(rows.labels, rows.n_classes, rows.weights)
+    positive = positive_class(data.target.positive, priors)
+    floors = Settings.of(spec, data.costs, positive, rows.costs).floors
     if floors and floors.recall:
         # Whether there are enough positives does not depend on their scores.
-        rows = Scored(np.zeros(len(data)), data.labels == floors.label, data.weights, data.groups)
-        recall_threshold(rows, floors.recall, floors.confidence)
-    capacity_groups(spec, data)
+        hits = Scored(np.zeros(len(rows)), rows.labels == floors.label, rows.weights, rows.groups)
+        recall_threshold(hits, floors.recall, floors.confidence)
+    capacity_groups(spec, rows, data.schema)
 
 
-def capacity_groups(spec: RunSpec, data: Dataset) -> Array | None:
+def capacity_groups(spec: DecideSpec, data: Dataset, schema: Schema) -> Array | None:
     """Each row's value of `decide.per`."""
-    if spec.decide.per is None:
+    if spec.per is None:
         return None
     columns = dict(getattr(data.features, "items", tuple)())
-    roles = ((spec.dataset.group, data.groups), (spec.dataset.time, data.times))
+    roles = ((schema.roles.get("group"), data.groups), (schema.roles.get("time"), data.times))
     columns |= {name: values for name, values in roles if name is not None}
-    position = find_label(spec.decide.per, list(columns))
+    position = find_label(spec.per, list(columns))
     if position is None:
         raise CsoptError(
             f"In a run, decide.per must name dataset.group, dataset.time or a feature; got "
-            f"{str(spec.decide.per)!r}. Any other column can be named to csopt predict."
+            f"{str(spec.per)!r}. Any other column can be named to csopt predict."
         )
     groups = np.asarray(list(columns.values())[position])
     if pd.isna(groups).any():
-        raise CsoptError(f"The column {str(spec.decide.per)!r} of decide.per has gaps; fill them.")
+        raise CsoptError(f"The column {str(spec.per)!r} of decide.per has gaps; fill them.")
     return groups
 
 
@@ -115,12 +109,12 @@ def _capacity(spec: DecideSpec) -> int | None:
         raise CsoptError("decide.per names the groups of a capacity; give decide.capacity too.")
     if capacity is None or capacity == math.inf:
         return None
-    if not _is_number(capacity) or capacity < 0 or capacity % 1:
+    if not is_number(capacity) or capacity < 0 or capacity % 1:
         raise CsoptError(f"decide.capacity is a whole number of rows, 0 or more; got {capacity!r}.")
     return int(capacity)
 
 
-def _limited(table: CostTable, right: list[int], positive: int | None, named: int | None) -> int:
+def _limited(table: Costs, right: list[int], positive: int | None, named: int | None) -> int:
     if named is not None:
         return named
     further = [decision for decision in range(len(table.decisions)) if decision not in right]
@@ -135,7 +129,7 @@ def _limited(table: CostTable, right: list[int], positive: int | None, named: in
 
 
 def _floors(
-    spec: DecideSpec, table: CostTable, right: list[int], positive: int | None, named: int | None
+    spec: DecideSpec, table: Costs, right: list[int], positive: int | None, named: int | None
 ) -> Floors | None:
     precision = _share("min_precision", spec.min_precision, 0.0)
     recall = _share("min_recall", spec.min_recall, 0.0)
@@ -156,18 +150,18 @@ def _floors(
 def _share(key: str, value: Any, default: float) -> float:
     if value is None:
         return default
-    if not _is_number(value) or not 0 <= value <= 1:
+    if not is_number(value) or not 0 <= value <= 1:
         raise CsoptError(f"decide.{key} is a share from 0 to 1, such as 0.9; got {value!r}.")
     return float(value)
 
 
 def _shares(priors: Any, classes: Sequence[Label], positive: int | None) -> Array:
     shares: list[Any] = []
-    if _is_number(priors) and positive is not None and len(classes) == 2:
+    if is_number(priors) and positive is not None and len(classes) == 2:
         shares = [priors if label == positive else 1 - priors for label in range(2)]
     elif hasattr(priors, "items"):
         by_class = {_position(label, classes, "priors"): share for label, share in priors.items()}
-        if len(by_class) == len(classes) - 1 and all(map(_is_number, by_class.values())):
+        if len(by_class) == len(classes) - 1 and all(map(is_number, by_class.values())):
             shares = [by_class.get(at, 1 - sum(by_class.values())) for at in range(len(classes))]
         else:
             shares = [by_class.get(at) for at in range(len(classes))]
@@ -175,7 +169,7 @@ def _shares(priors: Any, classes: Sequence[Label], positive: int | None) -> Arra
         shares = list(priors)
     if (
         len(shares) != len(classes)
-        or not all(_is_number(share) and share > 0 for share in shares)
+        or not all(is_number(share) and share > 0 for share in shares)
         or abs(sum(shares) - 1) > _ROUNDING_OF_SHARES
     ):
         one = ", the positive class's share alone" if len(classes) == 2 else ""
@@ -193,7 +187,3 @@ def _position(label: Any, known: Sequence[Label], key: str = "decision") -> int:
             f"decide.{key} names {str(label)!r}, which is unknown. {choices_hint(label, known)}"
         )
     return position
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from csopt._math import class_priors
-from csopt._table import Dataset
 from csopt.protocols import Array
 
 
@@ -24,13 +24,20 @@ class Validation:
     refitted: Array | None = None
     """The final model's own probabilities for these rows, if it is not the folds' models."""
 
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "proba": self.proba,
+            "labels": self.labels,
+            "costs": self.costs,
+            "weights": self.weights,
+            "groups": self.groups,
+            "refitted": self.refitted,
+        }
+
     @classmethod
-    def of(cls, data: Dataset, rows: Array, proba: Array, final: Any) -> Validation:
-        """`proba` belongs to `rows` of `data`."""
-        part = data.take(rows)
-        is_refit = any(len(component.members) == 1 for component in final.components)
-        refitted = final.proba(part.features) if is_refit else None
-        return cls(proba, part.labels, part.costs, part.weights, part.groups, refitted)
+    def from_state(cls, state: Mapping[str, Any]) -> Validation:
+        keys = ("proba", "labels", "costs", "weights", "groups", "refitted")
+        return cls(*(state[key] for key in keys))
 
     @property
     def priors(self) -> Array:

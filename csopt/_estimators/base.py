@@ -1,27 +1,47 @@
 """What the three estimators share: reading the rows, and deciding with the fitted model."""
 
-from dataclasses import replace
-from typing import Any, ClassVar
+import inspect
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from csopt._base import Candidate, CsoptError, DecideSpec, warn
-from csopt._costs import CostTable
-from csopt._decide import Validation
-from csopt._estimators.inputs import Inputs, checked_rows, column_names
+from csopt._base import CsoptError, DecideSpec, Notes, RunSpec, respelled, respelling, warn
+from csopt._estimators.inputs import FitParams, checked_rows, column_names, training_data
 from csopt._estimators.scorers import mean_cost_under
-from csopt._math import plain
-from csopt._model import DecisionModel, Predictor, apply, costs_in_force, label_array
-from csopt._tuning import Final
+from csopt._goals import Goal, goal_named
+from csopt._loading import TrainingData
+from csopt._model import apply, costs_in_force, label_array
+from csopt._tuning import Plan, TuneResult, tune
 from csopt.protocols import Array
 
 
 class Decider(ClassifierMixin, BaseEstimator):
     # Groups that reach an outer split must reach the inner ones, or those would leak.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    # What the estimator calls the config keys that messages name.
+    _arguments: ClassVar[Mapping[str, str]] = {
+        "costs.*": "costs",
+        "costs.matrix": "a matrix",
+        **{f"costs.{key}": f"costs[{key!r}]" for key in ("fn", "fp", "tp", "tn")},
+        "dataset.drop": "X.drop",
+        "dataset.group": "groups",
+        "dataset.positive": "pos_label",
+        "dataset.target": "y",
+        "dataset.weight": "sample_weight",
+        "search.folds": "cv",
+        **{f"search.{key}": key for key in ("n_trials", "timeout", "n_jobs")},
+        "task.background": "background",
+    }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An earlier release's pickle lacks the arguments that have been added since.
+        arguments = inspect.signature(type(self)).parameters.values()
+        defaults = {one.name: one.default for one in arguments if one.default is not one.empty}
+        super().__setstate__(defaults | state)
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities, in the order of `classes_`. They do not depend on the costs."""
@@ -40,19 +60,43 @@ class Decider(ClassifierMixin, BaseEstimator):
     def _wraps(self) -> bool:
         return getattr(self, "estimator", None) is not None
 
-    def _inputs(self, X: Any, y: Any, costs: Any, sample_weight: Any, groups: Any) -> Inputs:
+    def _fit(self, X: Any, y: Any, given: FitParams, pos_label: Any) -> Self:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        rows = X if self._wraps() else checked_rows(X)
+        rows, notes = X if self._wraps() else checked_rows(X), Notes()
         own = getattr(self, "costs", None)
-        inputs = Inputs.of(rows, y, own, costs, sample_weight, groups, raw=self._wraps())
-        self.classes_ = inputs.classes
-        self._costs_are_averaged = inputs.averaged
+        with respelling(self._arguments):
+            data, classes = training_data(
+                rows, y, own, given, notes, pos_label=pos_label, raw=self._wraps()
+            )
+            spec, plan = self._settings(data, given.groups)
+            data.audit(plan.splits.n_folds if plan.splits else 1, notes)
+            self._warn(note.text for note in notes if note.kind == "warning")
+            goal = goal_named(spec.task.name).of(spec, data.target, data.rows)
+            result = self._tune(data, goal, spec, plan)
+        self._warn(result.warnings)
+        by_row = data.costs.by_row
+        self._costs_are_averaged = own is None and by_row is not None and np.ptp(by_row, 0).any()
         if len(getattr(rows, "shape", ())) == 2:
             self.n_features_in_ = rows.shape[1]
         if names := column_names(rows):
             self.feature_names_in_ = np.array(names, dtype=object)
-        return inputs
+        self.classes_, self.decisions_ = classes, label_array(result.model.decisions)
+        self.model_ = result.model
+        return self
+
+    def _settings(self, data: TrainingData, groups: Any) -> tuple[RunSpec, Plan]:
+        """The arguments as a run's settings, and the plan that follows from them."""
+        raise NotImplementedError
+
+    def _tune(self, data: TrainingData, goal: Goal, spec: RunSpec, plan: Plan) -> TuneResult:
+        result = tune(data, goal, plan)
+        assert result is not None
+        return result
+
+    def _warn(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            warn(respelled(text, self._arguments))
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -79,10 +123,6 @@ class Decider(ClassifierMixin, BaseEstimator):
         same = names == self.model_.classes
         return (self.classes_ if same else label_array(names))[decided.decisions]
 
-    def _keep(self, model: DecisionModel) -> None:
-        self.model_ = model
-        self.decisions_ = label_array(model.decisions)
-
 
 class CostDecider(Decider):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"costs": True, "groups": True}
@@ -98,31 +138,3 @@ class CostDecider(Decider):
         made = self._predict(X, costs)
         table, prices = costs_in_force(self.model_, X, costs, len(made))
         return -mean_cost_under(table, prices, y, made, sample_weight)
-
-
-def searched_model(inputs: Inputs, final: Final, about: dict[str, Any]) -> DecisionModel:
-    validation = Validation.of(inputs.data, final.rows, final.proba, final.predictor)
-    blend = [describe(record.candidate) | {"share": share} for record, share in final.parts]
-    about = about | {"trial": final.best.number, "blend": blend}
-    model = plain_model(
-        inputs, final.predictor, final.best.candidate, about, final.conclusion.costs
-    )
-    return replace(model, validation=validation)
-
-
-def plain_model(
-    inputs: Inputs,
-    predictor: Predictor,
-    candidate: Candidate,
-    about: dict[str, Any],
-    costs: Array | None = None,
-) -> DecisionModel:
-    """`costs` are those that the task chose, if the user's do not apply."""
-    table = inputs.table if costs is None else CostTable.parse(costs, inputs.target.classes)
-    about = about | describe(candidate)
-    return DecisionModel(inputs.schema, inputs.target, predictor, table, None, about)
-
-
-def describe(candidate: Candidate) -> dict[str, Any]:
-    params = {name: plain(value) for name, value in candidate.params.items()}
-    return {"backend": candidate.backend, "loss": candidate.loss, "params": params}

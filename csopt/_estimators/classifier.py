@@ -4,16 +4,13 @@ from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from csopt._base import CsoptError, RunSpec, SearchSpec, component, warn
-from csopt._estimators.base import CostDecider, plain_model, searched_model
-from csopt._estimators.inputs import Inputs, seed_of
+from csopt._base import ComponentSpec, CsoptError, RunSpec, SearchSpec, component, warn
+from csopt._estimators.base import CostDecider
+from csopt._estimators.inputs import FitParams, seed_of, splits_of
 from csopt._estimators.spaces import component_specs
-from csopt._model import Component, DecisionModel, Predictor
-from csopt._study import check_search, cores
-from csopt._table import Splits
-from csopt._tuning import Folds, Search, SearchSpace, problem_of
+from csopt._loading import TrainingData
+from csopt._tuning import Plan
 from csopt.protocols import Array
 
 _LARGEST_TRUSTED_R = 8
@@ -24,9 +21,9 @@ class CostSensitiveClassifier(CostDecider):
 
     Parameters
     ----------
-    costs : matrix or mapping, default=None
-        `[true][decision]` in sorted label order, or `{true: {decision: cost}}`. With None, every
-        mistake costs 1.
+    costs : matrix, mapping or path, default=None
+        `[true][decision]` in sorted label order, `{true: {decision: cost}}`, `{"fn": 5, "fp": 1}`
+        or a file. With None, every mistake costs 1.
     backend : str, default="xgboost"
         "linear", "network", "xgboost", "forest", "svm" or a plugin's name.
     loss : str, default="bregman"
@@ -35,6 +32,10 @@ class CostSensitiveClassifier(CostDecider):
         How closely the Bregman loss attends to the decision boundary; above 1.
     params : dict, default=None
         Values for the backend's and the loss's other params, such as `{"max_depth": 3}`.
+    features : str, default="auto"
+        The feature step, as on the command line.
+    pos_label : label, default=None
+        The class that `fn` and `fp` are about. By default 1, True or "yes", or else the rarer.
     cv : int, splitter or index pairs, default=None
         Folds that stop training early and calibrate the probabilities. With None there is one
         fit, and its probabilities are used as they come.
@@ -45,7 +46,7 @@ class CostSensitiveClassifier(CostDecider):
     Attributes
     ----------
     classes_, decisions_ : ndarray
-    model_ : object
+    model_ : DecisionModel
         The model as `csopt.load` returns it, with `decide` and `save`.
     """
 
@@ -60,6 +61,8 @@ class CostSensitiveClassifier(CostDecider):
         cv: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
+        features: str = "auto",
+        pos_label: Any = None,
     ) -> None:
         self.costs = costs
         self.backend = backend
@@ -69,25 +72,19 @@ class CostSensitiveClassifier(CostDecider):
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.features = features
+        self.pos_label = pos_label
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
     ) -> Self:
         """`costs` may hold one matrix for each row. `groups` stay whole in the folds of `cv`."""
-        inputs = self._inputs(X, y, costs, sample_weight, groups)
-        spec = self._spec()
-        if self.cv is None:
-            self._keep(_one_fit(inputs, spec))
-            return self
-        splits = inputs.splits(self.cv, spec.seed, groups)
-        search = Search(inputs.data, spec, classes=inputs.target.classes, splits=splits)
-        self._keep(searched_model(inputs, search.final(search.run()), {"task": "cost"}))
-        return self
+        return self._fit(X, y, FitParams(sample_weight, costs, groups), self.pos_label)
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities, in the order of `classes_`."""
         proba = super().predict_proba(X)
-        R = self.model_.about["params"].get("R", 0)
+        R = self.model_.parts[0].params.get("R", 0)
         if self.model_.validation is None and R > _LARGEST_TRUSTED_R:
             warn(
                 f"At R={R:g} the probabilities are right only near the decision boundary. "
@@ -95,7 +92,9 @@ class CostSensitiveClassifier(CostDecider):
             )
         return proba
 
-    def _spec(self) -> RunSpec:
+    def _settings(self, data: TrainingData, groups: Any) -> tuple[RunSpec, Plan]:
+        if not isinstance(self.backend, str):
+            raise CsoptError("backend must be one name. To blend several, use CostSearchCV.")
         own_loss = component("backend", self.backend).own_loss
         if own_loss and self.loss not in ("auto", own_loss):
             raise CsoptError(
@@ -113,16 +112,7 @@ class CostSensitiveClassifier(CostDecider):
             params = {"R": self.R} | params
         backend, losses = component_specs(self.backend, loss, params)
         search = SearchSpec(n_trials=1, n_jobs=1 if self.n_jobs is None else self.n_jobs)
-        check_search(search)
-        return RunSpec(backend=backend, loss=losses, search=search, seed=seed_of(self.random_state))
-
-
-def _one_fit(inputs: Inputs, spec: RunSpec) -> DecisionModel:
-    data, n_threads = inputs.data, cores(spec.search.n_jobs)
-    candidate = SearchSpace(spec.backend, spec.loss, problem_of(data, spec), {}).planned[0]
-    rows = np.arange(len(data))
-    folds = Folds(data, Splits([(rows, rows)], "no validation"), {}, spec.seed)
-    with threadpool_limits(n_threads):
-        member = folds.refit(candidate, {}, n_threads=n_threads)
-    predictor = Predictor.plain(Component.uncalibrated(member))
-    return plain_model(inputs, predictor, candidate, {"task": "cost"})
+        seed, features = seed_of(self.random_state), ComponentSpec(self.features)
+        spec = RunSpec(backend=backend, loss=losses, features=features, search=search, seed=seed)
+        splits = None if self.cv is None else splits_of(data.rows, self.cv, seed, groups)
+        return spec, Plan.of(spec, splits=splits, validates=self.cv is not None, baselines=False)

@@ -1,17 +1,18 @@
 """The search for the highest F-measure as a scikit-learn estimator."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from csopt._base import ComponentSpec, CsoptError, RunSpec, TaskSpec, choices_hint
-from csopt._cone import FMeasure
-from csopt._estimators.inputs import Inputs, checked_weights
+import numpy as np
+import pandas as pd
+
+from csopt._base import ComponentSpec, CsoptError, RunSpec, SearchSpec, TaskSpec
+from csopt._estimators.inputs import FitParams, checked_weights
 from csopt._estimators.search import Searcher
+from csopt._loading import TrainingData
 from csopt._math import class_numbers, find_label
 from csopt.protocols import Array
-
-_USUAL_CANDIDATES = 8
 
 
 class ConeSearchCV(Searcher):
@@ -35,7 +36,7 @@ class ConeSearchCV(Searcher):
     background : label, default=None
         Of more classes, the one that micro-F leaves out; by default the largest.
     backend : str, default="linear"
-    loss, param_distributions, timeout, cv, n_jobs, tracking, verbose, random_state
+    loss, features, param_distributions, timeout, cv, n_jobs, tracking, verbose, random_state
         As in `CostSearchCV`.
 
     Attributes
@@ -54,6 +55,12 @@ class ConeSearchCV(Searcher):
         As in `CostSearchCV`. Scores are F-measures.
     """
 
+    _arguments: ClassVar[Mapping[str, str]] = {
+        **Searcher._arguments,
+        "search.n_trials": "n_candidates",
+    }
+    _usual_trials = 8
+
     def __init__(
         self,
         estimator: Any = None,
@@ -64,7 +71,7 @@ class ConeSearchCV(Searcher):
         n_candidates: int | None = None,
         pos_label: Any = None,
         background: Any = None,
-        backend: str = "linear",
+        backend: str | list[str] = "linear",
         loss: str = "auto",
         param_distributions: dict[str, Any] | None = None,
         timeout: float | None = None,
@@ -73,6 +80,7 @@ class ConeSearchCV(Searcher):
         tracking: bool | dict[str, Any] = False,
         verbose: int = 0,
         random_state: Any = 0,
+        features: str = "auto",
     ) -> None:
         self.estimator = estimator
         self.beta = beta
@@ -90,26 +98,18 @@ class ConeSearchCV(Searcher):
         self.tracking = tracking
         self.verbose = verbose
         self.random_state = random_state
+        self.features = features
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """`groups` stay whole in every fold."""
-        _check_count("n_trials", self.n_trials)
-        if self.n_candidates is not None:
-            _check_count("n_candidates", self.n_candidates)
-        inputs = self._with_positive(self._inputs(X, y, None, sample_weight, groups))
-        spec = RunSpec(
-            task=TaskSpec("fmeasure", self.beta, background=self.background),
-            strategy=ComponentSpec(self.strategy, {"max_fits": self.n_trials}),
-        )
-        bound = self._search(inputs, spec, self.n_candidates, groups, _USUAL_CANDIDATES)["bound"]
-        self.best_t_ = bound["t"]
-        self.bound_ = bound["value"]
-        self.bound_note_ = bound["note"]
-        self.history_ = bound["steps"]
-        background = self.model_.about["background"]
-        self.positive_classes_ = self.classes_[
-            [at != background for at in range(len(self.classes_))]
-        ]
+        positive = self.pos_label
+        if positive is None and self.background is not None and y is not None:
+            # Of two classes, naming the background names the positive one.
+            labels = pd.unique(np.asarray(y, dtype=object).ravel()).tolist()
+            if len(labels) == 2 and (at := find_label(self.background, labels)) is not None:
+                positive = labels[1 - at]
+        self._fit(X, y, FitParams(sample_weight, None, groups), positive)
+        self.positive_classes_ = self.classes_[self.model_.goal.counted_classes()]
         return self
 
     def predict(self, X: Any) -> Array:
@@ -119,30 +119,21 @@ class ConeSearchCV(Searcher):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The F-measure of `positive_classes_`."""
         made = self.predict(X)
-        about, classes = self.model_.about, self.model_.classes
-        labels, made = class_numbers(y, classes), class_numbers(made, classes)
-        measure = FMeasure(about["beta"], len(classes), about["background"])
-        return measure.score(labels, made, checked_weights(sample_weight, len(labels)))
+        model = self.model_
+        labels, made = class_numbers(y, model.classes), class_numbers(made, model.classes)
+        weights = checked_weights(sample_weight, len(labels))
+        return model.goal.score(labels, made, model.pricing.bind(), weights)
 
-    def _with_positive(self, inputs: Inputs) -> Inputs:
-        classes = inputs.target.classes
-        if self.pos_label is None:
-            if self.background is None or len(classes) > 2:
-                return inputs
-            positive: int | None = int(find_label(self.background, classes) == 0)
-        elif len(classes) > 2:
-            raise CsoptError(
-                f"pos_label needs two classes, and y has {len(classes)}. Pass y == pos_label, or "
-                "name the class that F leaves out as background."
-            )
-        elif (positive := find_label(self.pos_label, classes)) is None:
-            raise CsoptError(
-                f"pos_label={self.pos_label!r} is not a class. "
-                f"{choices_hint(self.pos_label, classes)}"
-            )
-        return replace(inputs, target=replace(inputs.target, positive=positive))
+    def _goal_settings(self, data: TrainingData) -> RunSpec:
+        if not isinstance(self.n_trials, Integral) or self.n_trials < 1:
+            raise CsoptError(f"n_trials must be a whole number from 1; got {self.n_trials!r}.")
+        return RunSpec(
+            task=TaskSpec("fmeasure", self.beta, background=self.background),
+            strategy=ComponentSpec(self.strategy, {"max_fits": self.n_trials}),
+            search=SearchSpec(self.n_candidates),
+        )
 
-
-def _check_count(name: str, count: Any) -> None:
-    if not isinstance(count, Integral) or int(count) < 1:
-        raise CsoptError(f"{name} must be a whole number from 1; got {count!r}.")
+    def _keep(self, sections: Mapping[str, Any]) -> None:
+        bound = sections["bound"]
+        self.best_t_, self.history_ = bound["t"], bound["steps"]
+        self.bound_, self.bound_note_ = bound["value"], bound["note"]

@@ -2,9 +2,11 @@
 
 from typing import Any, Self
 
-from csopt._base import RunSpec
+from csopt._base import RunSpec, SearchSpec
 from csopt._estimators.base import CostDecider
+from csopt._estimators.inputs import FitParams
 from csopt._estimators.search import Searcher
+from csopt._loading import TrainingData
 
 
 class CostSearchCV(Searcher, CostDecider):
@@ -12,11 +14,15 @@ class CostSearchCV(Searcher, CostDecider):
 
     Parameters
     ----------
-    costs : matrix or mapping, default=None
-        `[true][decision]` in sorted label order, or `{true: {decision: cost}}`. With None, every
-        mistake costs 1.
-    backend, loss : str, default="auto"
-        What to search, as on the command line. With "auto" the best trials are blended.
+    costs : matrix, mapping or path, default=None
+        `[true][decision]` in sorted label order, `{true: {decision: cost}}`, `{"fn": 5, "fp": 1}`
+        or a file. With None, every mistake costs 1.
+    backend, loss : str or list of str, default="auto"
+        What to search, as on the command line. The best trials of several backends are blended.
+    features : str, default="auto"
+        The feature step, as on the command line.
+    pos_label : label, default=None
+        The class that `fn` and `fp` are about. By default 1, True or "yes", or else the rarer.
     estimator : classifier or pipeline, default=None
         Searched in place of a backend.
     param_distributions : dict, default=None
@@ -44,7 +50,7 @@ class CostSearchCV(Searcher, CostDecider):
         The refitted `estimator`, if one was given. It knows the classes as numbers from 0.
     study_ : optuna.Study
     classes_, decisions_ : ndarray
-    model_ : object
+    model_ : DecisionModel
         The model as `csopt.load` returns it, with `decide` and `save`.
     """
 
@@ -52,7 +58,7 @@ class CostSearchCV(Searcher, CostDecider):
         self,
         costs: Any = None,
         *,
-        backend: str = "auto",
+        backend: str | list[str] = "auto",
         loss: str = "auto",
         estimator: Any = None,
         param_distributions: dict[str, Any] | None = None,
@@ -63,6 +69,8 @@ class CostSearchCV(Searcher, CostDecider):
         tracking: bool | dict[str, Any] = False,
         verbose: int = 0,
         random_state: Any = 0,
+        features: str = "auto",
+        pos_label: Any = None,
     ) -> None:
         self.costs = costs
         self.backend = backend
@@ -76,11 +84,14 @@ class CostSearchCV(Searcher, CostDecider):
         self.tracking = tracking
         self.verbose = verbose
         self.random_state = random_state
+        self.features = features
+        self.pos_label = pos_label
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
     ) -> Self:
         """`costs` may hold one matrix for each row. `groups` stay whole in every fold."""
-        inputs = self._inputs(X, y, costs, sample_weight, groups)
-        self._search(inputs, RunSpec(), self.n_trials, groups)
-        return self
+        return self._fit(X, y, FitParams(sample_weight, costs, groups), self.pos_label)
+
+    def _goal_settings(self, data: TrainingData) -> RunSpec:
+        return RunSpec(search=SearchSpec(self.n_trials))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -13,73 +15,73 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from csopt._base import CsoptError, Notes, listing, warn
-from csopt._costs import CostTable, cost_array, is_per_row
-from csopt._math import Label, find_label, plain, sorted_labels
-from csopt._model import Columns, RawSchema
+from csopt._base import CsoptError, Notes, choices_hint, listing
+from csopt._costs import is_per_row, needs_positive, parse_costs
+from csopt._loading import TrainingData, note_guessed_positive
+from csopt._math import Label, find_label, likely_positive, plain, positive_by_name, sorted_labels
+from csopt._model import RawSchema
 from csopt._table import Dataset, Schema, Splits, Target, check_class_count, make_splits
+from csopt.protocols import Array
 
 
 @dataclass(frozen=True)
-class Inputs:
-    data: Dataset
-    schema: Schema
-    target: Target
-    table: CostTable
-    classes: np.ndarray
-    """The classes in the type that `y` had."""
-    averaged: bool
-    """Whether `table` is only the mean of costs that differ from row to row."""
+class FitParams:
+    sample_weight: Any = None
+    costs: Any = None
+    groups: Any = None
 
-    @classmethod
-    def of(
-        cls, X: Any, y: Any, own_costs: Any, costs: Any, weights: Any, groups: Any, *, raw: bool
-    ) -> Inputs:
-        """`own_costs` are the estimator's and `costs` those given to `fit`."""
-        if hasattr(own_costs, "fit"):
-            raise CsoptError("The first argument is the costs; pass a classifier as estimator=...")
-        if is_per_row(own_costs):
-            raise CsoptError(
-                "Per-row costs must follow their rows through every split, so pass them as "
-                "fit(X, y, costs=...), not to the constructor."
-            )
-        schema = RawSchema(file_columns=column_names(X)) if raw else Schema.infer(X)
-        features = schema.apply(X)
-        n_rows = features.shape[0]
-        labels, classes = _labels(y, n_rows)
-        names = tuple(plain(label) for label in classes)
-        if is_per_row(costs):
-            by_row = cost_array(costs, names, n_rows)
-            table = _table_for(by_row, own_costs, names)
-        else:
-            table = CostTable.parse(own_costs if costs is None else costs, names)
-            by_row = Columns(schema).costs(X, table)
-        for doubt in table.doubts(by_row):
-            warn(doubt)
-        weights = checked_weights(weights, n_rows)
-        if weights is not None and len(np.unique(labels[weights > 0])) < 2:
-            raise CsoptError("Only one class has rows with a weight above zero; two are needed.")
-        data = Dataset(features, labels, by_row, weights, _group_numbers(groups, n_rows))
-        averaged = is_per_row(costs) and own_costs is None and bool((by_row != by_row[0]).any())
-        return cls(
-            data, schema, Target("y", names, _positive(labels, names)), table, classes, averaged
+
+def training_data(
+    X: Any, y: Any, own_costs: Any, given: FitParams, notes: Notes, *, pos_label: Any, raw: bool
+) -> tuple[TrainingData, Array]:
+    """The data, and its classes in the type that `y` had. `own_costs` are the estimator's."""
+    if hasattr(own_costs, "fit"):
+        raise CsoptError("The first argument is the costs; pass a classifier as estimator=...")
+    if is_per_row(own_costs):
+        raise CsoptError(
+            "Per-row costs must follow their rows through every split, so pass them as "
+            "fit(X, y, costs=...), not to the constructor."
         )
+    schema: Schema = RawSchema(file_columns=column_names(X))
+    schema, features = (schema, schema.apply(X)) if raw else _typed(X, notes)
+    n_rows = features.shape[0]
+    labels, classes = _labels(y, n_rows)
+    names = tuple(plain(label) for label in classes)
+    target = Target("y", names, _positive(labels, names, pos_label))
+    by_outcome = any(needs_positive(costs, names) for costs in (own_costs, given.costs))
+    if by_outcome and pos_label is None and positive_by_name(names) is None:
+        note_guessed_positive(target, notes)
+    if len(names) == 2 and target.positive is None:
+        target = replace(target, positive=1)
+    own = None if own_costs is None else parse_costs(own_costs, target, notes=notes)
+    costs = parse_costs(given.costs, target, own, notes)
+    if own and costs.by_row is not None and len(costs.decisions) != len(own.decisions):
+        raise CsoptError(
+            f"The per-row costs price {len(costs.decisions)} decisions, but the estimator's own "
+            f"costs name {listing(own.decisions)}. Make them agree."
+        )
+    weights = checked_weights(given.sample_weight, n_rows)
+    if weights is not None and len(np.unique(labels[weights > 0])) < 2:
+        raise CsoptError("Only one class has rows with a weight above zero; two are needed.")
+    prices = costs.bind(n_rows, partial(schema.numbers, X))
+    rows = Dataset(features, labels, prices, weights, _group_numbers(given.groups, n_rows))
+    return TrainingData(rows, schema, target, costs), classes
 
-    def splits(self, cv: Any, seed: int, groups: Any) -> Splits:
-        """`cv` is None for as many folds as suit the rows, a number, a splitter or index pairs."""
-        data = self.data
-        if cv is None or isinstance(cv, Integral):
-            if cv is not None and int(cv) < 2:
-                raise CsoptError(f"cv must be 2 or more folds, or a splitter; got {cv!r}.")
-            return make_splits(data, None if cv is None else int(cv), None, seed)
-        rows = np.arange(len(data))
-        splitter = check_cv(cv, data.labels, classifier=True)
-        given = getattr(data.features, "given", data.features)
-        pairs = [(rows[a], rows[b]) for a, b in splitter.split(given, data.labels, groups)]
-        if not pairs:
-            raise CsoptError("cv yields no split. A generator can be read only once; pass a list.")
-        trained = np.unique(np.concatenate([train for train, _ in pairs]))
-        return Splits(pairs, f"{len(pairs)} splits from cv", partial=len(trained) < len(data))
+
+def splits_of(data: Dataset, cv: Any, seed: int, groups: Any) -> Splits:
+    """`cv` is None for as many folds as suit the rows, a number, a splitter or index pairs."""
+    if cv is None or isinstance(cv, Integral):
+        if cv is not None and int(cv) < 2:
+            raise CsoptError(f"cv must be 2 or more folds, or a splitter; got {cv!r}.")
+        return make_splits(data, None if cv is None else int(cv), None, seed)
+    rows = np.arange(len(data))
+    splitter = check_cv(cv, data.labels, classifier=True)
+    given = getattr(data.features, "given", data.features)
+    pairs = [(rows[a], rows[b]) for a, b in splitter.split(given, data.labels, groups)]
+    if not pairs:
+        raise CsoptError("cv yields no split. A generator can be read only once; pass a list.")
+    trained = np.unique(np.concatenate([train for train, _ in pairs]))
+    return Splits(pairs, f"{len(pairs)} splits from cv", partial=len(trained) < len(data))
 
 
 def column_names(X: Any) -> tuple[str, ...]:
@@ -142,30 +144,30 @@ def _labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return np.argsort(order)[codes], distinct[order].astype(values.dtype)
 
 
-def _positive(labels: np.ndarray, classes: tuple[Label, ...]) -> int | None:
-    """The class that the command line would take as positive."""
-    if len(classes) != 2:
-        return None
-    cells = pd.Series(np.array([str(label) for label in classes], dtype=object)[labels])
-    try:
-        guess = Target.infer("y", cells, None, True, Notes())
-    except CsoptError:
-        return 1
-    found = None if guess.positive is None else find_label(guess.classes[guess.positive], classes)
-    return 1 if found is None else found
-
-
-def _table_for(by_row: np.ndarray, own_costs: Any, classes: tuple[Label, ...]) -> CostTable:
-    """The estimator's own table, which names the decisions, or else the mean of the rows'."""
-    if own_costs is None:
-        return CostTable.parse(by_row.mean(axis=0), classes)
-    table = CostTable.parse(own_costs, classes)
-    if len(table.decisions) != by_row.shape[2]:
+def _positive(labels: Array, classes: tuple[Label, ...], named: Any) -> int | None:
+    if named is None:
+        return likely_positive(classes, labels) if len(classes) == 2 else None
+    if len(classes) > 2:
         raise CsoptError(
-            f"The per-row costs price {by_row.shape[2]} decisions, but the estimator's own costs "
-            f"name {listing(table.decisions)}. Make them agree."
+            f"pos_label needs two classes, and y has {len(classes)}. Pass y == pos_label, or "
+            "for an F-measure name the class that it leaves out as background."
         )
-    return table
+    if (positive := find_label(named, classes)) is None:
+        raise CsoptError(f"pos_label={named!r} is not a class. {choices_hint(named, classes)}")
+    return positive
+
+
+def _typed(X: Any, notes: Notes) -> tuple[Schema, Any]:
+    """The columns' types, without the empty ones that a run leaves out too."""
+    schema = Schema.infer(X, notes)
+    features = schema.apply(X, Notes())
+    if not isinstance(features, pd.DataFrame):
+        return schema, features
+    filled = features.notna().any().to_numpy()
+    if filled.all() or not filled.any():
+        return schema, features
+    kept = tuple(compress(schema.features, filled))
+    return replace(schema, features=kept, file_columns=schema.columns), features.loc[:, filled]
 
 
 def _group_numbers(groups: Any, n_rows: int) -> np.ndarray | None:

@@ -1,73 +1,50 @@
-"""A search's trials, printed and tracked only when the user asks."""
+"""A search's trials in MLflow, if the user asks for that."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from csopt._base import CsoptError, RunSpec, TrackingSpec, TrialRecord, choices_hint, warn
-from csopt._estimators.base import plain_model
-from csopt._estimators.inputs import Inputs
-from csopt._model import WRAPPED, DecisionModel, Predictor
-from csopt._tracking import Tracker, open_tracker
-from csopt._tuning import TrialModel
+from csopt._base import CsoptError, RunSpec, TrackingSpec, choices_hint
+from csopt._goals import Goal
+from csopt._loading import TrainingData
+from csopt._model import WRAPPED
+from csopt._results import RunFolder
+from csopt._tuning import Observer, TuneResult
+from csopt._workflow import Tracked
 
-_CONFIG_SECTIONS = ("task", "backend", "loss", "strategy", "search", "seed")
+_CONFIG_SECTIONS = ("task", "backend", "loss", "features", "strategy", "search", "seed")
 
 
-class Log:
-    def __init__(
-        self, name: str, inputs: Inputs, spec: RunSpec, about: dict[str, Any], verbose: int
-    ) -> None:
-        self._name, self._inputs, self._spec, self._about = name, inputs, spec, about
-        self._verbose = verbose
-        self.first: TrialRecord | None = None
-        self._tracker = Tracker()
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+@contextmanager
+def tracked(name: str, data: TrainingData, goal: Goal, spec: RunSpec) -> Iterator[Observer]:
+    if not spec.tracking.enabled:
+        yield Observer()
+        return
+    config = asdict(spec)
+    params = {section: config[section] for section in _CONFIG_SECTIONS}
+    # A wrapped estimator is a pickle, which MLflow would load without asking for trust.
+    has_model = spec.backend.name != WRAPPED
+    mirror = _Mirrored(
+        spec.tracking if has_model else replace(spec.tracking, models="none"),
+        name=name,
+        params=params | {"costs": data.costs.to_json()},
+        tags={},
+        scale=goal.scale,
+        nest_under_active_run=True,
+    )
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, mirror:
+        mirror.folder = RunFolder(Path(scratch))
+        yield mirror
 
-    def __enter__(self) -> Self:
-        # A wrapped estimator is a pickle, which MLflow would load without asking for trust.
-        if self._spec.tracking.enabled and self._spec.backend.name != WRAPPED:
-            self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error:
-            self._tracker.fail(str(error) or type(error).__name__)
-        if self._scratch:
-            self._scratch.cleanup()
-
-    def opened(self, study_id: str, earlier: list[TrialRecord]) -> None:
-        config = asdict(self._spec)
-        params = {section: config[section] for section in _CONFIG_SECTIONS}
-        self._tracker = open_tracker(
-            self._spec.tracking,
-            study_id=study_id,
-            name=self._name,
-            params=params | {"costs": self._inputs.table.to_json()},
-            tags={},
-            warn=warn,
-            nest_under_active_run=True,
-        )
-
-    def trial(self, record: TrialRecord, model: TrialModel | None) -> None:
-        self.first = self.first or record
-        file = None
-        if self._scratch and model and self._spec.tracking.models != "none":
-            predictor = Predictor.plain(model.component)
-            compact = plain_model(
-                self._inputs, predictor, record.candidate, self._about, model.costs
-            )
-            file = compact.save(Path(self._scratch.name, f"{record.number}.csopt"))
-        self._tracker.log_trial(record, file)
-        if self._verbose:
-            print(_progress_line(record), flush=True)
-
-    def finish(self, model: DecisionModel, records: Sequence[TrialRecord], result: Any) -> None:
-        if self._scratch:
-            self._tracker.log_model(model.save(Path(self._scratch.name, "model")).parent)
-        self._tracker.finish(result | {"search": {"n_trials": len(records)}})
+class _Mirrored(Tracked):
+    def finished(self, result: TuneResult) -> None:
+        if result.model.parts[0].backend != WRAPPED:
+            self.tracker.log_model(result.model.save(self.folder.model).parent)
+        self.tracker.finish(result.sections)
 
 
 def tracking_spec(tracking: Any) -> TrackingSpec:
@@ -81,14 +58,3 @@ def tracking_spec(tracking: Any) -> TrackingSpec:
                 f"{choices_hint(key, known)}"
             )
     return TrackingSpec(**tracking)
-
-
-def _progress_line(record: TrialRecord) -> str:
-    metrics = record.scores.metrics if record.scores else {}
-    outcome = [
-        f"{name} {metrics[name]:.4g}" for name in ("cv_cost", "cv_f_measure") if name in metrics
-    ]
-    return (
-        f"Trial {record.number} {record.state}: {record.candidate.backend}, "
-        f"{outcome[0] if outcome else record.reason}, {record.seconds:.1f} s"
-    )

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import Scores, TrialRecord
+from csopt._base import Scale, TrialRecord
 
 
 def cv_results(
-    records: Sequence[TrialRecord], params: list[dict[str, Any]], n_splits: int
+    records: Sequence[TrialRecord], params: list[dict[str, Any]], n_splits: int, scale: Scale
 ) -> dict[str, Any]:
     """Only a complete trial has a mean score. The rank follows the study's smoothed value."""
     by_split = np.full((len(records), n_splits), np.nan)
     means, values = np.full(len(records), np.nan), np.full(len(records), math.inf)
     for at, record in enumerate(records):
         if record.scores:
-            sign, mean = _score(record.scores)
+            sign, mean = scale.sign, record.scores.metrics[scale.cv_key]
             folds = record.scores.fold_scores
             by_split[at, : len(folds)] = sign * np.array(folds)
             if record.state == "complete":
@@ -34,12 +34,6 @@ def cv_results(
         "reason": [record.reason for record in records],
         "seconds": np.array([record.seconds for record in records]),
     }
-
-
-def _score(scores: Scores) -> tuple[int, float]:
-    if "cv_f_measure" in scores.metrics:
-        return 1, scores.metrics["cv_f_measure"]
-    return -1, scores.metrics["cv_cost"]
 
 
 def _column(params: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:

@@ -2,8 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from csopt._base import CsoptError
-from csopt._costs import CostTable, cost_array, is_per_row, unnamed_decisions
+from csopt._costs import Costs, classes_for, classes_named, costs_for, count_classes, is_per_row
 from csopt._estimators.inputs import checked_weights
-from csopt._math import Label, class_numbers, number_labels, of_true_class, paid, sorted_labels
-from csopt._model import Columns, DecisionModel, costs_in_force
+from csopt._math import Label, class_numbers, of_true_class, paid, sorted_labels
+from csopt._model import DecisionModel, costs_in_force
 from csopt._table import Schema
 from csopt.protocols import Array
 
@@ -24,18 +24,17 @@ def mean_cost(
 ) -> float:
     """What the decisions `y_pred` cost a row, on average.
 
-    `costs` is `[true][decision]`: a matrix in sorted label order, a mapping by label, or an array
-    `(n, classes, decisions)`. `labels` lists the classes in the matrix's order; it is needed only
+    `costs` is `[true][decision]`: a matrix in sorted label order, a mapping by label,
+    `{"fn": 5, "fp": 1}`, a file, or an array `(n, classes, decisions)`.
+    `labels` lists the classes in the matrix's order; it is needed only
     when some occur in neither `y_true` nor `y_pred`.
     """
     classes = _classes(y_true, y_pred, costs) if labels is None else tuple(labels)
-    table, prices = _priced(costs, classes, len(y_true), None)
+    table, prices = _priced(costs, classes, y_true, None)
     return mean_cost_under(table, prices, y_true, y_pred, sample_weight)
 
 
-def mean_cost_under(
-    table: CostTable, prices: Array, y_true: Any, y_pred: Any, weights: Any
-) -> float:
+def mean_cost_under(table: Costs, prices: Array, y_true: Any, y_pred: Any, weights: Any) -> float:
     if not len(y_true) or np.size(y_true) != len(y_true) or np.size(y_pred) != len(y_true):
         raise CsoptError(
             f"y_true has shape {np.shape(y_true)} and y_pred {np.shape(y_pred)}; each needs one "
@@ -91,7 +90,7 @@ class Scorer:
         else:
             # A class that the fold did not train on still has its row of the matrix.
             known = np.concatenate([np.asarray(part, object) for part in (made, last.classes_)])
-            table, prices = _priced(given, _classes(y_true, known, given), len(made), X)
+            table, prices = _priced(given, _classes(y_true, known, given), y_true, X)
         cost = mean_cost_under(table, prices, y_true, made, sample_weight)
         if not self.as_savings:
             return -cost
@@ -119,25 +118,20 @@ def last_step(estimator: Any) -> tuple[str, Any]:
 
 
 def _classes(y_true: Any, y_pred: Any, costs: Any) -> tuple[Label, ...]:
-    if hasattr(costs, "columns") and hasattr(costs, "index"):
-        return sorted_labels(costs.index)
-    if isinstance(costs, Mapping):
-        return sorted_labels(costs)
+    if named := classes_named(costs):
+        return named
     true = sorted_labels(np.asarray(y_true).ravel().tolist())
     both = sorted_labels([*true, *np.asarray(y_pred).ravel().tolist()])
-    if not hasattr(costs, "__len__"):
+    n_classes = count_classes(costs)
+    if n_classes is None:
         return both if len(both) > 1 else (*both, f"not {both[0]}" if both else "")
-    n_classes = np.shape(costs)[1] if is_per_row(costs) else len(costs)
     if len(true) == n_classes:
         return true
     if set(true) <= set(range(n_classes)) and all(isinstance(label, int) for label in both):
         return tuple(range(n_classes))
-    return number_labels(np.array(both, dtype=object), costs, n_classes)[1]
+    return classes_for(costs, both)
 
 
-def _priced(costs: Any, classes: tuple[Label, ...], n_rows: int, X: Any) -> tuple[CostTable, Array]:
-    if is_per_row(costs):
-        prices = cost_array(costs, classes, n_rows)
-        return CostTable(classes, classes + unnamed_decisions(classes, prices.shape[2]), ()), prices
-    table = CostTable.parse(costs, classes)
-    return table, table.array() if X is None else Columns(Schema()).costs(X, table)
+def _priced(costs: Any, classes: tuple[Label, ...], y_true: Any, X: Any) -> tuple[Costs, Array]:
+    table = costs_for(costs, classes, y_true)
+    return table, table.bind(len(y_true), None if X is None else partial(Schema().numbers, X))

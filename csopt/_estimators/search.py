@@ -1,37 +1,42 @@
 """What the two searches share: running the tuner in memory, and reporting as scikit-learn does."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
 from csopt._base import (
-    Candidate,
+    TRIALS,
     ComponentSpec,
     CsoptError,
-    RunError,
     RunSpec,
     SearchSpec,
     TrialRecord,
+    showing,
     warn,
 )
 from csopt._estimators.adapter import Adapter
-from csopt._estimators.base import Decider, searched_model
-from csopt._estimators.inputs import Inputs, seed_of
-from csopt._estimators.log import Log, tracking_spec
+from csopt._estimators.base import Decider
+from csopt._estimators.inputs import seed_of, splits_of
+from csopt._estimators.log import tracked, tracking_spec
 from csopt._estimators.results import cv_results
 from csopt._estimators.spaces import component_specs
+from csopt._goals import Goal
+from csopt._loading import TrainingData
 from csopt._model import WRAPPED
-from csopt._tuning import Search
+from csopt._tuning import PLAIN, Plan, TuneResult, tune
 
 
 class Searcher(Decider):
     estimator: Any
-    backend: str
+    backend: str | list[str]
     loss: str
+    features: str
     param_distributions: dict[str, Any] | None
     timeout: float | None
     cv: Any
@@ -39,6 +44,8 @@ class Searcher(Decider):
     tracking: bool | dict[str, Any]
     verbose: int
     random_state: Any
+    _usual_trials: ClassVar[int | None] = None
+    """The number of trials without any budget, if not that of a run."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -46,75 +53,77 @@ class Searcher(Decider):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
-    def _search(
-        self, inputs: Inputs, spec: RunSpec, n_trials: Any, groups: Any, usual: int | None = None
-    ) -> dict[str, Any]:
-        """Fit, and return the task's further results. `usual` stands in for no budget at all."""
-        backends: dict[str, Any] = {}
+    def _goal_settings(self, data: TrainingData) -> RunSpec:
+        """The task and the number of trials."""
+        raise NotImplementedError
+
+    def _keep(self, sections: Mapping[str, Any]) -> None:
+        """Set the attributes that belong to the goal."""
+
+    def _settings(self, data: TrainingData, groups: Any) -> tuple[RunSpec, Plan]:
+        spec, learners = self._goal_settings(data), {}
+        n_trials = spec.search.n_trials
         if self.estimator is None:
             backend, loss = component_specs(self.backend, self.loss, self.param_distributions)
         else:
             usual_backend = inspect.signature(type(self)).parameters["backend"].default
-            if (self.backend, self.loss) != (usual_backend, "auto"):
+            if (self.backend, self.loss, self.features) != (usual_backend, "auto", "auto"):
                 raise CsoptError(
-                    "estimator takes the place of backend and loss; give one or the other."
+                    "estimator replaces backend, loss and features; give one or the other."
                 )
             backend, loss = ComponentSpec(WRAPPED), ComponentSpec()
-            adapter = Adapter(self.estimator, self.param_distributions, inputs.target.classes)
-            backends[WRAPPED] = adapter
-            if n_trials is None and not adapter.space:
+            learners[WRAPPED] = Adapter(
+                self.estimator, self.param_distributions, data.target.classes
+            )
+            if n_trials is None and not learners[WRAPPED].space:
                 n_trials = 1
         if n_trials is None and self.timeout is None:
-            n_trials = usual
+            n_trials = self._usual_trials
         spec = replace(
             spec,
             backend=backend,
             loss=loss,
+            features=ComponentSpec(self.features),
             search=SearchSpec(n_trials, self.timeout, 1 if self.n_jobs is None else self.n_jobs),
             tracking=tracking_spec(self.tracking),
             seed=seed_of(self.random_state),
         )
-        search = Search(
-            inputs.data,
-            spec,
-            classes=inputs.target.classes,
-            positive=inputs.target.positive,
-            splits=inputs.splits(self.cv, spec.seed, groups),
-            backends=backends,
+        splits = splits_of(data.rows, self.cv, spec.seed, groups)
+        return spec, Plan.of(spec, splits=splits, learners=learners, baselines=not learners)
+
+    def _tune(self, data: TrainingData, goal: Goal, spec: RunSpec, plan: Plan) -> TuneResult:
+        printing = showing(TRIALS, partial(print, flush=True)) if self.verbose else nullcontext()
+        with printing, tracked(type(self).__name__, data, goal, spec) as observer:
+            result = tune(data, goal, plan, observer)
+        assert result is not None
+        assert result.study is not None
+        assert plan.splits is not None
+        records, adapter = result.study.records, plan.learners.get(WRAPPED)
+        _warn_of_trouble(records, interrupted=result.study.interrupted)
+        params = [_params(record, adapter) for record in records]
+        self.study_ = result.study.study
+        self.n_splits_ = len(plan.splits.pairs)
+        self.cv_results_ = cv_results(records, params, self.n_splits_, goal.scale)
+        self.best_index_ = [record.number for record in records].index(
+            result.sections["best"]["trial"]
         )
-        background = search.job.task.background
-        about = {"task": spec.task.name, "beta": spec.task.beta, "background": background}
-        with Log(type(self).__name__, inputs, spec, about, self.verbose) as log:
-            try:
-                study = search.run(None, log.opened, log.trial)
-            except (RunError, CsoptError):
-                if backends and log.first:
-                    # The study keeps only an error's text, and the traceback says more.
-                    for fold in range(len(search.folds)):
-                        search.folds.fit(log.first.candidate, fold)
-                raise
-            final = search.final(study)
-            self._keep(searched_model(inputs, final, about))
-            best = {"trial": final.best.number, **self.model_.about, **final.conclusion.metrics}
-            log.finish(self.model_, study.records, {"best": best, **final.conclusion.extras})
-        _warn_of_trouble(study.records, interrupted=study.interrupted)
-        params = [_params(record.candidate, backends.get(WRAPPED)) for record in study.records]
-        self.study_ = study.study
-        self.n_splits_ = len(search.folds)
-        self.cv_results_ = cv_results(study.records, params, self.n_splits_)
-        self.best_index_ = study.records.index(final.best)
         self.best_params_ = params[self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        if backends:
-            wrapped: Any = final.predictor.components[0].members[0].model
+        if adapter:
+            wrapped: Any = result.model.predictor.members[0].model
             self.best_estimator_ = wrapped.estimator
-        return final.conclusion.extras
+        self._keep(result.sections)
+        return result
 
 
-def _params(candidate: Candidate, adapter: Adapter | None) -> dict[str, Any]:
+def _params(record: TrialRecord, adapter: Any) -> dict[str, Any]:
+    """With the values that early stopping settled, so that they repeat the model."""
+    candidate = record.candidate
     if adapter:
         return adapter.values(candidate.params)
-    return {"backend": candidate.backend, "loss": candidate.loss, **candidate.params}
+    named = {"backend": candidate.backend, "loss": candidate.loss}
+    named |= {} if candidate.features == PLAIN else {"features": candidate.features}
+    return named | candidate.params | (record.scores.settled if record.scores else {})
 
 
 def _warn_of_trouble(records: Sequence[TrialRecord], *, interrupted: bool) -> None:

@@ -13,11 +13,9 @@ from csopt._tuning import AUTO_LOSSES
 from csopt.protocols import Choice, Float, Int, Range
 
 
-def component_specs(backend: str, loss: str, params: Any) -> tuple[ComponentSpec, ComponentSpec]:
+def component_specs(backend: Any, loss: Any, params: Any) -> tuple[ComponentSpec, ComponentSpec]:
     """Deal the params out to the backend and the loss. `NAME.param` is for one backend alone."""
-    names = [
-        name for name in (AUTO_LOSSES if loss == "auto" else [loss]) if name in installed("loss")
-    ]
+    names = [name for name in ComponentSpec(loss).names(AUTO_LOSSES) if name in installed("loss")]
     of_loss = {field.name for name in names for field in fields(component("loss", name))}
     specs = ComponentSpec(backend), ComponentSpec(loss)
     for key, given in checked_space(params).items():

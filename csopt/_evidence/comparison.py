@@ -1,106 +1,81 @@
 """A model beside its baselines on labelled rows that none of them has seen."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from csopt._base import DecideSpec
-from csopt._costs import CostTable
-from csopt._decide import Batch, Policy, Shortlist, group_numbers, next_best, overlaid
+from csopt._costs import Costs
+from csopt._decide import Batch, Policy, Shortlist, group_numbers, next_best
+from csopt._evidence.contest import Contest
+from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.intervals import Bootstrap
 from csopt._evidence.verdict import verdict
+from csopt._goals import Goal, LeastCost
 from csopt._math import log_loss, paid
-from csopt._model import DecisionModel, policy_for
-from csopt._table import Dataset
+from csopt._model import Fitted, policy_for
+from csopt._table import Dataset, Repeats
 from csopt.protocols import Array
 
 
-@dataclass(frozen=True)
-class _Measure:
-    """A mean cost or an F-measure: either is one sum over the rows divided by another."""
-
-    labels: Array
-    costs: Array
-    background: int | None
-    beta: float
-
-    @property
-    def name(self) -> str:
-        return "mean_cost" if self.background is None else "f_measure"
-
-    def terms(self, decisions: Array) -> tuple[Array, Array]:
-        if self.background is None:
-            return paid(self.labels, decisions, self.costs), np.ones(len(decisions))
-        real, flagged = self.labels != self.background, decisions != self.background
-        found = real & (decisions == self.labels)
-        return (1 + self.beta**2) * found, self.beta**2 * real + flagged
-
-    def saving(self, own: Any, other: Any) -> Any:
-        return other - own if self.background is None else own - other
-
-
 def judge(
-    model: DecisionModel,
+    model: Fitted,
     data: Dataset,
     seed: int,
     per: Array | None = None,
     *,
-    table: CostTable | None = None,
+    table: Costs | None = None,
     decide: DecideSpec | None = None,
     rows: str = "test rows",
+    doubts: Sequence[str] = (),
+    repeats: Repeats | None = None,
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """The result's `test`, `baselines`, `verdict` and `decide`, and the arrays behind them.
 
-    `table` is given where `data.costs` are new ones; an F-measure model is then judged by cost.
-    `per` holds each row's group under a capacity.
+    `table` is given where `data.costs` are new ones; any model is then judged by its cost.
+    `per` holds each row's group under a capacity. `doubts` are reasons to distrust a saving.
     """
-    by_f = model.about.get("task") == "fmeasure" and table is None
-    costs = model.table.array() if by_f else data.costs
+    goal = model.goal if table is None else LeastCost()
+    costs = data.costs if goal.uses_costs else model.pricing.bind()
     batch = Batch(model.predictor.proba(data.features), costs, per)
-    spec = overlaid(model.about.get("decide"), decide or DecideSpec())
-    policy = policy_for(model, spec, table or model.table, costs, [batch])
+    spec = model.limits.overlaid(decide or DecideSpec())
+    policy = policy_for(model, spec, table or model.pricing, costs, [batch])
     decided = policy.decide(batch)
-    measure = _Measure(
-        data.labels, costs, _background(model) if by_f else None, model.about.get("beta") or 1.0
-    )
-    bootstrap = Bootstrap(data, seed)
-    value, resampled = bootstrap.ratio(*measure.terms(decided.decisions))
+    contest = Contest(goal, replace(data, costs=costs), decided.decisions, Bootstrap(data, seed))
     test = {
         "n_rows": len(data),
-        measure.name: value,
-        "interval": bootstrap.interval(resampled),
+        **contest.own(),
         "log_loss": log_loss(decided.proba, data.labels, data.weights),
         **_confusion(data, costs, decided.decisions),
     }
-    test |= _precision_and_recall(model, policy, measure, np.array(test["confusion"]["counts"]))
-    baselines = {}
-    for name, decisions in _baseline_decisions(model, data, batch, policy, seed):
-        other, other_resampled = bootstrap.ratio(*measure.terms(decisions))
-        interval = bootstrap.interval(measure.saving(resampled, other_resampled))
-        one_sided = interval is not None and (interval[0] > 0 or interval[1] < 0)
-        baselines[name] = {
-            measure.name: other,
-            "description": model.baselines[name].description,
-            "saving": measure.saving(value, other),
-            "saving_interval": interval,
-            "significant": one_sided and bootstrap.can_tell(decisions != decided.decisions),
-        }
+    test |= _precision_and_recall(model, policy, goal, np.array(test["confusion"]["counts"]))
+    rivals = dict(_baseline_decisions(model, data, batch, policy, seed))
+    baselines: dict[str, dict[str, Any]] = {
+        name: contest.against(decisions) | {"description": model.baselines[name].description}
+        for name, decisions in rivals.items()
+    }
+    doubts = [*doubts, *absent_classes(data, model.pricing.classes, rows)]
+    if len(np.unique(data.labels)) < 2:
+        test["interval"] = None
+    if repeats is not None and repeats.twinned.any() and "constant" in rivals:
+        test["without_repeats"], doubt = without_repeats(contest, rivals["constant"], repeats)
+        doubts += doubt
+    for baseline in baselines.values():
+        baseline["in_doubt"] = bool(doubts) and baseline["significant"] and baseline["saving"] > 0
+        baseline["significant"] &= not baseline["in_doubt"]
     evidence = {
+        "goal": goal.to_json(),
         "test": test,
         "baselines": baselines,
-        "verdict": verdict(test, baselines, rows) + _caveats(policy, bool(baselines)),
+        "verdict": verdict(goal, test, baselines, rows) + doubts + _caveats(policy, bool(rivals)),
         "decide": {"notes": policy.notes, "warnings": policy.warnings},
+        "doubts": doubts,
     }
     arrays = {"proba": decided.proba, "labels": data.labels, "costs": costs}
     arrays |= {"decisions": decided.decisions}
     return evidence, arrays if data.weights is None else arrays | {"weights": data.weights}
-
-
-def _background(model: DecisionModel) -> int:
-    background = model.about.get("background")
-    return int(model.target.positive == 0) if background is None else int(background)
 
 
 def _confusion(data: Dataset, costs: Array, decisions: Array) -> dict[str, Any]:
@@ -118,13 +93,13 @@ def _confusion(data: Dataset, costs: Array, decisions: Array) -> dict[str, Any]:
 
 
 def _precision_and_recall(
-    model: DecisionModel, policy: Policy, measure: _Measure, counts: Array
+    model: Fitted, policy: Policy, goal: Goal, counts: Array
 ) -> dict[str, float | None]:
-    """For the class of a floor, all classes but the background, or else the positive class."""
+    """For the class of a floor, the classes that the goal counts, or else the positive class."""
     if floors := policy.settings.floors:
         labels, decisions = [floors.label], [floors.decision]
-    elif measure.background is not None:
-        labels = decisions = [at for at in range(len(counts)) if at != measure.background]
+    elif counted := goal.counted_classes():
+        labels = decisions = counted
     elif model.target.positive is not None:
         labels = [model.target.positive]
         decisions = [policy.settings.right[model.target.positive]]
@@ -136,7 +111,7 @@ def _precision_and_recall(
 
 
 def _baseline_decisions(
-    model: DecisionModel, data: Dataset, batch: Batch, policy: Policy, seed: int
+    model: Fitted, data: Dataset, batch: Batch, policy: Policy, seed: int
 ) -> Iterator[tuple[str, Array]]:
     """Each baseline under the costs, the class balance and the capacity that the model has."""
     known = {id(model.predictor): batch.proba}
@@ -146,22 +121,21 @@ def _baseline_decisions(
         else:
             if id(baseline.predictor) not in known:
                 known[id(baseline.predictor)] = baseline.predictor.proba(data.features)
-            if policy.table != model.table:
+            if policy.table != model.pricing:
                 baseline = replace(baseline, costs=None)
             proba = policy.rebalanced(known[id(baseline.predictor)])
             aversion = baseline.aversion(proba, batch.costs)
         yield name, _within_capacity(aversion, batch, policy, seed)
 
 
-def _constant(model: DecisionModel, decision: int | None, batch: Batch, policy: Policy) -> Array:
+def _constant(model: Fitted, decision: int | None, batch: Batch, policy: Policy) -> Array:
     """What each decision is expected to cost, knowing the class balance and no labels."""
     priors = policy.priors
     if priors is None:
-        n_classes = len(model.classes)
+        n_classes = len(model.pricing.classes)
         priors = model.validation.priors if model.validation else np.full(n_classes, 1 / n_classes)
     aversion = priors @ (batch.costs if batch.costs.ndim == 2 else batch.costs.mean(axis=0))
-    by_f = model.about.get("task") == "fmeasure"
-    if policy.table == model.table and (policy.priors is None or by_f):
+    if policy.table == model.pricing and (policy.priors is None or not model.goal.uses_costs):
         aversion[decision] = aversion.min() - 1
     return aversion
 

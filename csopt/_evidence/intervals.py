@@ -1,8 +1,10 @@
-"""Paired bootstrap intervals for ratios of sums, such as a mean cost or an F-measure."""
+"""Paired bootstrap intervals for any score that depends on sums over the rows."""
 
 import math
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtr, stdtrit
 
 from csopt._table import Dataset
@@ -33,15 +35,11 @@ class Bootstrap:
         draws += self._n_pools * np.arange(_RESAMPLES)[:, None]
         self._counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape) * 1.0
 
-    def ratio(self, above: Array, below: Array) -> tuple[float, Array]:
-        """The weighted sum of `above` over that of `below`, and its value in each resample."""
-        sums = np.column_stack(
-            [np.bincount(self._pools, part * self._weights) for part in (above, below)]
-        )
-        top, bottom = (self._counts @ sums).T
-        resampled = np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
-        total = float((below * self._weights).sum())
-        return float((above * self._weights).sum()) / total if total else 0.0, resampled
+    def resampled(self, tally: Any, among: Array | float = 1.0) -> Array:
+        """The weighted sums of the rows' terms in each resample, over the rows `among`."""
+        rows = np.arange(len(self._pools))
+        by_pool = sparse.csr_matrix((self._weights * among, (self._pools, rows)))
+        return self._counts @ (by_pool @ tally)
 
     def interval(self, resampled: Array) -> list[float] | None:
         """A 95% percentile interval, widened as a t interval is when the units are few."""

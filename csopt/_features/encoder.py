@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,11 @@ _RATE_FOLDS = 5
 _ROWS_FOR_STATISTICS = 50_000
 # Keeps a wild value in later data from overflowing a learner.
 _LARGEST_SCORE = 1e4
+
+
+class _Known(NamedTuple):
+    labels: Array
+    weights: Array
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Encoder:
 
     @classmethod
     def fit_transform(
-        cls, style: str, features: Any, rows: Array, labels: Array
+        cls, style: str, features: Any, rows: Array, labels: Array, weights: Array | None = None
     ) -> tuple[Encoder, Any]:
         """Fit to `rows` of `features`, whose labels are `labels`, and encode them."""
         nothing = np.empty(0, dtype=np.int64)
@@ -58,11 +63,12 @@ class Encoder:
             columns = [_values(features, at, sample) for at in numbers]
             scaling = np.array([_scaling(column, style) for column in columns]).reshape(-1, 4)
             gappy = np.flatnonzero([np.isnan(column).any() for column in columns])
+        known = _Known(labels, _as_counts(weights, len(labels)))
         texts = [
-            _fit_text(int(at), _codes(features, at, rows), labels) for at in np.flatnonzero(is_text)
+            _fit_text(int(at), _codes(features, at, rows), known) for at in np.flatnonzero(is_text)
         ]
         encoder = cls(style, numbers, scaling, gappy, texts)
-        return encoder, encoder._matrix(features, rows, labels)
+        return encoder, encoder._matrix(features, rows, known)
 
     def transform(self, features: Any, rows: Array | None = None) -> Any:
         if self.style == "raw" or sparse.issparse(features):
@@ -75,26 +81,32 @@ class Encoder:
             return part
         return self._matrix(features, rows)
 
-    def state(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "style": self.style,
+            "numbers": self.numbers,
+            "scaling": self.scaling,
+            "gappy": self.gappy,
+            "texts": self.texts,
+        }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Encoder:
-        return cls(**state)
+        return cls(*(state[key] for key in ("style", "numbers", "scaling", "gappy", "texts")))
 
-    def _matrix(self, features: Any, rows: Array | None, labels: Array | None = None) -> Array:
+    def _matrix(self, features: Any, rows: Array | None, known: _Known | None = None) -> Array:
         width = len(self.numbers) + len(self.gappy)
         width += sum(len(text["frequent"]) + text["rates"].shape[1] for text in self.texts)
         n_rows = len(features) if rows is None else len(rows)
         # Learners need one column at least, even if every value of the fold is missing.
         matrix = np.zeros((n_rows, max(width, 1)), dtype=np.float32)
         start = 0
-        for block in self._blocks(features, rows, labels):
+        for block in self._blocks(features, rows, known):
             matrix[:, start : start + block.shape[1]] = block
             start += block.shape[1]
         return matrix
 
-    def _blocks(self, features: Any, rows: Array | None, labels: Array | None) -> Iterator[Array]:
+    def _blocks(self, features: Any, rows: Array | None, known: _Known | None) -> Iterator[Array]:
         for index, at in enumerate(self.numbers):
             values = _values(features, at, rows)
             if self.style != "trees":
@@ -107,10 +119,10 @@ class Encoder:
             yield codes[:, None] == text["frequent"]
             if not text["rates"].shape[1]:
                 continue
-            if labels is None:
+            if known is None:
                 yield text["rates"][np.minimum(codes, len(text["rates"]) - 1)]
             else:
-                yield _rates_from_other_rows(codes, labels)
+                yield _rates_from_other_rows(codes, known)
 
 
 def _values(features: pd.DataFrame, at: int | np.integer, rows: Array | None) -> Array:
@@ -153,14 +165,21 @@ def _standardised(values: Array, scaling: Array, style: str) -> Array:
     return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
 
 
-def _fit_text(column: int, codes: Array, labels: Array) -> dict[str, Any]:
-    counts = np.bincount(codes)
+def _as_counts(weights: Array | None, n_rows: int) -> Array:
+    """Whole numbers count rows, as in a table of counts. Other weights have no unit."""
+    if weights is None:
+        return np.ones(n_rows)
+    return weights if (weights % 1 == 0).all() and weights.min() < 10 else weights / weights.mean()
+
+
+def _fit_text(column: int, codes: Array, known: _Known) -> dict[str, Any]:
+    counts = np.bincount(codes, known.weights)
     seen = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     rates = np.empty((0, 0), dtype=np.float32)
     if len(seen) > _MOST_INDICATORS:
         # The last row of the table serves the values that this fold never saw.
-        rates = _rates(codes, labels, _rate_classes(labels), len(counts) + 1)
-        seen = seen[counts[seen] >= len(codes) / 200][:_MOST_INDICATORS]
+        rates = _rates(codes, known, _rate_classes(known.labels), len(counts) + 1)
+        seen = seen[counts[seen] >= counts.sum() / 200][:_MOST_INDICATORS]
     return {"column": column, "frequent": seen, "rates": rates}
 
 
@@ -169,23 +188,26 @@ def _rate_classes(labels: Array) -> Array:
     return np.argsort(-counts, kind="stable")[1 : _MOST_RATE_CLASSES + 1]
 
 
-def _rates(codes: Array, labels: Array, classes: Array, n_codes: int) -> Array:
+def _rates(codes: Array, known: _Known, classes: Array, n_codes: int) -> Array:
     """How far each value's class rates lie from the overall ones, in standard deviations."""
-    totals = np.bincount(codes, minlength=n_codes) + _RATE_PRIOR_ROWS
+    labels, weights = known
+    totals = np.bincount(codes, weights, n_codes) + _RATE_PRIOR_ROWS
     rates = np.empty((n_codes, len(classes)), dtype=np.float32)
     for index, label in enumerate(classes):
         hits = labels == label
-        excess = np.bincount(codes, hits - hits.mean(), minlength=n_codes)
-        rates[:, index] = excess / totals / (hits.std() or 1.0)
+        share = hits @ weights / (weights.sum() or 1.0)
+        excess = np.bincount(codes, (hits - share) * weights, n_codes)
+        rates[:, index] = excess / totals / (np.sqrt(max(share * (1 - share), 0)) or 1.0)
     return rates
 
 
-def _rates_from_other_rows(codes: Array, labels: Array) -> Array:
+def _rates_from_other_rows(codes: Array, known: _Known) -> Array:
     """Rates that leave out each row's own label, which a learner would read back."""
-    classes = _rate_classes(labels)
+    classes = _rate_classes(known.labels)
     parts = np.random.default_rng(0).integers(_RATE_FOLDS, size=len(codes))
     encoded = np.empty((len(codes), len(classes)), dtype=np.float32)
     for part in range(_RATE_FOLDS):
         own = parts == part
-        encoded[own] = _rates(codes[~own], labels[~own], classes, codes.max() + 1)[codes[own]]
+        others = _Known(known.labels[~own], known.weights[~own])
+        encoded[own] = _rates(codes[~own], others, classes, codes.max() + 1)[codes[own]]
     return encoded

@@ -24,6 +24,7 @@ from csopt._io.dates import (
 )
 from csopt._io.layout import Hints, Row
 from csopt._io.libsvm import LABEL, Libsvm
+from csopt._io.memory import InMemory
 from csopt._io.numerals import Numeral, decimal_marks, parse_number, parse_numeral, plain_numbers
 from csopt._io.parquet import to_pandas
 from csopt._io.read import DECIMAL, open_source, read_frames, read_rows
@@ -34,6 +35,7 @@ __all__ = [
     "DECIMAL",
     "LABEL",
     "Hints",
+    "InMemory",
     "Libsvm",
     "Numeral",
     "Row",

@@ -1,6 +1,7 @@
 """A table and its costs, joined into the data that a search learns from."""
 
-from csopt._loading.files import load_data
 from csopt._loading.labelled import read_labelled
+from csopt._loading.run_data import RunData
+from csopt._loading.training import TrainingData, note_guessed_positive
 
-__all__ = ["load_data", "read_labelled"]
+__all__ = ["RunData", "TrainingData", "note_guessed_positive", "read_labelled"]

@@ -1,17 +1,19 @@
 """From the dataset.* and costs.* keys to typed rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from csopt._base import CsoptError, Note, Notes, RunSpec, choices_hint, listing
-from csopt._costs import CostTable, cost_table, renamed_columns, single_costs
+from csopt._base import CsoptError, Notes, RunSpec, choices_hint, listing
+from csopt._costs import Costs, needs_positive, parse_costs
+from csopt._goals import goal_named
 from csopt._io import (
     LABEL,
     Hints,
+    InMemory,
     Libsvm,
     Source,
     distinct,
@@ -20,7 +22,8 @@ from csopt._io import (
     to_pandas,
     value_keys,
 )
-from csopt._loading.labelled import Labelled, read_labelled
+from csopt._loading.labelled import Labelled
+from csopt._loading.training import TrainingData, note_guessed_positive
 from csopt._table import (
     Column,
     Dataset,
@@ -30,61 +33,34 @@ from csopt._table import (
     Target,
     Text,
     aligned,
-    audit,
+    as_frame,
     check_class_count,
     expected_names,
-    fingerprint,
     fit_column,
 )
 from csopt.protocols import Array
 
-_USUAL_FOLDS = 5
 
-
-@dataclass(frozen=True)
-class Loaded:
-    data: Dataset
-    test: Dataset | None
-    schema: Schema
-    target: Target
-    table: CostTable
-    notes: list[Note]
-    fingerprint: str
-    """Of the typed content, so it survives a change of format or place."""
-
-
-def load_data(spec: RunSpec) -> Loaded:
-    """Read and check everything that a run learns from, before any search starts."""
-    options, notes = spec.dataset, Notes()
-    if options.path is None:
+def load_data(spec: RunSpec, frame: Any, notes: Notes) -> TrainingData:
+    """All the rows of `dataset.path`, or of the frame that stands in for it."""
+    options = spec.dataset
+    source: Source | Libsvm
+    if frame is not None:
+        source = InMemory(*as_frame(frame), notes)
+    elif options.path is None:
         raise CsoptError("No data is given. Set dataset.path=FILE, or try dataset=german.")
-    source = open_source(options.path, Hints(options, expected_names(options)), notes)
-    if isinstance(source, Libsvm):
-        data, schema, target, table = _load_sparse(source, spec, notes)
     else:
-        data, schema, target, table = _load_table(source, spec, notes)
-    _check_weights(data, target)
-    test = None
-    if options.test_path is not None:
-        found = Notes()
-        try:
-            test = read_labelled(options.test_path, schema, target, table, found, options)
-        except CsoptError as error:
-            raise CsoptError(f"dataset.test_path: {error}") from None
-        notes.include(found, "Test file")
-        if fingerprint(target, test) == fingerprint(target, data):
-            notes.warn("The test file has the same rows as the training file; its scores flatter.")
-    test_share = options.test_size if test is None and 0 < options.test_size < 1 else 0
-    audit(data, schema, target, spec.search.folds or _USUAL_FOLDS, test_share, notes)
-    for doubt in table.doubts(data.costs):
-        notes.warn(doubt)
+        source = open_source(options.path, Hints(options, expected_names(options)), notes)
+    if isinstance(source, Libsvm):
+        data = _load_sparse(source, spec, notes)
+    else:
+        data = _load_table(source, spec, notes)
+    _check_weights(data.rows, data.target)
     pa.default_memory_pool().release_unused()
-    return Loaded(data, test, schema, target, table, list(notes), fingerprint(target, data, test))
+    return data
 
 
-def _load_table(
-    source: Source, spec: RunSpec, notes: Notes
-) -> tuple[Dataset, Schema, Target, CostTable]:
+def _load_table(source: Source, spec: RunSpec, notes: Notes) -> TrainingData:
     options = spec.dataset
     roles = Roles.resolve(options, source, source.target or _without_trailing(source)[-1])
     label = roles.single["target"]
@@ -102,7 +78,7 @@ def _load_table(
     cells = take(label)
     target = _target(cells, spec, notes)
     labelled = Labelled.of(cells, target, source.path, notes)
-    table, cost_columns = _costs(spec, target, source, notes)
+    costs, cost_columns = _costs(spec, target, source, notes)
     beside = {*roles.single.values(), *cost_columns.values()} - {label}
     frame = pd.DataFrame({name: take(name).iloc[labelled.rows] for name in beside}, copy=False)
 
@@ -120,12 +96,10 @@ def _load_table(
         style=style,
         encoding=source.encoding,
     )
-    return labelled.dataset(typed, frame, schema, table, notes), schema, target, table
+    return TrainingData(labelled.dataset(typed, frame, schema, costs, notes), schema, target, costs)
 
 
-def _load_sparse(
-    source: Libsvm, spec: RunSpec, notes: Notes
-) -> tuple[Dataset, Schema, Target, CostTable]:
+def _load_sparse(source: Libsvm, spec: RunSpec, notes: Notes) -> TrainingData:
     keys = ("group", "time", "weight", "drop", "keep", "categorical")
     if given := [f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [])]:
         raise CsoptError(f"{source.path} is LIBSVM, which has no named columns; remove {given[0]}.")
@@ -138,9 +112,9 @@ def _load_sparse(
     schema = Schema.of_sparse(max(matrix.shape[1] - first, 1), first)
     target = _target(cells, spec, notes)
     labelled = Labelled.of(cells, target, source.path, notes)
-    table, _ = _costs(spec, target, None, notes)
+    costs, _ = _costs(spec, target, None, notes)
     features = schema.apply(aligned(matrix, schema, notes)[labelled.rows])
-    return Dataset(features, labelled.labels, table.array()), schema, target, table
+    return TrainingData(Dataset(features, labelled.labels, costs.bind()), schema, target, costs)
 
 
 def _without_trailing(source: Source) -> list[str]:
@@ -156,28 +130,19 @@ def _without_trailing(source: Source) -> list[str]:
 def _target(cells: pd.Series, spec: RunSpec, notes: Notes) -> Target:
     options = spec.dataset
     target = Target.infer(str(cells.name), cells, options.positive, options.case_sensitive, notes)
-    matters = spec.task.name == "fmeasure" or single_costs(spec.costs)
-    if matters and options.positive is None and len(target.classes) == 2:
-        if target.positive is None:
-            raise CsoptError(
-                f"The classes {listing(target.classes)} are equally common, so neither stands "
-                "out as positive. Name one with dataset.positive."
-            )
-        notes.warn(
-            f"Took {str(target.classes[target.positive])!r} as the positive class, and "
-            f"{str(target.classes[1 - target.positive])!r} as the negative. "
-            "dataset.positive settles it."
-        )
+    matters = goal_named(spec.task.name).needs_positive or needs_positive(spec.costs)
+    if matters and options.positive is None:
+        note_guessed_positive(target, notes)
     return target
 
 
 def _costs(
     spec: RunSpec, target: Target, source: Source | None, notes: Notes
-) -> tuple[CostTable, dict[str, str]]:
+) -> tuple[Costs, dict[str, str]]:
     """The run's costs, and the file's name for each column of prices that they mention."""
-    table = cost_table(spec.costs, target, notes=notes)
+    costs = parse_costs(spec.costs, target, notes=notes)
     names, found = source.names if source else [], {}
-    for wanted in table.columns:
+    for wanted in costs.columns:
         if (name := find_name(wanted, names)) is None or name == target.name:
             others = [other for other in names if other != target.name]
             raise CsoptError(
@@ -185,9 +150,8 @@ def _costs(
                 + (choices_hint(wanted, others) if others else "Give a number.")
             )
         found[wanted] = name
-    if spec.task.name == "fmeasure":
-        return CostTable.parse(None, target.classes), found
-    return renamed_columns(table, found), found
+    uses_costs = goal_named(spec.task.name).uses_costs
+    return costs.renamed(found) if uses_costs else parse_costs(None, target), found
 
 
 def _features(

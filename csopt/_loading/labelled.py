@@ -1,6 +1,7 @@
 """Labelled rows: the labels, costs, weights, groups and times that go with the features."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from csopt._base import CsoptError, DatasetSpec, Notes, choices_hint
-from csopt._costs import CostTable
+from csopt._costs import Costs
 from csopt._io import DECIMAL, Libsvm, Source, find_name, first_row, no_rows
 from csopt._table import UNLABELLED, Dataset, Schema, Target, Text, aligned, open_later
 from csopt.protocols import Array
@@ -41,18 +42,19 @@ class Labelled:
         return cls(labels[~unlabelled], np.flatnonzero(~unlabelled))
 
     def dataset(
-        self, features: Any, frame: pd.DataFrame, schema: Schema, table: CostTable, notes: Notes
+        self, features: Any, frame: pd.DataFrame, schema: Schema, costs: Costs, notes: Notes
     ) -> Dataset:
         """Join the features to the costs and to those of the schema's roles that `frame` has."""
         roles = {role: name for role, name in schema.roles.items() if name in frame}
-        prices = {name: schema.numbers(frame, name) for name in table.columns}
+        names = schema.groups(frame, roles["group"]) if "group" in roles else None
         return Dataset(
             features,
             self.labels,
-            table.array(prices),
+            costs.bind(len(self.labels), partial(schema.numbers, frame)),
             _weights(frame, roles["weight"], schema) if "weight" in roles else None,
-            _groups(frame, roles["group"], schema, notes) if "group" in roles else None,
+            None if names is None else _groups(names, roles["group"], notes),
             schema.numbers(frame, roles["time"]) if "time" in roles else None,
+            names,
         )
 
 
@@ -60,7 +62,7 @@ def read_labelled(
     path: Path | str,
     schema: Schema,
     target: Target,
-    table: CostTable,
+    costs: Costs,
     notes: Notes,
     options: DatasetSpec | None = None,
 ) -> Dataset:
@@ -70,9 +72,9 @@ def read_labelled(
         matrix, cells = source.read()
         labelled = Labelled.of(cells, target, source.path, notes)
         features = schema.apply(aligned(matrix, schema, notes)[labelled.rows], notes)
-        return Dataset(features, labelled.labels, table.array())
+        return Dataset(features, labelled.labels, costs.bind())
     label = _required(target.name, "label", source)
-    found = {name: _required(name, "cost", source) for name in table.columns}
+    found = {name: _required(name, "cost", source) for name in costs.columns}
     for role in ("weight", "group", "time"):
         if (name := schema.roles.get(role)) is None:
             continue
@@ -98,7 +100,7 @@ def read_labelled(
     read = {name: take(name).iloc[labelled.rows] for name in dict.fromkeys(found.values())}
     frame = pd.DataFrame({name: read[present] for name, present in found.items()}, copy=False)
     frame.attrs[DECIMAL] = source.decimal
-    return labelled.dataset(schema.apply(frame, notes), frame, schema, table, notes)
+    return labelled.dataset(schema.apply(frame, notes), frame, schema, costs, notes)
 
 
 def _required(name: str, role: str, source: Source) -> str:
@@ -121,8 +123,7 @@ def _weights(frame: pd.DataFrame, name: str, schema: Schema) -> Array:
     return weights
 
 
-def _groups(frame: pd.DataFrame, name: str, schema: Schema, notes: Notes) -> Array:
-    keys = schema.groups(frame, name)
+def _groups(keys: Array, name: str, notes: Notes) -> Array:
     groups, _ = pd.factorize(keys)
     alone = keys == ""
     groups[alone] = groups.max() + 1 + np.arange(alone.sum())

@@ -13,7 +13,15 @@ from csopt._math.costs import (
     right_decisions,
     zero_one,
 )
-from csopt._math.labels import Label, class_numbers, find_label, number_labels, plain, sorted_labels
+from csopt._math.labels import (
+    Label,
+    class_numbers,
+    find_label,
+    likely_positive,
+    plain,
+    positive_by_name,
+    sorted_labels,
+)
 from csopt._math.link import loss_scale, margin_curvature, margin_gradient, softmax, stages
 from csopt._math.losses import SMALLEST_PROBABILITY, Bregman, CrossEntropy, gains
 from csopt._math.pooling import fit_shares, pool
@@ -37,15 +45,16 @@ __all__ = [
     "find_label",
     "fit_shares",
     "gains",
+    "likely_positive",
     "log_loss",
     "loss_scale",
     "margin_curvature",
     "margin_gradient",
-    "number_labels",
     "of_true_class",
     "paid",
     "plain",
     "pool",
+    "positive_by_name",
     "rate_factors",
     "regrets",
     "right_decisions",

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -65,8 +66,12 @@ class Calibrator:
     def proba(self, margins: Array) -> Array:
         return softmax(self.margins(margins))
 
-    def state(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_state(self) -> dict[str, Any]:
+        return {"knots": self.knots, "slopes": self.slopes, "biases": self.biases}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Calibrator:
+        return cls(state["knots"], state["slopes"], state["biases"])
 
 
 def _unit_slopes(n_classes: int, n_knots: int) -> Array:

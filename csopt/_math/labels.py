@@ -1,6 +1,6 @@
 """Labels as users write them, and the class numbers that stand for them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +9,8 @@ from csopt._base import CsoptError, listing
 from csopt.protocols import Array
 
 Label: TypeAlias = str | int | float | bool
+YES = ("true", "yes", "1", "y", "t", "positive", "pos", "+")
+NO = ("false", "no", "0", "n", "f", "negative", "neg", "-", "-1")
 
 
 def plain(label: Any) -> Label:
@@ -62,14 +64,14 @@ def class_numbers(labels: Any, classes: Sequence[Label], what: str = "label") ->
     return np.array(positions, dtype=np.intp)[inverse]
 
 
-def number_labels(labels: Any, costs: Any, n_classes: int) -> tuple[Array, tuple[Label, ...]]:
-    """Class numbers and classes of rows in which some of the classes may be absent."""
-    classes = sorted_labels(costs if isinstance(costs, Mapping) else np.asarray(labels).ravel())
-    if len(classes) < n_classes and set(classes) <= set(range(n_classes)):
-        classes = tuple(range(n_classes))
-    if len(classes) != n_classes:
-        raise CsoptError(
-            f"Expected {n_classes} classes but found the labels {listing(classes)}. "
-            "Give the costs by label, as {true: {decision: cost}}, to name every class."
-        )
-    return class_numbers(labels, classes), classes
+def positive_by_name(classes: Sequence[Label]) -> int | None:
+    """The position of yes, if the two classes read as yes and no."""
+    words = [f"{key:g}" if isinstance(key, float) else key for key in map(label_key, classes)]
+    return next((at for at in (1, 0) if words[at] in YES and words[1 - at] in NO), None)
+
+
+def likely_positive(classes: Sequence[Label], labels: Array) -> int | None:
+    """Of two classes: yes against no, or else the rarer among these class numbers."""
+    counts = np.bincount(labels, minlength=2)
+    rarer = None if counts[0] == counts[1] else int(counts.argmin())
+    return rarer if (named := positive_by_name(classes)) is None else named

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from csopt._base import CsoptError
 from csopt._math.costs import expected_costs, of_true_class, regrets
-from csopt.protocols import Array, Float, Loss, Space
+from csopt.protocols import Array, Float, Loss, Params, Space
 
 # Below R = 2 the curvature grows without limit as a probability vanishes.
 SMALLEST_PROBABILITY = 1e-60
@@ -55,6 +56,7 @@ class Bregman:
         "warmup": Float(0.05, 0.7),
         "ramp": Float(0.1, 0.9),
     }
+    starts: ClassVar[Sequence[Params]] = ({"R": 32.0}, {"R": 2.0})
     uses_costs: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

@@ -1,8 +1,16 @@
 """The fitted model, its decisions and its saved form."""
 
-from csopt._model.applying import apply, as_frame, costs_in_force, label_array, policy_for, repriced
+from csopt._model.applying import (
+    apply,
+    costs_in_force,
+    decided_frame,
+    label_array,
+    policy_for,
+    repriced,
+)
 from csopt._model.baseline import Baseline
-from csopt._model.columns import Columns
+from csopt._model.fitted import Fitted, input_columns, plugins_needed
+from csopt._model.groups import Groups
 from csopt._model.model import DecisionModel
 from csopt._model.predictor import Component, Member, Predictor
 from csopt._model.saved import load
@@ -11,19 +19,22 @@ from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler, WrappedModel
 __all__ = [
     "WRAPPED",
     "Baseline",
-    "Columns",
     "Component",
     "DecisionModel",
+    "Fitted",
+    "Groups",
     "Member",
     "Predictor",
     "RawSchema",
     "Unpickler",
     "WrappedModel",
     "apply",
-    "as_frame",
     "costs_in_force",
+    "decided_frame",
+    "input_columns",
     "label_array",
     "load",
+    "plugins_needed",
     "policy_for",
     "repriced",
 ]

@@ -3,57 +3,64 @@
 from __future__ import annotations
 
 import os
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from csopt._base import CsoptError, DecideSpec
-from csopt._costs import CostTable
-from csopt._decide import Validation, overlaid
+from csopt._base import CsoptError, DecideSpec, respelling
 from csopt._math import Label
-from csopt._model.applying import apply, as_frame
-from csopt._model.baseline import Baseline
-from csopt._model.predictor import Predictor
-from csopt._model.store import write_state
-from csopt._table import Schema, Target
+from csopt._model.applying import apply, decided_frame
+from csopt._model.codec import from_first_pickle, from_state, to_state
+from csopt._model.fitted import Fitted
+from csopt._model.store import MODEL_FORMAT, write_state
 from csopt.protocols import Array
 
 MODEL_FILE = "model.csopt"
 
 
-@dataclass(repr=False, eq=False)
-class DecisionModel:
-    """What `csopt.load` returns.
+_ARGUMENTS = {f"decide.{key}": key for key in vars(DecideSpec())}
 
-    `classes`, `decisions`, `costs`, `decide`, `predict`, `predict_proba` and `save` are public.
+
+class DecisionModel(Fitted):
+    """A trained model with its costs, as `csopt.load` and an estimator's `model_` give it.
+
+    The attributes and methods that are documented here are public. It is not built directly.
+
+    Attributes
+    ----------
+    classes : tuple
+        The labels, in the order of the columns of `predict_proba`.
+    decisions : tuple
+        What `predict` may answer: the classes, and any further decision that the costs name.
+    costs : dict
+        The model's own costs, as ``{true: {decision: cost}}``.
     """
-
-    schema: Schema
-    target: Target
-    predictor: Predictor
-    table: CostTable
-    validation: Validation | None
-    about: dict[str, Any]
-    baselines: dict[str, Baseline] = field(default_factory=dict)
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        return self.table.classes
+        return self.pricing.classes
 
     @property
     def decisions(self) -> tuple[Label, ...]:
-        return self.table.decisions
+        return self.pricing.decisions
 
     @property
     def costs(self) -> dict[Label, dict[Label, float | str]]:
-        """The model's own costs, as `{true: {decision: cost}}`."""
-        rows = zip(self.classes, self.table.cells, strict=True)
-        return {true: dict(zip(self.decisions, row, strict=True)) for true, row in rows}
+        return self.pricing.by_label()
 
     def __repr__(self) -> str:
-        return f"DecisionModel(backend={self.about.get('backend')!r}, costs={self.costs})"
+        return f"DecisionModel(backend={self.parts[0].backend!r}, costs={self.costs})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The stored format outlives any change to the classes that a model is made of.
+        return {"format_version": MODEL_FORMAT, "state": to_state(self)}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        if "format_version" in stored:
+            vars(self).update(vars(from_state(stored["state"], stored["format_version"])))
+        else:
+            vars(self).update(vars(from_first_pickle(stored)))
 
     def predict_proba(self, X: Any) -> Array:
         """A column for each of `classes`, under the class balance of training."""
@@ -85,10 +92,11 @@ class DecisionModel:
         """
         limit: Any = capacity  # A whole number, or infinity to lift the run's own.
         given = DecideSpec(limit, per, decision, priors, min_precision, min_recall, confidence)
-        spec = overlaid(self.about.get("decide"), given)
-        policy, made = apply(self, X, costs, spec)
+        spec = self.limits.overlaid(given)
+        with respelling(_ARGUMENTS):
+            policy, made = apply(self, X, costs, spec)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-        decided = as_frame(made, policy.table, index)
+        decided = decided_frame(made, policy.table, index)
         decided.attrs["notes"] = policy.notes
         if policy.priors is not None:
             decided.attrs["priors"] = dict(zip(self.classes, policy.priors.tolist(), strict=True))
@@ -106,24 +114,5 @@ class DecisionModel:
             )
         path = Path(path).expanduser()
         path = path if path.suffix == ".csopt" else path / MODEL_FILE
-        write_state(path, _state(self))
+        write_state(path, to_state(self))
         return path
-
-
-def _state(model: DecisionModel) -> dict[str, Any]:
-    """The content of the saved file. Baselines refer to predictors by their position."""
-    used = [model.predictor, *(baseline.predictor for baseline in model.baselines.values())]
-    predictors = {id(predictor): predictor for predictor in used if predictor}
-    positions = {key: position for position, key in enumerate(predictors)}
-    return {
-        "about": model.about,
-        "costs": model.table.to_json(),
-        "target": model.target.to_json(),
-        "schema": model.schema.to_json(),
-        "predictors": [predictor.state() for predictor in predictors.values()],
-        "validation": model.validation and asdict(model.validation),
-        "baselines": {
-            name: vars(baseline) | {"predictor": positions.get(id(baseline.predictor))}
-            for name, baseline in model.baselines.items()
-        },
-    }

@@ -19,13 +19,15 @@ _BLOCK_ROWS = 65_536
 
 @dataclass(frozen=True)
 class Member:
-    """One fitted model, with the encoder it was trained behind."""
+    """One fitted model, with the feature step that it was trained behind."""
 
     backend: str
     encoder: Encoder
     model: Model
     offset: Array
     """Added to the margins; it undoes the class weights of training."""
+    features: str = "plain"
+    """The name of the feature step that `encoder` belongs to."""
 
     def margins(self, features: Any) -> Array:
         return self.model.margins(self.encoder.transform(features)) + self.offset
@@ -65,24 +67,29 @@ class Predictor:
         blocks = (take_rows(features, slice(start, start + _BLOCK_ROWS)) for start in starts)
         return np.concatenate([self._block_proba(block) for block in blocks])
 
+    @property
+    def members(self) -> list[Member]:
+        return [member for part in self.components for member in part.members]
+
     def _block_proba(self, features: Any) -> Array:
         if not features.shape[0]:
             return np.empty((0, len(self.components[0].members[0].offset)))
         each = [part.proba(features) for part in self.components]
         return self.calibrator.proba(pool(each, self.shares))
 
-    def state(self) -> dict[str, Any]:
+    def to_state(self) -> dict[str, Any]:
         """Nested dicts and lists whose leaves are JSON values and numeric arrays."""
         return {
             "shares": self.shares,
-            "calibrator": self.calibrator.state(),
+            "calibrator": self.calibrator.to_state(),
             "components": [
                 {
-                    "calibrator": part.calibrator.state(),
+                    "calibrator": part.calibrator.to_state(),
                     "members": [
                         {
                             "backend": member.backend,
-                            "encoder": member.encoder.state(),
+                            "features": member.features,
+                            "encoder": member.encoder.to_state(),
                             "model": dict(member.model.arrays()),
                             "offset": member.offset,
                         }
@@ -101,15 +108,17 @@ class Predictor:
         components = tuple(
             Component(
                 tuple(_load_member(member, backends or {}) for member in part["members"]),
-                Calibrator(**part["calibrator"]),
+                Calibrator.from_state(part["calibrator"]),
             )
             for part in state["components"]
         )
-        return cls(components, state["shares"], Calibrator(**state["calibrator"]))
+        return cls(components, state["shares"], Calibrator.from_state(state["calibrator"]))
 
 
 def _load_member(state: Mapping[str, Any], backends: Mapping[str, Backend]) -> Member:
     name = state["backend"]
     backend = backends[name] if name in backends else component("backend", name)()
     model = backend.load(state["model"])
-    return Member(name, Encoder.from_state(state["encoder"]), model, state["offset"])
+    features = state.get("features", "plain")
+    encoder = component("features", features)().load(state["encoder"])
+    return Member(name, encoder, model, state["offset"], features)

@@ -1,19 +1,12 @@
 """Opening a saved model."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from csopt._base import CsoptError
-from csopt._costs import CostTable
-from csopt._decide import Validation
-from csopt._model.baseline import Baseline
+from csopt._model.codec import from_state, holds_pickle
 from csopt._model.model import MODEL_FILE, DecisionModel
-from csopt._model.predictor import Predictor
 from csopt._model.store import FAULTS_OF_A_STATE, damaged, read_state
-from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
-from csopt._table import Schema, Target
 
 
 def load(path: str | os.PathLike[str], *, trust: bool = False) -> DecisionModel:
@@ -23,42 +16,19 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> DecisionModel:
     estimator: it holds a pickle, and opens only with `trust=True`.
     """
     file = _model_file(Path(path).expanduser())
-    state = read_state(file)
+    state, version = read_state(file)
     try:
-        if not trust and WRAPPED in _backends(state):
+        if not trust and holds_pickle(state):
             raise CsoptError(
                 f"{file} wraps a scikit-learn estimator, which is stored as a pickle and can run "
                 "any code when it loads. If you trust its source, open it from Python with "
                 "csopt.load(path, trust=True)."
             )
-        return _model(state, trust)
+        return DecisionModel(**vars(from_state(state, version)))
     except CsoptError:
         raise
     except FAULTS_OF_A_STATE as error:
         raise damaged(file, error) from error
-
-
-def _model(state: Mapping[str, Any], trust: bool) -> DecisionModel:
-    backends: dict[str, Any] = {WRAPPED: Unpickler()} if trust else {}
-    predictors = [Predictor.from_state(stored, backends) for stored in state["predictors"]]
-    baselines = {}
-    for name, stored in state["baselines"].items():
-        predictor = None if stored["predictor"] is None else predictors[stored["predictor"]]
-        baselines[name] = Baseline(**stored | {"predictor": predictor})
-    return DecisionModel(
-        (RawSchema if WRAPPED in _backends(state) else Schema).from_json(state["schema"]),
-        Target.from_json(state["target"]),
-        predictors[0],
-        CostTable.from_json(state["costs"]),
-        state["validation"] and Validation(**state["validation"]),
-        state["about"],
-        baselines,
-    )
-
-
-def _backends(state: Mapping[str, Any]) -> set[str]:
-    parts = [part for predictor in state["predictors"] for part in predictor["components"]]
-    return {member["backend"] for part in parts for member in part["members"]}
 
 
 def _model_file(path: Path) -> Path:

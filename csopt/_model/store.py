@@ -14,7 +14,7 @@ import pyarrow as pa
 from csopt._base import VERSION, CsoptError, replacing
 from csopt.protocols import Array
 
-FORMAT_VERSION = 1
+MODEL_FORMAT = 2
 _HEADER, _ARRAYS = "state.json", "arrays.zst"
 _NUMERIC_KINDS = "biuf"
 _ALIGNMENT = 64
@@ -27,7 +27,7 @@ def write_state(path: Path, state: Mapping[str, Any]) -> None:
     """Replace `path` in one step. An array that appears twice is stored once."""
     packer = _Packer()
     header = {
-        "format_version": FORMAT_VERSION,
+        "format_version": MODEL_FORMAT,
         "csopt_version": VERSION,
         "state": packer.pack(state),
         "arrays": packer.index,
@@ -41,7 +41,8 @@ def write_state(path: Path, state: Mapping[str, Any]) -> None:
         archive.writestr(zipfile.ZipInfo(_ARRAYS), packed)
 
 
-def read_state(path: Path) -> dict[str, Any]:
+def read_state(path: Path) -> tuple[dict[str, Any], int]:
+    """The state, and the version of its format."""
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(sum(member.file_size for member in archive.infolist()))
@@ -50,7 +51,7 @@ def read_state(path: Path) -> dict[str, Any]:
             _check_size(header["array_bytes"])
             buffer = pa.Codec("zstd").decompress(archive.read(_ARRAYS), header["array_bytes"])
         arrays = [_view(buffer, **entry) for entry in header["arrays"]]
-        return dict(_unpack(header["state"], arrays))
+        return dict(_unpack(header["state"], arrays)), header["format_version"]
     except CsoptError:
         raise
     except (FileNotFoundError, PermissionError) as error:
@@ -124,10 +125,10 @@ def _view(buffer: Any, dtype: str, shape: list[int], start: int) -> Array:
 
 
 def _check_version(path: Path, header: Mapping[str, Any]) -> None:
-    if header["format_version"] > FORMAT_VERSION:
+    if header["format_version"] > MODEL_FORMAT:
         raise CsoptError(
             f"{path} was saved by csopt {header.get('csopt_version')} in format "
-            f"{header['format_version']}, which is newer than format {FORMAT_VERSION} of this "
+            f"{header['format_version']}, which is newer than format {MODEL_FORMAT} of this "
             f"csopt {VERSION}. Upgrade csopt to load it."
         )
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from scipy import sparse
 
@@ -76,11 +77,11 @@ class WrappedModel:
 
     def arrays(self) -> Mapping[str, Array]:
         try:
-            pickled = pickle.dumps(self.estimator)
+            pickled = cloudpickle.dumps(self.estimator)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise CsoptError(
-                f"The wrapped estimator cannot be pickled ({error}). Replace its lambdas and "
-                "local classes with ones defined at the top of a module."
+                f"The wrapped estimator cannot be pickled ({error}). Take out what it "
+                "holds of open files, connections or locks."
             ) from error
         return {"pickle": np.frombuffer(pickled, np.uint8), "seen": self.seen}
 

@@ -8,6 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from csopt._base import CsoptError
+from csopt._goals import Goal
 from csopt._math import best_constant, cheapest, expected_costs, paid, regrets
 from csopt._results import REMEDY
 from csopt.protocols import Array
@@ -59,6 +60,14 @@ class HeldOut:
         below = paid(self.labels, expected.argmin(axis=1), self.costs)
         above = paid(self.labels, np.full(len(below), decision), self.costs)
         return self.shares @ below + self._sum_from(self.proba[:, label], above - below, thresholds)
+
+    def score_by_threshold(self, goal: Goal, background: int, thresholds: Array) -> Array:
+        """Of flagging rows with their likeliest other class."""
+        others = np.where(np.arange(self.proba.shape[1]) == background, -1.0, self.proba)
+        choices = np.full(len(others), background), others.argmax(axis=1)
+        below, above = (goal.tally(self.labels, made, self.costs) for made in choices)
+        gains = [self._sum_from(others.max(axis=1), term, thresholds) for term in (above - below).T]
+        return goal.score_of(self.shares @ below + np.column_stack(gains))
 
     def precision_and_recall(self, background: int, thresholds: Array) -> tuple[Array, Array]:
         """Of flagging rows with their likeliest other class; NaN where none is flagged."""

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 
+from csopt._goals import Goal
 from csopt._report.curves import FACTORS, HeldOut
 from csopt._report.drawing import COLOURS, GREY, INK, Chart, canvas, legend, log_scale, short
 from csopt._results import Result, words
@@ -18,16 +19,18 @@ def evidence_charts(result: Result, rows: HeldOut) -> list[Chart]:
     if result["data"]["positive"] is not None:
         ranked = [classes.index(result["data"]["positive"])]
     shown = ranked[: 1 if len(classes) == 2 else len(COLOURS)]
-    if words.is_fmeasure(result):
-        charts = _f_charts(result, rows)
-    else:
+    goal, charts = words.goal_of(result), []
+    if goal.uses_costs:
         charts = [_threshold(result, rows, shown), _wrong_costs(rows, shown[0], classes[shown[0]])]
+    elif counted := goal.counted_classes():
+        charts = _flagging_charts(goal, rows, min(set(range(len(classes))) - set(counted)))
     return [*charts, _calibration(rows, shown, classes)]
 
 
 def savings_chart(result: Result) -> Chart:
     baselines = result["baselines"]
-    gain = f"Gain in {words.metric_name(result)}" if words.is_fmeasure(result) else "Saving a row"
+    scale = words.goal_of(result).scale
+    gain = f"Gain in {scale.title}" if scale.rises else "Saving a row"
     figure, axes = canvas(gain, left=0.3)
     axes.axvline(0, color=INK, linewidth=1)
     for place, baseline in enumerate(baselines.values()):
@@ -106,12 +109,8 @@ def _wrong_costs(rows: HeldOut, label: int, name: object) -> Chart:
     return Chart.of(figure, "wrong_costs", "If the costs are wrong", caption)
 
 
-def _f_charts(result: Result, rows: HeldOut) -> list[Chart]:
-    # Under a(t) the background is the class that is cheapest to get wrong.
-    classes, positive = result["data"]["classes"], result["data"]["positive"]
-    is_binary = len(classes) == 2 and positive is not None
-    background = 1 - classes.index(positive) if is_binary else rows.by_stake()[-1]
-    weight, metric = result["task"]["beta"] ** 2, words.metric_name(result)
+def _flagging_charts(goal: Goal, rows: HeldOut, background: int) -> list[Chart]:
+    metric = goal.scale.title
     figure, axes = canvas("Threshold on the probability", metric)
     thresholds = _threshold_axis(axes, np.delete(rows.proba, background, axis=1).max(axis=1))
     precision, recall = rows.precision_and_recall(background, thresholds)
@@ -119,11 +118,10 @@ def _f_charts(result: Result, rows: HeldOut) -> list[Chart]:
     hits = rows.shares @ (flagged & (rows.decisions == rows.labels))
     with np.errstate(invalid="ignore", divide="ignore"):
         own = hits / (rows.shares @ flagged), hits / (rows.shares @ (rows.labels != background))
-        f_curve, f_own = (
-            np.nan_to_num((1 + weight) * p * r / (weight * p + r))
-            for p, r in ((precision, recall), own)
-        )
-    axes.plot(thresholds, f_curve, label="any threshold")
+    f_own = goal.score(rows.labels, rows.decisions, rows.costs, rows.weights)
+    axes.plot(
+        thresholds, rows.score_by_threshold(goal, background, thresholds), label="any threshold"
+    )
     axes.axhline(f_own, color=INK, linestyle="--", linewidth=1, label="the model")
     legend(axes)
     caption = "The model's threshold was fixed beforehand; a peak above it is hindsight."

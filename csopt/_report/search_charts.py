@@ -29,7 +29,8 @@ class SearchCharts:
     """The score drawn is the one that the search compares: smoothed, from cross-validation."""
 
     def __init__(self, result: Result, records: Sequence[Mapping[str, Any]]) -> None:
-        self._rises = words.is_fmeasure(result)
+        scale = words.goal_of(result).scale
+        self._rises = scale.rises
         self._noun = words.metric_name(result) if self._rises else "Cost"
         self._axis = f"Smoothed {self._noun if self._rises else 'cost'} in validation"
         self._trials = [
@@ -39,7 +40,7 @@ class SearchCharts:
                 record["candidate"]["backend"],
                 record["candidate"]["loss"],
                 record["candidate"]["loss_params"] | record["candidate"]["backend_params"],
-                1 - record["scores"]["value"] if self._rises else record["scores"]["value"],
+                scale.smoothed(record["scores"]["value"]),
             )
             for record in sorted(records, key=lambda record: record["number"])
             if record["scores"] and record["scores"]["value"] is not None

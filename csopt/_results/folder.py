@@ -5,7 +5,6 @@ import math
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from csopt._base import CsoptError, TrialRecord, cannot_write, replacing, write_text
-
-FORMAT_VERSION = 1
+from csopt._results.reading import NewerFormat, read_result
 
 
 class RunFolder:
@@ -47,34 +45,27 @@ class RunFolder:
     def existing_trial_model(self, number: int) -> Path | None:
         return self.trial_model(number) if self.trial_model(number).exists() else None
 
-    def is_whole(self) -> bool:
-        described = all((self.path / name).is_file() for name in ("evidence.npz", "trials.json"))
-        return described and any(self.model.glob("[!.]*"))
-
     def artifacts(self) -> list[Path]:
         """The files worth a copy in MLflow."""
         named = [self.path / name for name in ("config.yaml", "result.json", "report.html")]
-        return [path for path in [*named, *sorted(self.path.glob("charts/*"))] if path.is_file()]
+        return [
+            path for path in [*named, *sorted(self.path.glob("charts/[!.]*"))] if path.is_file()
+        ]
 
     def earlier_result(self) -> dict[str, Any] | None:
         """The result that stands in the folder, if there is a readable one."""
         try:
-            result = json.loads(self.result.read_text(encoding="utf-8"))
-            version = int(result["format_version"])
-        except (OSError, ValueError, KeyError, TypeError):
+            return read_result(self.path)
+        except NewerFormat:
+            raise
+        except CsoptError:
             return None
-        if version > FORMAT_VERSION:
-            raise CsoptError(
-                f"{self.path} holds a run in format {version}, but this csopt knows format "
-                f"{FORMAT_VERSION}. Upgrade csopt, or choose another output."
-            )
-        return result
 
     def write_config(self, text: str) -> None:
         write_text(self.path / "config.yaml", text)
 
     def write_trials(self, records: Sequence[TrialRecord]) -> None:
-        trials = as_json([asdict(record) for record in records])
+        trials = as_json([record.to_json() for record in records])
         write_text(self.path / "trials.json", json.dumps(trials, ensure_ascii=False))
 
     def write_evidence(self, arrays: Mapping[str, Any]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from csopt._base import amount, counted
+from csopt._goals import Goal, goal_from_json
 
 Result: TypeAlias = Mapping[str, Any]
 
@@ -42,24 +43,20 @@ def _setting(value: Any) -> str:
     return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
 
 
-def is_fmeasure(result: Result) -> bool:
-    if "task" in result:
-        return bool(result["task"]["name"] == "fmeasure")
-    return "f_measure" in result["test"]
+def goal_of(result: Result) -> Goal:
+    return goal_from_json(result["goal"])
 
 
 def metric_key(result: Result) -> str:
-    return "f_measure" if is_fmeasure(result) else "mean_cost"
+    return goal_of(result).scale.key
 
 
 def metric_name(result: Result) -> str:
-    if not is_fmeasure(result):
-        return "Cost a row"
-    return f"F{result['task']['beta']:g}" if "task" in result else "F-measure"
+    return goal_of(result).scale.title
 
 
 def cv_score(result: Result) -> float | None:
-    return result["best"].get("cv_f_measure" if is_fmeasure(result) else "cv_cost")
+    return result["best"].get(goal_of(result).scale.cv_key)
 
 
 def data_line(data: Mapping[str, Any]) -> str:
@@ -73,15 +70,17 @@ def data_line(data: Mapping[str, Any]) -> str:
 
 
 def goal_lines(result: Result, limit: int = 12) -> list[str]:
-    """What the search is after: the costs in words, or the F-measure."""
-    if is_fmeasure(result):
+    """What the search is after: the costs in words, or the measure."""
+    if not goal_of(result).uses_costs:
         return [f"the highest {metric_name(result)}"]
     words = result["costs"]["words"]
     return [*words[:limit], *([f"and {len(words) - limit:,} more"] if words[limit:] else [])]
 
 
 def learner(trial: Mapping[str, Any]) -> str:
-    return f"{trial['backend']} with {trial['loss']}"
+    features = trial.get("features", "plain")
+    extra = "" if features == "plain" else f" and {features} features"
+    return f"{trial['backend']} with {trial['loss']}{extra}"
 
 
 def model_line(result: Result) -> str:
@@ -122,7 +121,7 @@ def score_table(evidence: Result) -> Table:
     for name, baseline in evidence["baselines"].items():
         saving = [number(baseline["saving"], like), span(baseline["saving_interval"], like)]
         rows.append([name, number(baseline[key], like), *saving, standing(baseline)])
-    gain = "Gain" if is_fmeasure(evidence) else "Saving"
+    gain = "Gain" if goal_of(evidence).scale.rises else "Saving"
     return Table(["", metric_name(evidence), gain, "95% interval", "The model is"], rows)
 
 
@@ -138,6 +137,8 @@ def headline_baselines(result: Result) -> dict[str, Any]:
 
 
 def standing(baseline: Mapping[str, Any]) -> str:
+    if baseline.get("in_doubt"):
+        return "in doubt"
     if not baseline["significant"]:
         return "within noise" if baseline["saving"] else "level"
     return "better" if baseline["saving"] > 0 else "worse"
@@ -150,13 +151,13 @@ def ranked(results: Mapping[Path, Result]) -> list[dict[Path, Result]]:
     """
     groups: dict[str, dict[Path, Result]] = {}
     for folder, result in results.items():
-        prices = None if is_fmeasure(result) else result["costs"]["matrix"]
+        prices = result["costs"]["matrix"] if goal_of(result).uses_costs else None
         data = [result["data"][key] for key in ("fingerprint", "classes", "positive")]
         problem = repr((data, metric_name(result), prices))
         groups.setdefault(problem, {})[folder] = result
 
     def loss(item: tuple[Path, Result]) -> float:
-        return (cv_score(item[1]) or 0.0) * (-1 if is_fmeasure(item[1]) else 1)
+        return (cv_score(item[1]) or 0.0) * -goal_of(item[1]).scale.sign
 
     return [dict(sorted(group.items(), key=loss)) for group in groups.values()]
 

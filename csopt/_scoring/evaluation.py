@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from csopt._base import CostsSpec, DecideSpec, Notes
-from csopt._decide import overlaid
 from csopt._evidence import judge
 from csopt._loading import read_labelled
-from csopt._model import Columns, DecisionModel, load
-from csopt._scoring.prediction import new_costs, worded
+from csopt._model import DecisionModel, Groups, load, repriced
+from csopt._scoring.prediction import worded
 from csopt._table import UNLABELLED, read_chunks
 from csopt.protocols import Array
 
@@ -25,23 +24,23 @@ def evaluate(
     """`test`, `baselines`, `verdict` and `costs` as in a run's result, and `notes`."""
     model = load(run_dir)
     notes = Notes()
-    changed = new_costs(model, costs, notes)
-    table = changed or model.table
+    changed = repriced(model, costs, notes)
+    table = changed or model.pricing
     data = read_labelled(Path(path), model.schema, model.target, table, notes)
-    per = overlaid(model.about.get("decide"), decide or DecideSpec()).per
+    per = model.limits.overlaid(decide or DecideSpec()).per
     groups = None if per is None else _groups_of_labelled_rows(model, Path(path), per)
     evidence, _ = judge(model, data, 0, groups, table=changed, decide=decide, rows="rows")
     doubts = table.doubts(data.costs) if changed else []
     return evidence | {
-        "costs": table.to_json() | {"words": table.in_words()},
+        "costs": table.describe(),
         "notes": worded(notes, doubts + evidence["decide"]["warnings"]),
     }
 
 
 def _groups_of_labelled_rows(model: DecisionModel, path: Path, per: Any) -> Array:
-    columns, parts = Columns(model.schema), []
+    grouping, parts = Groups(model.schema), []
     for rows in read_chunks(path, model.schema, Notes()):
-        groups = columns.groups(rows, per, rows.shape[0])
+        groups = grouping.read(rows, per, rows.shape[0])
         labels = model.target.read(model.schema.cells(rows, model.target.name), Notes())
         parts.append(groups[labels != UNLABELLED])
     return np.concatenate(parts)

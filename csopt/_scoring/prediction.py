@@ -4,6 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -11,10 +12,10 @@ from typing import IO, Any
 import pandas as pd
 
 from csopt._base import CostsSpec, CsoptError, DecideSpec, Notes, cannot_write
-from csopt._costs import CostTable
-from csopt._decide import Batch, Policy, overlaid
+from csopt._costs import Costs
+from csopt._decide import Batch, Policy
 from csopt._io import write_table
-from csopt._model import Columns, DecisionModel, as_frame, load, policy_for, repriced
+from csopt._model import DecisionModel, Groups, decided_frame, load, policy_for, repriced
 from csopt._table import read_chunks
 
 _Chunk = tuple[Batch, pd.Series | None]
@@ -35,24 +36,20 @@ def predict(
     if output is not None and output.exists() and path.exists() and output.samefile(path):
         raise CsoptError(f"The decisions would overwrite their input, {path}. Name another file.")
     notes = Notes()
-    table = new_costs(model, costs, notes) or model.table
-    spec = overlaid(model.about.get("decide"), decide or DecideSpec())
+    table = repriced(model, costs, notes) or model.pricing
+    spec = model.limits.overlaid(decide or DecideSpec())
     chunks = _scored(model, path, table, spec.per, id_column, notes)
     first = next(chunks)
     with ExitStack() as stack:
         replay = _Replay(chain([first], chunks), stack)
         policy = policy_for(model, spec, table, first[0].costs, replay)
         write_table((_rows(policy, *chunk) for chunk in replay.last_pass()), output)
-    changed = table != model.table
+    changed = table != model.pricing
     return [
         *([f"Costs: {'; '.join(table.in_words())}."] if changed else []),
         *policy.notes,
         *worded(notes, [*(table.doubts(first[0].costs) if changed else []), *policy.warnings]),
     ]
-
-
-def new_costs(model: DecisionModel, costs: CostsSpec | None, notes: Notes) -> CostTable | None:
-    return None if costs is None or costs == CostsSpec() else repriced(model, costs, notes)
 
 
 def worded(notes: Notes, warnings: list[str]) -> list[str]:
@@ -94,20 +91,23 @@ class _Replay:
 
 
 def _scored(
-    model: DecisionModel, path: Path, table: CostTable, per: Any, id_column: Any, notes: Notes
+    model: DecisionModel, path: Path, table: Costs, per: Any, id_column: Any, notes: Notes
 ) -> Iterator[_Chunk]:
     schema = model.schema
-    columns, start = Columns(schema), 0
+    grouping, start = Groups(schema), 0
     for rows in read_chunks(path, schema, notes=notes):
         ids = None if id_column is None else schema.cells(rows, id_column)
         proba = model.predictor.proba(schema.apply(rows, notes))
-        groups = columns.groups(rows, per, len(proba))
-        yield Batch(proba, columns.costs(rows, table), groups, start), ids
+        groups = grouping.read(rows, per, len(proba))
+        yield (
+            Batch(proba, table.bind(len(proba), partial(schema.numbers, rows)), groups, start),
+            ids,
+        )
         start += len(proba)
 
 
 def _rows(policy: Policy, batch: Batch, ids: pd.Series | None) -> pd.DataFrame:
-    rows = as_frame(policy.decide(batch), policy.table)
+    rows = decided_frame(policy.decide(batch), policy.table)
     if ids is not None:
         if ids.name in rows:
             raise CsoptError(f"The id column {ids.name!r} has the name of a result; rename it.")

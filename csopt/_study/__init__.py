@@ -4,6 +4,7 @@ from csopt._study.cone_sampler import ConeSampler
 from csopt._study.engine import StudyResult, check_search, cores, run_study
 from csopt._study.importance import param_importances
 from csopt._study.job import Limits, Outcome, Proposal, Suggest
+from csopt._study.stored import differences
 
 __all__ = [
     "ConeSampler",
@@ -14,6 +15,7 @@ __all__ = [
     "Suggest",
     "check_search",
     "cores",
+    "differences",
     "param_importances",
     "run_study",
 ]

@@ -78,7 +78,7 @@ def run_study(
     with quiet_optuna(), closing(open_store(search.storage, folder, search.study)) as store:
         ledger = Ledger(store, search.study, lambda: interrupts.requested)
         key = "search.study=NAME" if search.storage else "output"
-        ledger.open(job.identity(), f"To start afresh, give another {key}.")
+        ledger.open(job, f"To start afresh, give another {key}.")
         budget = _budget(search, zero=started - ledger.spent())
         with closing(_workers(job, search, ledger.id)) as workers:
             if on_open:

@@ -1,7 +1,7 @@
 """The seam between what is searched (a job) and what runs the study (the engine)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -45,6 +45,12 @@ class Job(Protocol):
 
     def identity(self) -> dict[str, Any]:
         """JSON values, by plain name such as "data", that must not change on resume."""
+
+    def searched(self) -> dict[str, Any]:
+        """The search space as JSON values, which the study keeps."""
+
+    def adopt(self, searched: Mapping[str, Any]) -> list[str]:
+        """Take over an earlier study's space. Returns the user's settings that differ from it."""
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         """Choose the study's `slot`-th trial. A retry of a lost trial has the same slot."""

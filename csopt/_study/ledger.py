@@ -7,7 +7,7 @@ and is run again under the same number, so a study never holds more trials than 
 import socket
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -17,9 +17,10 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from csopt._base import CsoptError, TrialRecord
+from csopt._study.job import Job
 from csopt._study.sampler import Draft
 from csopt._study.storage import Store
-from csopt._study.stored import Entry, check_header, header, to_json
+from csopt._study.stored import Entry, Header, differences
 
 T = TypeVar("T")
 
@@ -48,19 +49,24 @@ class Ledger:
         self._locks = store.locks
         self._give_up = give_up
 
-    def open(self, identity: Mapping[str, Any], remedy: str) -> None:
-        """Create the study or join it, unless it was begun with another `identity`."""
-        attributes = self._attempt(lambda: self._open(identity))
+    def open(self, job: Job, remedy: str) -> None:
+        """Create the study, or have the job continue it unless its settings have changed."""
+        fresh = Header(uuid.uuid4().hex, job.identity(), job.searched())
+        attributes = self._attempt(lambda: self._open(fresh))
         study = f"The study {self.name!r} in {self.store.place}"
         if _HEADER not in attributes:
             raise CsoptError(f"{study} was not made by csopt. {remedy}")
-        if changes := check_header(attributes[_HEADER], identity, study):
+        header = Header.from_json(attributes[_HEADER], study)
+        changes = differences(header.identity, fresh.identity)
+        if header.id != fresh.id:
+            changes += job.adopt(header.space)
+        if changes:
             raise CsoptError(
                 f"{study} cannot be continued, because this changed: {'; '.join(changes)}. "
                 f"Go back to what it was begun with. {remedy}"
             )
         self.refresh()
-        self.id: str = attributes[_HEADER]["id"]
+        self.id = header.id
         self._finalised_before = attributes.get(_FINALISED)
 
     def study(self) -> optuna.Study:
@@ -121,7 +127,7 @@ class Ledger:
 
     def commit(self, entry: Entry) -> bool:
         """Store how a trial ended. False if, after an outage, another process was first."""
-        record, stored = entry.record, to_json(entry)
+        record, stored = entry.record, entry.to_json()
         values = [float(record.scores.value)] if record.scores else None
 
         def write() -> bool:
@@ -207,7 +213,7 @@ class Ledger:
         self._locks.release(name)
         return False
 
-    def _open(self, identity: Mapping[str, Any]) -> dict[str, Any]:
+    def _open(self, fresh: Header) -> dict[str, Any]:
         with self._holding("next"):
             try:
                 self._study_id = self._storage.get_study_id_from_name(self.name)
@@ -216,8 +222,7 @@ class Ledger:
                     self._storage.create_new_study([StudyDirection.MINIMIZE], self.name)
                 self._study_id = self._storage.get_study_id_from_name(self.name)
             if not self._attributes() and not self._storage.get_n_trials(self._study_id):
-                fresh = header(uuid.uuid4().hex, identity)
-                self._storage.set_study_user_attr(self._study_id, _HEADER, fresh)
+                self._storage.set_study_user_attr(self._study_id, _HEADER, fresh.to_json())
             return self._attributes()
 
     def _refresh(self) -> None:

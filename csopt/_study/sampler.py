@@ -37,8 +37,8 @@ class Sampler:
 
     def draft(self, number: int, trials: Sequence[FrozenTrial]) -> "Draft":
         """Start trial `number`; one that was begun before gets the same params again."""
-        drawn = dict(trials[number].params) if number < len(trials) else {}
-        return Draft(partial(self._draw, number, trials), drawn)
+        begun = dict(trials[number].params) if number < len(trials) else {}
+        return Draft(partial(self._draw, number, trials), begun)
 
     def _draw(
         self, number: int, trials: Sequence[FrozenTrial], name: str, domain: BaseDistribution
@@ -56,7 +56,8 @@ class Draft:
     """The `Suggest` of one trial. It gathers the params in the form that the study stores."""
 
     draw: Callable[[str, BaseDistribution], Mapping[str, Any]]
-    drawn: dict[str, Any]
+    begun: Mapping[str, Any]
+    drawn: dict[str, Any] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
     distributions: dict[str, BaseDistribution] = field(default_factory=dict)
 
@@ -64,9 +65,13 @@ class Draft:
         origin = values.origin if isinstance(values, Float) and values.log else 0.0
         key = f"{name}{_SHIFT}{origin:g}" if origin else name
         domain = self.distributions[key] = _distribution(values, origin)
-        if preset is not None:
-            self.params[key] = _stored(preset, values, origin)
+        planned = None if preset is None else _stored(preset, values, origin)
+        # A trial that was begun under another release's plan keeps the params that it had.
+        if preset is not None and self.begun.get(key, planned) == planned:
+            self.params[key] = planned
             return preset
+        if key in self.begun:
+            self.drawn[key] = self.begun[key]
         if key not in self.drawn:
             self.drawn = {**self.draw(key, domain), **self.drawn}
         stored = self.params[key] = self.drawn[key]

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
-from csopt._base import Candidate, CsoptError, Scores, TrialRecord
+from csopt._base import CsoptError, TrialRecord
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MOST_CHANGES_SHOWN = 5
 
 
@@ -21,12 +21,13 @@ class Entry:
     bad_input: bool = False
     """It failed with a CsoptError."""
 
+    def to_json(self) -> dict[str, Any]:
+        stored = {"record": self.record.to_json(), "clock": self.clock, "bad_input": self.bad_input}
+        return to_json(stored)
+
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Entry":
-        record = dict(stored["record"])
-        record["candidate"] = Candidate(**record["candidate"])
-        record["scores"] = record["scores"] and Scores(**record["scores"])
-        return cls(TrialRecord(**record), stored["clock"], stored["bad_input"])
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(TrialRecord.from_json(stored["record"]), stored["clock"], stored["bad_input"])
 
 
 def to_json(value: Any) -> Any:
@@ -34,21 +35,39 @@ def to_json(value: Any) -> Any:
     return json.loads(json.dumps(value, default=_plain))
 
 
-def header(study_id: str, identity: Mapping[str, Any]) -> dict[str, Any]:
-    return {"format_version": FORMAT_VERSION, "id": study_id, "identity": to_json(identity)}
+@dataclass(frozen=True)
+class Header:
+    """What a study was begun with."""
+
+    id: str
+    identity: Mapping[str, Any]
+    """What a command must repeat to continue the study."""
+    space: Mapping[str, Any]
+    """What it searches, which a later release's built-in ranges do not change."""
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {"id": self.id, "identity": self.identity, "space": self.space}
+        return to_json(stored | {"format_version": FORMAT_VERSION})
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], study: str) -> Self:
+        if stored["format_version"] > FORMAT_VERSION:
+            raise CsoptError(
+                f"{study} has format {stored['format_version']}, and this csopt reads up to "
+                f"{FORMAT_VERSION}. Upgrade csopt to continue it."
+            )
+        if stored["format_version"] == 1:
+            identity = dict(stored["identity"])
+            return cls(stored["id"], identity, {"described": identity.pop("search space")})
+        return cls(stored["id"], stored["identity"], stored["space"])
 
 
-def check_header(stored: Mapping[str, Any], identity: Mapping[str, Any], study: str) -> list[str]:
-    """Name each way in which `identity` differs from the one that the study began with."""
-    if stored["format_version"] > FORMAT_VERSION:
-        raise CsoptError(
-            f"{study} has format {stored['format_version']}, and this csopt reads up to "
-            f"{FORMAT_VERSION}. Upgrade csopt to continue it."
-        )
-    before, now = stored["identity"], to_json(identity)
+def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """Name each way in which the settings differ from those that the study began with."""
+    before, now = to_json(before), to_json(now)
     return [
         f"{name} ({_shortened(list(_changes(before.get(name), now.get(name), '')))})"
-        for name in before | now
+        for name in {**before, **now}
         if not _same(before.get(name), now.get(name))
     ]
 
@@ -76,6 +95,4 @@ def _shown(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
     return value.tolist() if hasattr(value, "tolist") else repr(value)

@@ -1,11 +1,13 @@
 """From cells to typed columns; their audit, and their splits."""
 
-from csopt._table.audit import audit
+from csopt._table.audit import audit, betrays_a_class
 from csopt._table.columns import Column, Text, fit_column
 from csopt._table.dataset import Dataset, take_rows
 from csopt._table.fingerprint import fingerprint
+from csopt._table.frames import as_frame
 from csopt._table.later import aligned, open_later, read_chunks
 from csopt._table.numeric import Style
+from csopt._table.repeats import Repeats
 from csopt._table.roles import Roles, expected_names
 from csopt._table.schema import Schema
 from csopt._table.split import Splits, make_splits, set_aside
@@ -15,6 +17,7 @@ __all__ = [
     "UNLABELLED",
     "Column",
     "Dataset",
+    "Repeats",
     "Roles",
     "Schema",
     "Splits",
@@ -22,7 +25,9 @@ __all__ = [
     "Target",
     "Text",
     "aligned",
+    "as_frame",
     "audit",
+    "betrays_a_class",
     "check_class_count",
     "expected_names",
     "fingerprint",

@@ -20,19 +20,19 @@ _LEAK = 0.03
 _FEWEST_CHANCE_DISAGREEMENTS = 10
 
 
-def audit(
-    data: Dataset, schema: Schema, target: Target, n_folds: int, test_share: float, notes: Notes
-) -> None:
+def audit(data: Dataset, schema: Schema, target: Target, n_folds: int, notes: Notes) -> None:
+    """`data` holds the training rows alone."""
     counts = np.bincount(data.labels, minlength=len(target.classes))
     small = [
         f"{label} ({counted(count, 'row')})"
         for label, count in zip(target.classes, counts.tolist(), strict=True)
-        if count * (1 - test_share) < n_folds
+        if count < n_folds
     ]
     if small:
         notes.warn(
-            f"Too few rows for every one of {n_folds} folds in the class {listing(small)}, so "
-            "results for it are unreliable. Bring more, merge classes, or lower search.folds."
+            f"Too few training rows for every one of {n_folds} folds in the class "
+            f"{listing(small)}, so results for it are unreliable. Bring more, merge classes, or "
+            "lower search.folds."
         )
     if not isinstance(data.features, pd.DataFrame):
         return
@@ -43,28 +43,56 @@ def audit(
         )
     if len(data) < _FEWEST_ROWS:
         return
-    rows = _sample(data.labels)
-    times = {column.name for column in schema.features if getattr(column, "dates", False)}
-    times.add(schema.roles.get("time", ""))
-    identifiers, leaks = [], []
-    for name, cells in data.features.items():
-        is_text = isinstance(cells.dtype, pd.CategoricalDtype)
-        values = cells.array.codes if is_text else cells.to_numpy()
-        if len(cells.cat.categories) > 0.95 * len(cells) if is_text else _counts_rows(name, values):
-            identifiers.append(name)
-        if _gives_away(values[rows], data.labels[rows]):
-            leaks.append(name)
-    if identifiers := [name for name in identifiers if name not in times]:
+    if names := identifiers(data, schema):
         notes.warn(
-            f"{listing(identifiers)} looks like an identifier: nearly every row has its own "
+            f"{listing(names)} looks like an identifier: nearly every row has its own "
             "value, which says nothing about new rows. Leave it out with dataset.drop."
         )
-    if leaks:
+    rows = _sample(data.labels)
+    columns, labels = data.features.items(), data.labels[rows]
+    if leaks := [name for name, cells in columns if _gives_away(_values(cells)[rows], labels)]:
         notes.warn(
             f"{listing(leaks)} gives the label away: it alone predicts {target.name!r} almost "
             "perfectly. If it is not known when the decision is made, that is a leak; leave it "
             "out with dataset.drop."
         )
+
+
+def identifiers(data: Dataset, schema: Schema) -> list[str]:
+    """The columns in which nearly every row has a value of its own that measures nothing."""
+    times = {column.name for column in schema.features if getattr(column, "dates", False)}
+    times.add(schema.roles.get("time", ""))
+    return [
+        name
+        for name, cells in data.features.items()
+        if name not in times
+        and (
+            cells.nunique() > 0.95 * len(cells)
+            if isinstance(cells.dtype, pd.CategoricalDtype)
+            else _counts_rows(name, cells.to_numpy())
+        )
+    ]
+
+
+def betrays_a_class(amounts: Array, labels: Array) -> bool:
+    """Whether amounts tell the label: alone, or by being one value for all the rows of a class
+    and often another for the rest, as a write-off is 0 for every good loan.
+    """
+    rows = _sample(labels)
+    amounts, labels = amounts[rows], labels[rows]
+    for label in np.flatnonzero(np.bincount(labels) >= _FEWEST_ROWS):
+        usual = amounts == np.median(amounts[labels == label])
+        departures = np.count_nonzero(~usual[labels != label])
+        by_chance = departures * np.mean(labels == label) / (np.mean(labels != label) or 1.0)
+        found = np.count_nonzero(~usual[labels == label])
+        is_often = departures >= max(_FEWEST_CHANCE_DISAGREEMENTS, np.sum(labels != label) / 10)
+        if is_often and by_chance >= _FEWEST_CHANCE_DISAGREEMENTS and found <= _LEAK * by_chance:
+            return True
+    return _gives_away(amounts, labels)
+
+
+def _values(cells: pd.Series) -> Array:
+    return cells.array.codes if isinstance(cells.dtype, pd.CategoricalDtype) else cells.to_numpy()
 
 
 def _counts_rows(name: str, values: Array) -> bool:
@@ -74,7 +102,8 @@ def _counts_rows(name: str, values: Array) -> bool:
     steps = np.diff(values[:_SAMPLE_ROWS])
     if (steps > 0).all() or (steps < 0).all():
         return True
-    named, dense = _ID_NAME.search(name), np.ptp(values) == len(values) - 1
+    # The test rows are missing from the count.
+    named, dense = _ID_NAME.search(name), np.ptp(values) < 2 * len(values)
     return bool(named or dense) and len(np.unique(values)) > 0.95 * len(values)
 
 

@@ -23,6 +23,8 @@ class Dataset:
     """Whole numbers; rows that share one stay on the same side of every split."""
     times: Array | None = None
     """Numbers; models are validated on rows later than those they train on."""
+    group_names: Array | None = None
+    """What the file calls each of `groups`, for comparing with another file."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -32,7 +34,8 @@ class Dataset:
         return int(self.costs.shape[-2])
 
     def take(self, rows: Array) -> Dataset:
-        optional = {name: getattr(self, name) for name in ("weights", "groups", "times")}
+        names = ("weights", "groups", "times", "group_names")
+        optional = {name: getattr(self, name) for name in names}
         return replace(
             self,
             features=take_rows(self.features, rows),

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,21 @@ class Splits:
     description: str
     partial: bool = False
     """Whether the fold models, taken together, have missed some of the rows."""
+
+    @cached_property
+    def validated(self) -> Array:
+        """The validation rows, fold after fold: the order of all out-of-fold arrays."""
+        return np.concatenate([valid for _, valid in self.pairs])
+
+    @cached_property
+    def repeats(self) -> float:
+        """How often a row is validated. It is no more evidence than one validated once."""
+        return len(self.validated) / len(np.unique(self.validated))
+
+    @property
+    def n_folds(self) -> int:
+        """The folds of one repeat."""
+        return round(len(self.pairs) / self.repeats)
 
 
 def set_aside(data: Dataset, share: float, seed: int) -> tuple[Array, Array, str]:

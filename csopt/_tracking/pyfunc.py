@@ -13,7 +13,7 @@ from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
 from csopt._base import CsoptError
-from csopt._model import DecisionModel, load
+from csopt._model import DecisionModel, input_columns, load, plugins_needed
 from csopt._tracking import library, shipping
 
 # Otherwise MLflow uploads the uv.lock and pyproject.toml of the working directory.
@@ -35,7 +35,9 @@ class Package:
 
 def build(model_dir: Path, scratch: Path) -> Package:
     model = load(model_dir)
-    code, requirements = shipping.gather(_backends(model), scratch / "code")
+    code, requirements = shipping.gather(
+        {name for kind, name in plugins_needed(model) if kind == "backend"}, scratch / "code"
+    )
     folder = scratch / "model"
     with library.environment(_NO_PROJECT_FILES), warnings.catch_warnings():
         # An example would copy a row of the user's data to wherever the model goes.
@@ -54,12 +56,6 @@ def build(model_dir: Path, scratch: Path) -> Package:
     return Package(folder, digest.hexdigest())
 
 
-def _backends(model: DecisionModel) -> set[str]:
-    predictors = [model.predictor, *(baseline.predictor for baseline in model.baselines.values())]
-    components = [part for one in predictors if one for part in one.components]
-    return {member.backend for part in components for member in part.members}
-
-
 def _signature(model: DecisionModel) -> ModelSignature:
     numbers = ["expected_cost", *(f"p_{label}" for label in model.classes)]
     outputs = [ColSpec(AnyType(), "decision"), *(ColSpec("double", name) for name in numbers)]
@@ -68,12 +64,10 @@ def _signature(model: DecisionModel) -> ModelSignature:
 
 def _inputs(model: DecisionModel) -> Schema | None:
     # MLflow would cut unnamed rows to length without a word; csopt checks their width.
-    if model.schema is None or not model.schema.named:
+    if (names := input_columns(model)) is None:
         return None
-    per = (model.about.get("decide") or {}).get("per")
-    names = [*model.schema.columns, *model.table.columns, *([] if per is None else [str(per)])]
     # MLflow's "double" refuses whole numbers and its "long" refuses gaps; csopt reads both.
-    return Schema([ColSpec(AnyType(), name) for name in dict.fromkeys(names)])
+    return Schema([ColSpec(AnyType(), name) for name in names])
 
 
 class _Served:

@@ -1,20 +1,9 @@
 """The one way from training data and a goal to a model: spaces, folds, blends and `tune`."""
 
-from csopt._tuning.final import Final
-from csopt._tuning.folds import Folds, Training
-from csopt._tuning.space import AUTO_LOSSES, SearchSpace
-from csopt._tuning.task import TrialModel
-from csopt._tuning.tune import Search, problem_of
-from csopt._tuning.tuning_job import best_cross_entropy
+from csopt._tuning.observer import Observer, TuneResult
+from csopt._tuning.pipeline import tune
+from csopt._tuning.plan import Plan
+from csopt._tuning.search import with_budget
+from csopt._tuning.space import AUTO_LOSSES, PLAIN
 
-__all__ = [
-    "AUTO_LOSSES",
-    "Final",
-    "Folds",
-    "Search",
-    "SearchSpace",
-    "Training",
-    "TrialModel",
-    "best_cross_entropy",
-    "problem_of",
-]
+__all__ = ["AUTO_LOSSES", "PLAIN", "Observer", "Plan", "TuneResult", "tune", "with_budget"]

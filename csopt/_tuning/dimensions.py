@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from numbers import Real
 from typing import Any
 
-from csopt._base import CsoptError, choices_hint
+from csopt._base import CsoptError, choices_hint, is_number
 from csopt._math import SCHEDULES
 from csopt._study import Suggest
 from csopt.protocols import Choice, Float, Int, Params, Range, Space
@@ -19,6 +18,8 @@ class Dimensions:
     ranges: dict[str, Range]
     fixed: dict[str, Any]
     defaults: dict[str, Any]
+    given: tuple[str, ...] = ()
+    """The params that the user fixed or gave a range."""
 
     @classmethod
     def of(cls, kind: str, name: str, space: Space, defaults: Params, given: Params) -> Dimensions:
@@ -39,7 +40,8 @@ class Dimensions:
                 ranges[param] = Choice(tuple(options))
             else:
                 fixed[param] = _checked(key, setting, defaults.get(param))
-        return cls(name, ranges, fixed, dict(defaults))
+        known = tuple(param for param in given if param in space or param in defaults)
+        return cls(name, ranges, fixed, dict(defaults), known)
 
     @property
     def params(self) -> list[str]:
@@ -71,16 +73,14 @@ class Dimensions:
             )
         ]
 
-    def describe(self) -> dict[str, str]:
-        ranges = {param: asdict(values) for param, values in self.ranges.items()}
-        return {
-            f"{self.name}.{param}": str(value) for param, value in (ranges | self.fixed).items()
-        }
+    def describe(self, params: Iterable[str]) -> dict[str, str]:
+        settings = {param: asdict(values) for param, values in self.ranges.items()} | self.fixed
+        return {f"{self.name}.{p}": str(settings[p]) for p in params if p in settings}
 
 
 def _range(key: str, setting: Params, usual: Range | None, default: Any) -> Range:
     low, high = setting.get("low"), setting.get("high")
-    if set(setting) - {"low", "high", "log"} or not (_is_number(low) and _is_number(high)):
+    if set(setting) - {"low", "high", "log"} or not (is_number(low) and is_number(high)):
         raise CsoptError(
             f"{key}={dict(setting)} is not a range. Write {{low:1,high:10}}, with log:true for "
             "a log scale; a list [a,b] of choices; or one fixed value."
@@ -101,17 +101,13 @@ def _range(key: str, setting: Params, usual: Range | None, default: Any) -> Rang
 def _checked(key: str, value: Any, default: Any) -> Any:
     if key.endswith(".schedule") and default in SCHEDULES and value not in SCHEDULES:
         raise CsoptError(f"{key}={value} is not a schedule. {choices_hint(value, SCHEDULES)}")
-    if not _is_number(default):
+    if not is_number(default):
         return value
     whole = isinstance(default, int)
-    if not _is_number(value) or (whole and value % 1) or (default > 0 > value):
+    if not is_number(value) or (whole and value % 1) or (default > 0 > value):
         kind = "a whole number" if whole else "a number"
         raise CsoptError(f"{key} must be {kind} such as {default}; got {value!r}.")
     return int(value) if whole else float(value)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and value - value == 0
 
 
 def _nearest(value: Any, values: Range) -> Any:

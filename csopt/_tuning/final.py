@@ -1,16 +1,14 @@
 """The final model: the winner refitted, or a blend of the best trials."""
 
-import time
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from csopt._base import TrialRecord
+from csopt._decide import Validation
 from csopt._math import Calibrator, fit_shares, pool
-from csopt._model import Component, Predictor
-from csopt._tuning.task import Conclusion, TrialModel
-from csopt._tuning.tuning_job import TuningJob
+from csopt._model import Predictor
+from csopt._tuning.search import Search
 from csopt.protocols import Array
 
 _SMALLEST_SHARE = 0.02
@@ -21,61 +19,40 @@ _SMALLEST_SHARE_TO_REFIT = 0.06
 class Final:
     predictor: Predictor
     best: TrialRecord
-    conclusion: Conclusion
-    rows: Array
-    """The training rows that were validated, each once."""
     proba: Array
-    """Their calibrated out-of-fold probabilities."""
+    """Its calibrated out-of-fold probabilities, in the order of `Folds.rows`."""
     parts: list[tuple[TrialRecord, float]]
     """The trials behind the predictor's components, and their shares."""
 
 
-def build_final(
-    job: TuningJob,
-    entrants: Sequence[tuple[TrialRecord, TrialModel]],
-    finish: Callable[[TrialRecord, TrialModel], Component],
-) -> Final:
-    """`entrants` has the best trial first; `finish` turns a trial into a part of the model."""
-    folds = job.folds
-    best, best_model = entrants[0]
+def build_final(search: Search) -> Final:
+    folds, (best, *others) = search.folds, search.entrants()
+    entrants, each = [], []
+    for record in (best, *others):
+        if record is best or search.can_afford(record):
+            entrants.append(record)
+            each.append(search.model_of(record).proba)
+    if search.job.refits:
+        folds.release()
     if len(entrants) == 1:
-        proba, blend = best_model.proba, None
-        predictor, parts = Predictor.plain(finish(best, best_model)), [(best, 1.0)]
-    else:
-        shares = fit_shares([model.proba for _, model in entrants], folds.labels, folds.weights)
-        # A sliver of a share is not worth the model's size and time.
-        least = (_SMALLEST_SHARE_TO_REFIT if job.refits else _SMALLEST_SHARE) * shares.sum()
-        kept = [i for i in np.argsort(-shares) if shares[i] >= least]
-        shares = shares[kept] * shares.sum() / shares[kept].sum()
-        margins = pool([entrants[i][1].proba for i in kept], shares)
-        calibrator = Calibrator.fit(margins, folds.labels, folds.weights, trusted=True)
-        proba = blend = calibrator.proba(margins)
-        predictor = Predictor(tuple(finish(*entrants[i]) for i in kept), shares, calibrator)
-        parts = [
-            (entrants[i][0], float(s)) for i, s in zip(kept, shares / shares.sum(), strict=True)
-        ]
-    conclusion = job.task.conclude(folds, best, best_model, blend)
-    rows, first = np.unique(folds.rows, return_index=True)
-    return Final(predictor, best, conclusion, rows, proba[first], parts)
+        return Final(Predictor.plain(search.finish(best)), best, each[0], [(best, 1.0)])
+    shares = fit_shares(each, folds.labels, folds.weights)
+    # A sliver of a share is not worth the model's size and time.
+    least = (_SMALLEST_SHARE_TO_REFIT if search.job.refits else _SMALLEST_SHARE) * shares.sum()
+    kept = [at for at in np.argsort(-shares) if shares[at] >= min(least, shares.max())]
+    shares = shares[kept] * shares.sum() / shares[kept].sum()
+    margins = pool([each[at] for at in kept], shares)
+    calibrator = Calibrator.fit(margins, folds.labels, folds.weights, trusted=True)
+    predictor = Predictor(tuple(search.finish(entrants[at]) for at in kept), shares, calibrator)
+    parts = list(zip((entrants[at] for at in kept), (shares / shares.sum()).tolist(), strict=True))
+    return Final(predictor, best, calibrator.proba(margins), parts)
 
 
-def finished(
-    job: TuningJob, record: TrialRecord, model: TrialModel, n_threads: int, deadline: float
-) -> Component:
-    """The trial's fold models, or one model of all rows where the job calls for it."""
-    if not job.refits:
-        return model.component
-    assert record.scores is not None
-    # The last fold is the latest in time.
-    member = model.component.members[-1]
-    if time.monotonic() < deadline:
-        refitted = job.folds.refit(
-            record.candidate,
-            record.scores.settled,
-            job.task.training(record),
-            n_threads=n_threads,
-            deadline=deadline,
-        )
-        # A fit that was cut short is not the model that was validated.
-        member = refitted if time.monotonic() < deadline else member
-    return Component((member,), model.component.calibrator)
+def validation_of(search: Search, final: Final, costs: Array | None) -> Validation:
+    """Each validated row once. `costs` are those that the goal chose, if any."""
+    numbers, first = np.unique(search.folds.rows, return_index=True)
+    rows = search.folds.data.take(numbers)
+    is_refit = any(len(part.members) == 1 for part in final.predictor.components)
+    refitted = final.predictor.proba(rows.features) if is_refit else None
+    costs = rows.costs if costs is None else costs
+    return Validation(final.proba[first], rows.labels, costs, rows.weights, rows.groups, refitted)

@@ -1,116 +1,123 @@
 """Which backends and losses are searched, and which trials come first."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from itertools import zip_longest
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields, replace
+from itertools import chain, zip_longest
+from typing import Any, Self
 
 from csopt._base import Candidate, ComponentSpec, CsoptError, choices_hint, component
 from csopt._study import Suggest
 from csopt._tuning.dimensions import Dimensions
+from csopt._tuning.plan import Plan
+from csopt._tuning.tags import Tags
 from csopt.protocols import Backend, Choice, Problem
 
 # Cheap and dependable first: a short budget may end after any of them.
 AUTO_BACKENDS = ("linear", "xgboost", "network", "forest")
 AUTO_LOSSES = ("cross_entropy", "bregman")
-_FURTHER_LOSS_STARTS = {"bregman": [{"R": 32.0}, {"R": 2.0}]}
+PLAIN = "plain"
 
 
+@dataclass(frozen=True)
 class SearchSpace:
-    def __init__(
-        self,
-        backend: ComponentSpec,
-        loss: ComponentSpec,
-        problem: Problem,
-        instances: Mapping[str, Backend],
-    ) -> None:
-        serving = _serving_backends(backend.name, loss.name, problem, instances)
-        self.own_losses = {name: learner.own_loss for name, learner in serving.items()}
-        self.backends = {
+    backends: dict[str, Dimensions]
+    own_losses: dict[str, str | None]
+    losses: dict[str, Dimensions]
+    features: tuple[str, ...]
+    asked: dict[str, Any]
+    """The names that the user gave for the backend, the loss and the features."""
+    planned: tuple[Candidate, ...] = ()
+    """Strong settings, tried before any is sampled and never pruned."""
+
+    @classmethod
+    def of(cls, plan: Plan, problem: Problem) -> Self:
+        serving = _serving_backends(plan, problem)
+        backends = {
             name: Dimensions.of(
-                "backend", name, learner.space, learner.defaults, _settings(backend, name, serving)
+                "backend", name, one.space, one.defaults, _settings(plan.backend, name, serving)
             )
-            for name, learner in serving.items()
+            for name, one in serving.items()
         }
-        names = AUTO_LOSSES if loss.name == "auto" else (loss.name,)
-        takes_loss = None in self.own_losses.values()
-        self.losses = {name: _loss_dimensions(name, loss) for name in names if takes_loss}
-        _refuse_unknown("backend", backend, self.backends)
-        _refuse_unknown("loss", loss, self.losses)
-        self.planned = self._plan(serving, problem)
-        """Strong settings, tried before any is sampled and never pruned."""
+        own_losses = {name: learner.own_loss for name, learner in serving.items()}
+        names = plan.loss.names(AUTO_LOSSES) if None in own_losses.values() else []
+        losses = {name: _loss_dimensions(name, plan.loss, names) for name in names}
+        _refuse_unknown("backend", plan.backend, backends)
+        _refuse_unknown("loss", plan.loss, losses)
+        _refuse_unknown("features", plan.features, {})
+        features = tuple(plan.features.names([PLAIN]))
+        for name in features:
+            component("features", name)
+        asked = {
+            "backend": plan.backend.names(["auto"]),
+            "loss": plan.loss.names(["auto"]) if losses else [],
+            "features": plan.features.names(["auto"]),
+        }
+        return cls(backends, own_losses, losses, features, asked).with_starts(plan, problem)
 
     def draw(self, suggest: Suggest, slot: int) -> Candidate:
         start = self.planned[slot] if slot < len(self.planned) else None
-        backend = _choose(suggest, "backend", self.backends, start.backend if start else None)
+        backend = _choose(suggest, "backend", self.backends, start and start.backend)
+        features = _choose(suggest, "features", self.features, start and start.features)
+        start = start if start and start.backend == backend else None
         params = self.backends[backend].draw(suggest, start.backend_params if start else None)
         if own_loss := self.own_losses[backend]:
-            return Candidate(backend, own_loss, params)
-        loss = _choose(suggest, "loss", self.losses, start.loss if start else None)
-        loss_params = self.losses[loss].draw(suggest, start.loss_params if start else None)
-        return Candidate(backend, loss, params, loss_params)
+            return Candidate(backend, own_loss, params, {}, features)
+        loss = _choose(suggest, "loss", self.losses, start and start.loss)
+        loss_start = start.loss_params if start and start.loss == loss else None
+        return Candidate(
+            backend, loss, params, self.losses[loss].draw(suggest, loss_start), features
+        )
 
-    def describe(self) -> dict[str, Any]:
-        described: dict[str, Any] = {"backend": list(self.backends), "loss": list(self.losses)}
-        for dimensions in (*self.backends.values(), *self.losses.values()):
-            described |= dimensions.describe()
-        return described
-
-    def _plan(self, serving: Mapping[str, Backend], problem: Problem) -> list[Candidate]:
-        by_backend = [
-            self._starts(name, learner, problem, alone=len(serving) == 1)
-            for name, learner in serving.items()
-        ]
+    def with_starts(self, plan: Plan, problem: Problem) -> Self:
+        by_backend = [self._starts(name, plan.learner(name), problem) for name in self.backends]
         planned: list[Candidate] = []
-        for turn in zip_longest(*by_backend):
-            for candidate in turn:
-                if candidate and candidate not in planned:
-                    planned.append(candidate)
-        return planned
+        for start in filter(None, chain.from_iterable(zip_longest(*by_backend))):
+            if (candidate := replace(start, features=self.features[0])) not in planned:
+                planned.append(candidate)
+        return replace(self, planned=tuple(planned))
 
-    def _starts(self, name: str, learner: Any, problem: Problem, *, alone: bool) -> list[Candidate]:
-        settings = learner.starts(problem) if hasattr(learner, "starts") else [{}]
-        points = [self.backends[name].start(setting) for setting in settings]
+    def _starts(self, name: str, learner: Backend, problem: Problem) -> list[Candidate]:
+        points = [self.backends[name].start(each) for each in Tags.of(learner).starts(problem)]
         if learner.own_loss:
             return [Candidate(name, learner.own_loss, point) for point in points]
         first, *others = self.losses.values()
         by_point = [Candidate(name, first.name, point, first.start({})) for point in points]
         by_loss = [Candidate(name, loss.name, points[0], loss.start({})) for loss in others]
-        if not alone:
+        if len(self.backends) > 1:
             return by_point[:2] + by_loss
         further = [
             Candidate(name, loss.name, points[0], loss.start(setting))
             for loss in self.losses.values()
-            for setting in _FURTHER_LOSS_STARTS.get(loss.name, [])
+            for setting in getattr(component("loss", loss.name), "starts", ())
         ]
         return by_point[:1] + by_loss + by_point[1:] + further
 
 
-def _choose(suggest: Suggest, name: str, options: Mapping[str, Any], preset: str | None) -> str:
+def _choose(suggest: Suggest, name: str, options: Collection[str], preset: Any) -> str:
     return (
         suggest(name, Choice(tuple(options)), preset) if len(options) > 1 else next(iter(options))
     )
 
 
-def _serving_backends(
-    backend: str, loss: str, problem: Problem, instances: Mapping[str, Backend]
-) -> dict[str, Backend]:
-    serving, refusals = {}, []
-    for name in AUTO_BACKENDS if backend == "auto" else (backend,):
-        learner = instances[name] if name in instances else component("backend", name)()
+def _serving_backends(plan: Plan, problem: Problem) -> dict[str, Backend]:
+    """Those of the plan's backends that can serve. One that was named must."""
+    serving, refusals, losses = {}, {}, plan.loss.names(["auto"])
+    for name in plan.backend.names(AUTO_BACKENDS):
+        learner = plan.learner(name)
         reason = learner.declines(problem)
-        if learner.own_loss and loss not in ("auto", learner.own_loss):
-            reason = f"it has its own {learner.own_loss} loss, so leave out loss={loss}"
+        if learner.own_loss and not {"auto", learner.own_loss} & set(losses):
+            reason = f"it has its own {learner.own_loss} loss, so leave out loss={plan.loss.name}"
         if reason:
-            refusals.append(f"The backend {name} cannot serve this run: {reason.rstrip('.')}.")
+            refusals[name] = f"The backend {name} cannot serve this run: {reason.rstrip('.')}."
         else:
             serving[name] = learner
-    if not serving:
-        raise CsoptError(" ".join(refusals) + " Or choose another backend.")
+    if not serving or refusals.keys() & plan.backend.names():
+        reasons = " ".join(refusals.values()) or "The list of backends is empty."
+        raise CsoptError(f"{reasons} Or choose another backend.")
     return serving
 
 
-def _settings(spec: ComponentSpec, name: str, names: Mapping[str, Any]) -> dict[str, Any]:
+def _settings(spec: ComponentSpec, name: str, names: Collection[str]) -> dict[str, Any]:
     """Settings for every component, overlaid with those nested under this one's name."""
     common = {param: value for param, value in spec.params.items() if param not in names}
     own = spec.params.get(name, {})
@@ -119,10 +126,10 @@ def _settings(spec: ComponentSpec, name: str, names: Mapping[str, Any]) -> dict[
     return common | dict(own)
 
 
-def _loss_dimensions(name: str, spec: ComponentSpec) -> Dimensions:
+def _loss_dimensions(name: str, spec: ComponentSpec, names: list[str]) -> Dimensions:
     kind = component("loss", name)
     defaults = {field.name: getattr(kind(), field.name) for field in fields(kind) if field.init}
-    dimensions = Dimensions.of("loss", name, kind.space, defaults, _settings(spec, name, {name: 0}))
+    dimensions = Dimensions.of("loss", name, kind.space, defaults, _settings(spec, name, names))
     for point in dimensions.extremes():
         kind(**point)
     return dimensions

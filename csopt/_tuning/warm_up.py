@@ -1,5 +1,7 @@
 """A toy fit of the built-in backends, made before the search and its clock start."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -8,7 +10,8 @@ from csopt._base import CsoptError
 from csopt._math import zero_one
 from csopt._table import Dataset, make_splits
 from csopt._tuning.folds import Folds
-from csopt._tuning.space import AUTO_BACKENDS, SearchSpace
+from csopt._tuning.plan import Plan
+from csopt._tuning.space import AUTO_BACKENDS, PLAIN, SearchSpace
 
 _ROWS = 60
 
@@ -19,12 +22,12 @@ def warm_up(space: SearchSpace, like: Dataset) -> None:
     features = sparse.csr_matrix(noise) if sparse.issparse(like.features) else pd.DataFrame(noise)
     n_classes = min(like.n_classes, 3)
     toy = Dataset(features, np.arange(_ROWS) % n_classes, zero_one(n_classes))
-    folds = Folds(toy, make_splits(toy, 1, 1, 0), {}, 0)
+    folds = Folds(toy, make_splits(toy, 1, 1, 0), Plan())
     built_in = (*AUTO_BACKENDS, "svm")
     kinds = {(c.backend, c.loss): c for c in space.planned if c.backend in built_in}
     for candidate in kinds.values():
         try:
-            folds.fit(candidate, 0, deadline=0.0)
+            folds.fit(replace(candidate, features=PLAIN), 0, deadline=0.0)
         except CsoptError:
             raise
         except Exception:  # noqa: BLE001

@@ -1,137 +1,187 @@
-"""One run, from its spec to its result folder."""
+"""One run, from its settings to its folder."""
 
-import warnings
-from dataclasses import asdict
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, Protocol
 
-from csopt._base import VERSION, CsoptWarning, RunSpec, TrialRecord
-from csopt._report import write_report
-from csopt._results import FORMAT_VERSION, RunFolder, as_json
+from csopt._base import STAGES, VERSION, CsoptError, Note, RunSpec, TrialRecord
+from csopt._goals import Goal, goal_named
+from csopt._loading import RunData
+from csopt._model import DecisionModel, load
+from csopt._report import HeldOut, write_report
+from csopt._results import RESULT_FORMAT, RunFolder, as_json, read_json, staged, sweep_scratch
 from csopt._study import StudyResult
-from csopt._tracking import Tracker, open_tracker, prepare
-from csopt._tuning import Search, TrialModel
-from csopt._workflow.models import Models
-from csopt._workflow.result import conclude, describe_costs
-from csopt._workflow.setup import Setup
+from csopt._tracking import prepare
+from csopt._tuning import Plan, TuneResult, tune, with_budget
+from csopt._workflow.held_out import evidence_for
+from csopt._workflow.tracked import Tracked
 
 _LOOKED_BEFORE = (
     "This run goes on from an earlier result, so its test rows have been seen before. "
     "If that result led you to search on, the test flatters the model a little."
 )
+_KEPT = "The folder keeps its earlier model and result, and the new trials are in its study."
 
 
 class Progress(Protocol):
     def start(self, summary: dict[str, Any]) -> None: ...
     def trial(self, record: TrialRecord) -> None: ...
-    def stage(self, text: str) -> None: ...
-
-
-class _Silent:
-    def start(self, summary: dict[str, Any]) -> None: ...
-    def trial(self, record: TrialRecord) -> None: ...
-    def stage(self, text: str) -> None: ...
 
 
 def run(
-    spec: RunSpec, *, command: str, config_text: str, progress: Progress | None = None
+    spec: RunSpec,
+    *,
+    command: str,
+    config_text: str,
+    frame: Any = None,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Search, or resume the search in `spec.output`, and return what `result.json` holds.
 
     A worker that leaves the final model to another gets only `output` and `elsewhere`.
     """
-    return _Run(spec, command, config_text, progress or _Silent()).carry_out()
+    data = RunData.of(spec, frame)
+    goal = goal_named(spec.task.name).of(spec, data.train.target, data.train.rows)
+    with _Run(spec, data, goal, command, config_text, progress) as keeper:
+        tune(data.train, goal, Plan.of(spec, identity=data.identity), keeper)
+    return keeper.result
 
 
-class _Run:
-    def __init__(self, spec: RunSpec, command: str, config_text: str, progress: Progress) -> None:
-        self.spec, self.config_text, self.progress = spec, config_text, progress
-        setup = Setup.of(spec)
-        self.search = Search(
-            setup.train,
-            spec,
-            classes=setup.target.classes,
-            positive=setup.target.positive,
-            fixed=setup.identity(),
-            baselines=True,
+class _Run(Tracked):
+    """Keeps a search in its folder."""
+
+    result: dict[str, Any]
+
+    def __init__(
+        self,
+        spec: RunSpec,
+        data: RunData,
+        goal: Goal,
+        command: str,
+        config_text: str,
+        progress: Progress | None,
+    ) -> None:
+        name, digest = data.description["name"], data.description["fingerprint"]
+        super().__init__(
+            spec.tracking,
+            name=f"{name} {'+'.join(spec.backend.names(['auto']))} {spec.loss.name}",
+            params=asdict(spec),
+            tags={"csopt.dataset": name, "csopt.fingerprint": digest},
+            scale=goal.scale,
         )
-        self.models = Models(setup, self.search.job.task.background)
-        prepare(spec.tracking)
-        # Only now, so that bad input leaves no folder behind.
-        self.folder = RunFolder.open(spec.output, setup.description["name"])
-        self.earlier = self.folder.earlier_result()
-        self.tracker = Tracker()
+        self.spec, self.data, self.config_text, self.progress = spec, data, config_text, progress
+        self.began = time.time()
         self.heading: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
+            "format_version": RESULT_FORMAT,
             "csopt_version": VERSION,
             "command": command,
-            "output": str(self.folder.path),
             "seed": spec.seed,
             "task": {"name": spec.task.name, "beta": spec.task.beta},
-            "data": setup.description,
-            "notes": setup.notes,
-            "costs": describe_costs(setup.table),
+            "goal": goal.to_json(),
+            "data": data.description,
+            "notes": [asdict(note) for note in data.notes],
+            "costs": data.train.costs.describe(),
+            "decide": asdict(spec.decide),
         }
 
-    def carry_out(self) -> dict[str, Any]:
-        try:
-            study = self.search.run(self.folder.path, self._opened, self._trial_ended)
-            with study.finalising() as elsewhere:
-                if not elsewhere:
-                    return self._finalise(study)
-        except BaseException as error:
-            self.tracker.fail(str(error) or type(error).__name__)
-            raise
-        self.tracker.close()
-        return {"output": str(self.folder.path), "elsewhere": elsewhere}
+    def checked(self) -> Path:
+        prepare(self.spec.tracking)
+        # Only now, so that bad input leaves no folder behind.
+        self.folder = RunFolder.open(self.spec.output, self.data.description["name"])
+        self.heading["output"] = str(self.folder.path)
+        self.earlier = self.folder.earlier_result()
+        return self.folder.path
 
-    def _opened(self, study_id: str, earlier: list[TrialRecord]) -> None:
-        self.folder.write_config(self.config_text)
-        data = self.models.setup.description
-        self.tracker = open_tracker(
-            self.spec.tracking,
-            study_id=study_id,
-            name=f"{data['name']} {self.spec.backend.name} {self.spec.loss.name}",
-            params=asdict(self.spec),
-            tags={"csopt.dataset": data["name"], "csopt.fingerprint": data["fingerprint"]},
-            warn=lambda text: warnings.warn(text, CsoptWarning, stacklevel=1),
-        )
-        self.tracker.catch_up(earlier, self.folder.existing_trial_model)
-        limits = self.search.settings
-        self.progress.start(
-            self.heading
-            | {"n_trials": limits.n_trials, "timeout": limits.timeout, "n_earlier": len(earlier)}
-        )
+    def opened(self, study_id: str, earlier: list[TrialRecord]) -> None:
+        if not self.earlier:
+            self.folder.write_config(self.config_text)
+        super().opened(study_id, earlier)
+        limits = with_budget(self.spec.search)
+        budget = {"n_trials": limits.n_trials, "timeout": limits.timeout, "n_earlier": len(earlier)}
+        if self.progress:
+            self.progress.start(self.heading | budget)
 
-    def _trial_ended(self, record: TrialRecord, model: TrialModel | None) -> None:
-        wanted = self.spec.tracking.models if self.spec.tracking.enabled else "none"
-        if model and wanted != "none" and (wanted == "all" or self.search.leads(record)):
-            self.models.save_trial(self.folder, record, model)
-        self.tracker.log_trial(record, self.folder.existing_trial_model(record.number))
-        self.progress.trial(record)
+    def trial_ended(self, record: TrialRecord, models: Mapping[int | None, DecisionModel]) -> None:
+        super().trial_ended(record, models)
+        if self.progress:
+            self.progress.trial(record)
 
-    def _finalise(self, study: StudyResult) -> dict[str, Any]:
-        if self.earlier and self._stands(self.earlier, study):
-            result: dict[str, Any] = self.earlier | {"output": self.heading["output"]}
+    def ceded(self, where: str) -> None:
+        super().ceded(where)
+        self.result = {"output": str(self.folder.path), "elsewhere": where}
+
+    def has_model(self, study: StudyResult) -> bool:
+        """An earlier model stands if the study has not grown, or if Ctrl-C cut its growth short."""
+        sweep_scratch(self.folder.path, self.began)
+        earlier, model = self.earlier, self._earlier_model()
+        if earlier is None or model is None or earlier["interrupted"]:
+            return False
+        if study.interrupted:
+            self._keep_earlier(earlier)
+        elif earlier["search"]["n_trials"] != len(study.records):
+            return False
+        elif earlier["data"] == as_json(self.data.description) and model.limits == self.spec.decide:
+            # The test rows stay shut.
+            self._log(earlier | {"output": self.heading["output"]}, study, has_report=False)
         else:
-            self.progress.stage("Fitting the final model and the baselines")
-            result = self.heading | conclude(self.models, self.search, study, self.folder)
-            if self.earlier and self.earlier.get("test"):
-                result["notes"] = [*result["notes"], {"kind": "warning", "text": _LOOKED_BEFORE}]
+            self._store(replace(model, limits=self.spec.decide), earlier, [], study)
+        return True
+
+    def finished(self, result: TuneResult) -> None:
+        study, earlier = result.study, self.earlier
+        assert study is not None
+        if study.interrupted and earlier and self._earlier_model():
+            scale = result.model.goal.scale
+            before, now = (each["best"][scale.cv_key] for each in (earlier, result.sections))
+            if scale.sign * (now - before) < 0:
+                return self._keep_earlier(earlier)
+        found = {"interrupted": study.interrupted, "importance": result.importances()}
+        return self._store(result.model, result.sections | found, result.warnings, study)
+
+    def _earlier_model(self) -> DecisionModel | None:
+        """The folder's model, if it and the files that describe it can all be read."""
+        try:
+            read_json(self.folder.path / "trials.json")
+            HeldOut.read(self.folder.path / "evidence.npz")
+            return load(self.folder.model)
+        except CsoptError:
+            return None
+
+    def _keep_earlier(self, earlier: dict[str, Any]) -> None:
+        self.tracker.fail("Interrupted")
+        notes = [*earlier["notes"], asdict(Note("warning", _KEPT))]
+        self.result = earlier | {"interrupted": True, "notes": notes}
+        self.result["output"] = self.heading["output"]
+
+    def _store(
+        self, model: DecisionModel, found: dict[str, Any], warnings: list[str], study: StudyResult
+    ) -> None:
+        evidence, arrays, doubts = evidence_for(model, self.data, self.spec.seed)
+        looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
+        notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
+        result: dict[str, Any] = found | self.heading | evidence | {"costs": model.pricing.describe()}
+        result["notes"] = result["notes"] + [note for note in notes if note not in result["notes"]]
+        result["verdict"] += warnings
+        self.tracker.catch_up(study.records, self.folder.existing_trial_model)
+        result = as_json(dict.fromkeys(self.heading) | result | {"mlflow": self.tracker.where()})
+        STAGES.info("Writing the report")
+        with staged(self.folder.path) as path:
+            stage = RunFolder(path)
+            model.save(stage.model)
+            stage.write_evidence(arrays)
+            stage.write_trials(study.records)
+            stage.write_config(self.config_text)
+            stage.write_result(result)
+            write_report(path, result)
+        self._log(result, study, has_report=True)
+
+    def _log(self, result: dict[str, Any], study: StudyResult, *, has_report: bool) -> None:
         self.tracker.catch_up(study.records, self.folder.existing_trial_model)
         self.tracker.log_model(self.folder.model)
-        result = as_json(result | {"mlflow": self.tracker.where()})
-        self.folder.write_result(result)
-        self.progress.stage("Writing the report")
-        write_report(self.folder.path, result)
-        self.tracker.finish(result, self.folder.artifacts())
-        return result
-
-    def _stands(self, earlier: dict[str, Any], study: StudyResult) -> bool:
-        """Whether the folder's result is already this run's, so the test rows stay shut."""
-        return (
-            not earlier["interrupted"]
-            and earlier["search"]["n_trials"] == len(study.records)
-            and earlier["data"] == as_json(self.heading["data"])
-            and earlier["decide"] == as_json(asdict(self.spec.decide))
-            and self.folder.is_whole()
-        )
+        self.result = result | {"mlflow": self.tracker.where()}
+        self.folder.write_result(self.result)
+        if not has_report:
+            write_report(self.folder.path, self.result)
+        self.tracker.finish(self.result, self.folder.artifacts())

@@ -20,6 +20,8 @@ EXPORTED = [
     "CostSensitiveClassifier",
     "CsoptError",
     "CsoptWarning",
+    "DecisionModel",
+    "RunError",
     "bregman_divergence",
     "cost_scorer",
     "lightgbm_objective",

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 import pytest
+from csopt._tuning.fmeasure_trial import FMeasureTask
 from sklearn.datasets import make_classification
 from sklearn.metrics import fbeta_score
 
@@ -14,7 +15,6 @@ from csopt._math import cheapest, zero_one
 from csopt._study import Limits, Proposal
 from csopt._table import Dataset, make_splits
 from csopt._tuning import Folds
-from csopt._tuning.fmeasure_trial import FMeasureTask
 
 
 def dataset(shares=(0.85, 0.15), **options):

@@ -10,7 +10,7 @@ from csopt._base import ComponentSpec, RunSpec, SearchSpec
 from csopt._learners.linear import Linear
 from csopt._math import cheapest, paid
 from csopt._table import Dataset
-from csopt._tuning import Search
+from csopt._tuning.search import Search
 
 COSTS = np.array([[0.0, 1], [5, 0]])
 

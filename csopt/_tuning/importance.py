@@ -5,7 +5,8 @@ import pandas as pd
 
 from csopt._math import smoothed_cost
 from csopt._model import Component
-from csopt._tuning import Final, Search
+from csopt._tuning.final import Final
+from csopt._tuning.search import Search
 from csopt.protocols import Array
 
 _MOST_ROWS = 1_500
@@ -13,7 +14,7 @@ _MOST_CELLS = 2_000_000
 _MOST_COLUMNS = 300
 
 
-def feature_importances(search: Search, final: Final) -> dict[str, float]:
+def feature_importances(search: Search, final: Final, costs: Array | None) -> dict[str, float]:
     """How much the smoothed cost of the first fold's validation rows rises when a column is
     shuffled. Empty for sparse or very wide data, where that would take longer than the search.
     """
@@ -21,11 +22,10 @@ def feature_importances(search: Search, final: Final) -> dict[str, float]:
     n_columns = data.features.shape[1]
     if not isinstance(data.features, pd.DataFrame) or n_columns > _MOST_COLUMNS:
         return {}
-    rng = np.random.default_rng(search.seed)
+    rng = np.random.default_rng(search.plan.seed)
     rows = rng.permutation(search.folds.splits.pairs[0][1])
     rows = rows[: min(_MOST_ROWS, max(_MOST_CELLS // n_columns**2, 100))]
     held = data.take(rows)
-    costs = final.conclusion.costs
     costs = held.costs if costs is None else costs
     trial = search.model_of(final.best).component
     model = Component(trial.members[:1], trial.calibrator)

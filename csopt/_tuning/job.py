@@ -1,33 +1,37 @@
-"""The job that the engine runs: a task, over a search space, on folds."""
+"""The job that the engine runs: a goal, over a search space, on folds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from csopt._base import Candidate, TrialRecord
+from csopt._goals import Goal
 from csopt._study import Limits, Outcome, Proposal, Suggest
 from csopt._tuning.folds import Folds
+from csopt._tuning.plan import Plan
 from csopt._tuning.space import SearchSpace
-from csopt._tuning.task import Task
+from csopt._tuning.stored_space import adopted, space_to_json
+from csopt._tuning.trial import CROSS_ENTROPY, CrossValidation
+from csopt.protocols import Problem
 
 _FEWEST_TRIALS_TO_PRUNE = 3
 _FEWEST_ROWS_TO_PRUNE = 300
 _LARGEST_RESERVE = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass
 class TuningJob:
-    task: Task
+    goal: Goal
+    plan: Plan
+    problem: Problem
     space: SearchSpace
     folds: Folds
-    fixed: dict[str, Any]
-    """What else must not change on resume."""
-    prune: bool
-    timeout: float | None
-    baselines: bool
-    """Whether the caller fits baselines, which must fit in the time budget too."""
+
+    @property
+    def timeout(self) -> float | None:
+        return self.plan.search.timeout
 
     @property
     def blends(self) -> bool:
@@ -39,13 +43,19 @@ class TuningJob:
         return not self.blends or self.folds.splits.partial
 
     def identity(self) -> dict[str, Any]:
-        validation = {"folds": len(self.folds), "repeats": round(self.folds.repeats)}
-        space = {"search space": self.space.describe()}
-        return self.fixed | self.task.identity() | validation | space
+        validation = {"folds": len(self.folds), "repeats": round(self.folds.splits.repeats)}
+        return {**self.plan.identity, "seed": self.plan.seed, **self.goal.identity(), **validation}
+
+    def searched(self) -> dict[str, Any]:
+        return space_to_json(self.space)
+
+    def adopt(self, searched: Mapping[str, Any]) -> list[str]:
+        self.space, changes = adopted(searched, self.space, self.plan, self.problem)
+        return changes
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         candidate = self.space.draw(suggest, slot)
-        if not self.prune or slot < len(self.space.planned):
+        if not self.plan.search.prune or slot < len(self.space.planned):
             return Proposal(candidate)
         return Proposal(candidate, self._medians(candidate, history))
 
@@ -54,7 +64,7 @@ class TuningJob:
             # One slow trial must leave time for the other starts.
             limits = replace(limits, seconds=min(limits.seconds, self.timeout / 3))
         proposal = replace(proposal, planned=proposal.candidate in self.space.planned)
-        return self.task.evaluate(self.folds, proposal, limits)
+        return CrossValidation(self.folds, proposal, limits).run(self.goal)
 
     def reserve(self, history: Sequence[TrialRecord]) -> float:
         complete = ranked(history)
@@ -62,7 +72,7 @@ class TuningJob:
             return 0.0
         leaders = {record.candidate.backend: record for record in reversed(complete)}
         refitted = list(leaders.values()) if self.refits else []
-        if self.baselines:
+        if self.plan.baselines:
             # One with oversampling, and one plain unless the winner or fold models serve.
             plain = best_cross_entropy(history) or complete[:1]
             refitted += plain * (2 if self.refits and plain[0] not in refitted else 1)
@@ -102,7 +112,7 @@ def ranked(history: Sequence[TrialRecord]) -> list[TrialRecord]:
 
 def best_cross_entropy(history: Sequence[TrialRecord]) -> list[TrialRecord]:
     """The best trial with cross-entropy, in a list that is empty if there is none."""
-    return [record for record in ranked(history) if record.candidate.loss == "cross_entropy"][:1]
+    return [record for record in ranked(history) if record.candidate.loss == CROSS_ENTROPY][:1]
 
 
 def shortlist(history: Sequence[TrialRecord], per_backend: int) -> list[TrialRecord]:

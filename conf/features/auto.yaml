@@ -1,0 +1,2 @@
+# Search the feature steps that suit the table.
+name: auto

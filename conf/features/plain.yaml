@@ -1,0 +1,2 @@
+# The columns as they are, with nothing generated.
+name: plain

@@ -1,0 +1,150 @@
+"""The highest F-measure. Each trial holds one search over t."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from csopt._base import ComponentSpec, CsoptError, RunSpec, Scale, Scores, TrialRecord, choices_hint
+from csopt._cone import Auto, FMeasure, check_epsilon, decision_t, load_strategy, smoothed_f
+from csopt._goals.fits_over_t import FitsOverT, tilt_at
+from csopt._goals.goal import Forecast, Goal, Rule, ratio
+from csopt._goals.trial import Steering, Tilt, Trial
+from csopt._math import Label, find_label
+from csopt.protocols import Array
+
+if TYPE_CHECKING:
+    from csopt._table import Dataset, Splits, Target
+
+
+@dataclass(frozen=True)
+class HighestF(Goal):
+    measure: FMeasure
+    epsilon: float | None = None
+    strategy: ComponentSpec = field(default_factory=ComponentSpec)
+
+    name = "fmeasure"
+    needs_positive = True
+
+    @classmethod
+    def of(cls, spec: RunSpec, target: Target, rows: Dataset) -> Self:
+        background = _background_class(spec.task.background, rows, target.positive, target.classes)
+        measure = FMeasure(spec.task.beta, rows.n_classes, background)
+        check_epsilon(spec.task.epsilon)
+        load_strategy(str(spec.strategy.name), spec.strategy.params)
+        if measure.totals(rows.labels, rows.weights).positives <= 0:
+            raise CsoptError(
+                "No training row is positive, so there is no F-measure to raise. "
+                "Check dataset.positive, and the weights if there are any."
+            )
+        return cls(measure, spec.task.epsilon, spec.strategy)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(FMeasure(stored["beta"], stored["n_classes"], stored["background"]))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "beta": float(self.measure.beta),
+            "n_classes": self.measure.n_classes,
+            "background": self.measure.background,
+        }
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "task": self.name,
+            "beta": float(self.measure.beta),
+            "background": self.measure.background,
+            "epsilon": self.epsilon,
+            "strategy": {"name": self.strategy.name, "params": self.strategy.params},
+        }
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(f"F{self.measure.beta:g}", "f_measure", "cv_f_measure", rises=True)
+
+    def tally(self, labels: Array, decisions: Array, costs: Array) -> Array:
+        weight, background = self.measure.beta**2, self.measure.background
+        real, flagged = labels != background, decisions != background
+        found = real & (decisions == labels)
+        return np.column_stack([(1 + weight) * found, weight * real + flagged])
+
+    def score_of(self, sums: Array) -> Array:
+        return ratio(sums)
+
+    def rule(self, forecast: Forecast) -> Rule:
+        t = decision_t(self.measure, forecast.proba, forecast.weights)
+        return Rule(self.measure.costs(t), {"t": t})
+
+    def criterion(self, forecast: Forecast) -> float:
+        t = self.rule(forecast).metrics["t"]
+        return 1 - smoothed_f(self.measure, t, forecast.proba, forecast.labels, forecast.weights)
+
+    def constant(self, rows: Dataset) -> int:
+        # Flagging nothing scores an F of 0, so the best constant is the largest class that counts.
+        counts = np.bincount(rows.labels, rows.weights, rows.n_classes)
+        counts[self.measure.background] = 0
+        return int(counts.argmax())
+
+    def in_words(self, score: str) -> str:
+        return f"has an F-measure of {score}"
+
+    def counted_classes(self) -> list[int]:
+        return [at for at in range(self.measure.n_classes) if at != self.measure.background]
+
+    def check(self, rows: Dataset, splits: Splits) -> None:
+        positive = rows.labels != self.measure.background
+        if rows.weights is not None:
+            positive &= rows.weights > 0
+        # Groups or time may leave one fold without any; that is fine, as folds are scored together.
+        validated = positive[np.unique(splits.validated)].sum()
+        if validated < splits.n_folds or not positive[splits.pairs[0][0]].any():
+            raise CsoptError(
+                f"{positive.sum()} positive rows are too few for {splits.description}: "
+                "each fold needs some to learn from and one to measure F on. "
+                "Bring more positive rows, or lower search.folds."
+            )
+
+    def steer(self, trial: Trial) -> Steering:
+        fits = FitsOverT(self.measure, trial)
+        strategy = load_strategy(str(self.strategy.name), self.strategy.params)
+        if isinstance(strategy, Auto) and "tolerance" not in self.strategy.params:
+            strategy = replace(strategy, tolerance=fits.noise())
+        return fits.search(strategy, self.epsilon)
+
+    def tilt(self, scores: Scores) -> Tilt:
+        assert scores.t_search is not None
+        return tilt_at(self.measure, scores.t_search["t"], scores.t_search["class_weights"])
+
+    def sections(self, best: TrialRecord, *, blended: bool) -> dict[str, Any]:
+        bound = dict(best.scored.t_search or {})
+        del bound["class_weights"]
+        bound |= {"steps": bound.pop("fits"), "trial": best.number, "strategy": self.strategy.name}
+        if blended:
+            bound["note"] += f" It is about trial {best.number} alone, not the final blend."
+        return {"bound": bound}
+
+
+def _background_class(
+    given: Any, data: Dataset, positive: int | None, classes: Sequence[Label]
+) -> int:
+    """The class that F leaves out: the one named, else the negative, else the largest."""
+    if given is None:
+        if positive is not None:
+            return 1 - positive
+        return int(np.bincount(data.labels, data.weights).argmax())
+    found = find_label(given, classes)
+    if found is None:
+        raise CsoptError(
+            f"task.background={given!r} is not a class. {choices_hint(given, classes)}"
+        )
+    if found == positive:
+        raise CsoptError(
+            f"task.background={given!r} is the positive class, which F cannot leave out. "
+            "Drop task.background, or name another dataset.positive."
+        )
+    return found

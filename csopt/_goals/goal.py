@@ -1,0 +1,133 @@
+"""What every goal tells the search, the model and the evidence."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from csopt._base import RunSpec, Scale, Scores, TrialRecord
+from csopt._goals.trial import Steering, Tilt, Trial
+from csopt._math import cheapest
+from csopt.protocols import Array
+
+if TYPE_CHECKING:
+    from csopt._table import Dataset, Splits, Target
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Labelled rows, with calibrated probabilities from models that did not train on them."""
+
+    proba: Array
+    labels: Array
+    costs: Array
+    weights: Array | None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The costs whose cheapest decision serves a goal best."""
+
+    costs: Array
+    metrics: dict[str, float] = field(default_factory=dict)
+    """Numbers that describe the costs, such as `t`."""
+
+
+class Goal(ABC):
+    """A subclass in a module of this package is found by its `name`, which is the task's."""
+
+    name: ClassVar[str]
+    uses_costs: ClassVar[bool] = False
+    """Whether it is judged by the user's prices, rather than choosing costs of its own."""
+    needs_positive: ClassVar[bool] = False
+    """Whether it matters which of two classes is positive."""
+    baseline_titles: ClassVar[Mapping[str, str]] = {
+        "cost_blind": "predicting the likeliest class",
+        "cross_entropy": "cross-entropy with a tuned threshold",
+    }
+
+    @classmethod
+    @abstractmethod
+    def of(cls, spec: RunSpec, target: Target, rows: Dataset) -> Self:
+        """The goal that the settings describe, for these training rows."""
+
+    @classmethod
+    @abstractmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self: ...
+
+    def to_json(self) -> dict[str, Any]:
+        """What it takes to judge a saved model."""
+        return {"name": self.name}
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that must not change when a study is resumed."""
+        return {"task": self.name}
+
+    @property
+    @abstractmethod
+    def scale(self) -> Scale: ...
+
+    @abstractmethod
+    def tally(self, labels: Array, decisions: Array, costs: Array) -> Any:
+        """Terms for each row, (n, m), whose weighted sums are all that the score depends on."""
+
+    @abstractmethod
+    def score_of(self, sums: Array) -> Array:
+        """The score of each row of `sums`, (r, m)."""
+
+    def score(self, labels: Array, decisions: Array, costs: Array, weights: Array | None) -> float:
+        weights = np.ones(len(labels)) if weights is None else weights
+        return float(self.score_of(weights[None] @ self.tally(labels, decisions, costs))[0])
+
+    def realised(
+        self, forecast: Forecast, rule: Rule, spans: Iterable[tuple[int, int]]
+    ) -> list[float]:
+        """The score of the rule's decisions on each run of rows."""
+        tally = self.tally(forecast.labels, cheapest(forecast.proba, rule.costs), rule.costs)
+        weights = np.ones(len(forecast.labels)) if forecast.weights is None else forecast.weights
+        sums = [weights[start:end] @ tally[start:end] for start, end in spans]
+        return self.score_of(np.array(sums)).tolist()
+
+    @abstractmethod
+    def rule(self, forecast: Forecast) -> Rule: ...
+
+    @abstractmethod
+    def criterion(self, forecast: Forecast) -> float:
+        """What the search minimises: a smoothed cost, or one minus a smoothed score."""
+
+    @abstractmethod
+    def constant(self, rows: Dataset) -> int:
+        """The best decision to give to every row."""
+
+    @abstractmethod
+    def in_words(self, score: str) -> str:
+        """What follows "the model" in a verdict."""
+
+    def counted_classes(self) -> list[int] | None:
+        """The classes whose precision and recall it is made of."""
+        return None
+
+    def check(self, rows: Dataset, splits: Splits) -> None:  # noqa: B027
+        """Refuse folds that cannot measure this goal."""
+
+    def steer(self, trial: Trial) -> Steering:
+        """Choose the costs that a candidate trains with, by fitting it if need be."""
+        return Steering()
+
+    def tilt(self, scores: Scores) -> Tilt:
+        """How to refit a trial that `steer` guided."""
+        return Tilt()
+
+    def sections(self, best: TrialRecord, *, blended: bool) -> dict[str, Any]:
+        """Further sections of the result, such as `bound`."""
+        return {}
+
+
+def ratio(sums: Array) -> Array:
+    """The first column over the second; 0 where that is 0."""
+    above, below = sums.T
+    return np.divide(above, below, out=np.zeros(len(sums)), where=below > 0)

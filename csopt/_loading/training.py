@@ -1,0 +1,61 @@
+"""What a search learns from, whether it came as a file, a frame or `X` and `y`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from csopt._base import CsoptError, Notes, listing
+from csopt._costs import Costs
+from csopt._table import Dataset, Schema, Target, audit, betrays_a_class
+from csopt.protocols import Array
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    rows: Dataset
+    schema: Schema
+    target: Target
+    costs: Costs
+    """The prices behind `rows.costs`."""
+
+    def audit(self, n_folds: int, notes: Notes) -> list[str]:
+        """Note what would make a result mislead. Returns the doubts that a verdict must share."""
+        audit(self.rows, self.schema, self.target, n_folds, notes)
+        doubts = []
+        priced, labels = self._priced_columns(), self.rows.labels
+        if leaks := [name for name in priced if betrays_a_class(priced[name], labels)]:
+            doubts.append(
+                f"The cost column {listing(leaks)} gives the label away, as an amount that is "
+                "known only afterwards does, so the decisions read the label. Give costs that "
+                "are known when the decision is made."
+            )
+        for doubt in [*self.costs.doubts(self.rows.costs), *doubts]:
+            notes.warn(doubt)
+        return doubts
+
+    def _priced_columns(self) -> dict[str, Array]:
+        """Each source of per-row prices, with its values."""
+        prices, found = self.rows.costs, {}
+        for true, made in np.ndindex(prices.shape[1:] if prices.ndim == 3 else (0, 0)):
+            cell = self.costs.cells[true][made]
+            if self.costs.by_row is not None:
+                found[f"costs[:, {true}, {made}]"] = prices[:, true, made]
+            elif isinstance(cell, str):
+                found[cell] = prices[:, true, made]
+        return found
+
+
+def note_guessed_positive(target: Target, notes: Notes) -> None:
+    """Say which of two classes was taken as positive, where that matters and nobody named it."""
+    if len(target.classes) != 2:
+        return
+    if target.positive is None:
+        raise CsoptError(
+            f"The classes {listing(target.classes)} are equally common, so neither stands "
+            "out as positive. Name one with dataset.positive."
+        )
+    notes.warn(
+        f"Took {str(target.classes[target.positive])!r} as the positive class, and "
+        f"{str(target.classes[1 - target.positive])!r} as the negative. "
+        "dataset.positive settles it."
+    )

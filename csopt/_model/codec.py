@@ -1,0 +1,96 @@
+"""A model as nested JSON values and arrays, in the present format and from earlier ones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from csopt._base import DecideSpec, Part
+from csopt._costs import Costs
+from csopt._decide import Validation
+from csopt._goals import goal_from_json
+from csopt._model.baseline import Baseline
+from csopt._model.fitted import Fitted, predictors_of
+from csopt._model.predictor import Predictor
+from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
+from csopt._table import Schema, Target
+
+
+def to_state(model: Fitted) -> dict[str, Any]:
+    predictors = predictors_of(model)
+    positions = {id(predictor): position for position, predictor in enumerate(predictors)}
+    return {
+        "goal": model.goal.to_json(),
+        "parts": [part.to_json() for part in model.parts],
+        "decide": model.limits.to_json(),
+        "costs": model.pricing.to_json(),
+        "target": model.target.to_json(),
+        "schema": model.schema.to_json(),
+        "predictors": [predictor.to_state() for predictor in predictors],
+        "validation": model.validation and model.validation.to_state(),
+        "baselines": {
+            name: {
+                "rule": baseline.rule,
+                "predictor": positions.get(id(baseline.predictor)),
+                "decision": baseline.decision,
+                "description": baseline.description,
+                "costs": baseline.costs,
+            }
+            for name, baseline in model.baselines.items()
+        },
+    }
+
+
+def from_state(state: Mapping[str, Any], version: int) -> Fitted:
+    """This runs code from the state if `holds_pickle`."""
+    target = Target.from_json(state["target"])
+    if version == 1:
+        state = {**state, **_from_about(state["about"], target)}
+    unregistered: dict[str, Any] = {WRAPPED: Unpickler()}
+    predictors = [Predictor.from_state(stored, unregistered) for stored in state["predictors"]]
+    return Fitted(
+        schema=(RawSchema if holds_pickle(state) else Schema).from_json(state["schema"]),
+        target=target,
+        predictor=predictors[0],
+        pricing=Costs.from_json(state["costs"]),
+        validation=state["validation"] and Validation.from_state(state["validation"]),
+        baselines={
+            name: Baseline(
+                rule=stored["rule"],
+                predictor=None if stored["predictor"] is None else predictors[stored["predictor"]],
+                decision=stored["decision"],
+                description=stored["description"],
+                costs=stored["costs"],
+            )
+            for name, stored in state["baselines"].items()
+        },
+        **_origin(state),
+    )
+
+
+def from_first_pickle(fields: Mapping[str, Any]) -> Fitted:
+    """Release 0.1 pickled a model's attributes as they stood."""
+    kept = ("schema", "target", "predictor", "validation", "baselines")
+    origin = _origin(_from_about(fields["about"], fields["target"]))
+    return Fitted(**{name: fields[name] for name in kept}, pricing=fields["table"], **origin)
+
+
+def holds_pickle(state: Mapping[str, Any]) -> bool:
+    parts = [part for predictor in state["predictors"] for part in predictor["components"]]
+    return any(member["backend"] == WRAPPED for part in parts for member in part["members"])
+
+
+def _origin(state: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "goal": goal_from_json(state["goal"]),
+        "parts": tuple(Part.from_json(part) for part in state["parts"]),
+        "limits": DecideSpec(**state["decide"]),
+    }
+
+
+def _from_about(about: Mapping[str, Any], target: Target) -> dict[str, Any]:
+    """Format 1 kept the goal, the parts and the `decide` keys in one mapping."""
+    goal = {"name": about["task"], "n_classes": len(target.classes)}
+    return {
+        "goal": goal | {key: about.get(key) for key in ("beta", "background")},
+        "parts": about.get("blend") or [about],
+        "decide": about.get("decide") or {},
+    }

@@ -1,0 +1,46 @@
+"""What a model is made of."""
+
+from dataclasses import dataclass, field
+
+from csopt._base import DecideSpec, Part
+from csopt._costs import Costs
+from csopt._decide import Validation
+from csopt._goals import Goal
+from csopt._model.baseline import Baseline
+from csopt._model.predictor import Predictor
+from csopt._table import Schema, Target
+
+
+@dataclass(repr=False, eq=False)
+class Fitted:
+    schema: Schema
+    target: Target
+    predictor: Predictor
+    pricing: Costs
+    """The costs that it decides by: the user's, or those that its goal chose."""
+    goal: Goal
+    parts: tuple[Part, ...]
+    """The trial behind each component of `predictor`."""
+    validation: Validation | None = None
+    limits: DecideSpec = field(default_factory=DecideSpec)
+    baselines: dict[str, Baseline] = field(default_factory=dict)
+
+
+def predictors_of(model: Fitted) -> list[Predictor]:
+    """The model's own, then those of its baselines, each once."""
+    used = [model.predictor, *(baseline.predictor for baseline in model.baselines.values())]
+    return list({id(predictor): predictor for predictor in used if predictor}.values())
+
+
+def plugins_needed(model: Fitted) -> set[tuple[str, str]]:
+    """The registered parts that it takes to load the model."""
+    members = [member for predictor in predictors_of(model) for member in predictor.members]
+    backends = {("backend", member.backend) for member in members}
+    return backends | {("features", member.features) for member in members}
+
+
+def input_columns(model: Fitted) -> list[str] | None:
+    """The columns that deciding needs; None if they go by position."""
+    per = [] if model.limits.per is None else [str(model.limits.per)]
+    names = [*model.schema.columns, *model.pricing.columns, *per]
+    return list(dict.fromkeys(names)) if model.schema.named else None

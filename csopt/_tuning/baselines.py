@@ -1,0 +1,76 @@
+"""The simple ways of deciding that a tuned model has to beat."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from csopt._base import Candidate
+from csopt._goals import Tilt
+from csopt._math import class_priors, of_true_class, regrets
+from csopt._model import Baseline, Component, Predictor
+from csopt._tuning.final import Final
+from csopt._tuning.job import best_cross_entropy
+from csopt._tuning.search import Search
+from csopt._tuning.trial import CROSS_ENTROPY
+from csopt.protocols import Array, Params
+
+_CUT_SHORT = " (its training was cut short for lack of time)"
+
+
+def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Baseline]:
+    """The constant decision, and four uses of the best learner trained with cross-entropy."""
+    data = search.folds.data
+    candidate, settled, component, own_costs, hurried = _cross_entropy_learner(search, final)
+    predictor, name = Predictor.plain(component), f"{candidate.backend} with cross-entropy"
+    learner = name + _CUT_SHORT * hurried
+    baselines = {
+        "constant": Baseline(
+            "constant", None, search.job.goal.constant(data), "the same decision for every row"
+        ),
+        "cost_blind": Baseline("most_likely", predictor, None, f"{learner}, the likeliest class"),
+        "cross_entropy": Baseline(
+            "cheapest", predictor, None, f"{learner}, the cheapest decision", own_costs
+        ),
+    }
+    weights = _oversampling_weights(data.labels, costs, data.weights)
+    oversampled = search.refit(candidate, settled, Tilt(class_weights=weights))
+    # Oversampling works by tilting the scores, so the tilt is left in.
+    tilted = Component.uncalibrated(replace(oversampled, offset=np.zeros(data.n_classes)))
+    name += _CUT_SHORT * (hurried or search.is_overdue())
+    how = f"{name}, each class's rows repeated by weight in step with its costs"
+    return baselines | {
+        "oversampling": Baseline("most_likely", Predictor.plain(tilted), None, how),
+        "threshold_moving": Baseline(
+            "threshold_moving", predictor, None, f"{learner}, outputs scaled by each class's costs"
+        ),
+    }
+
+
+def _cross_entropy_learner(
+    search: Search, final: Final
+) -> tuple[Candidate, Params, Component, Array | None, bool]:
+    """Its settings, its model, the costs that its goal chose for it, and whether it was hurried."""
+    for record in best_cross_entropy(search.records):
+        in_final = zip(final.parts, final.predictor.components, strict=True)
+        component = next((part for (r, _), part in in_final if r.number == record.number), None)
+        if component or search.can_afford(record):
+            component, scores = component or search.finish(record), record.scored
+            costs = search.model_of(record).costs
+            return record.candidate, scores.settled, component, costs, scores.hurried
+    candidate = replace(final.best.candidate, loss=CROSS_ENTROPY, loss_params={})
+    settled = final.best.scored.settled
+    if search.plan.learner(candidate.backend).own_loss not in (None, CROSS_ENTROPY):
+        candidate, settled = Candidate("linear", CROSS_ENTROPY), {}
+    member = search.refit(candidate, settled, Tilt())
+    return candidate, settled, Component.uncalibrated(member), None, search.is_overdue()
+
+
+def _oversampling_weights(labels: Array, costs: Array, weights: Array | None) -> Array:
+    """In proportion to what a mistake on each class costs, and 1 on average."""
+    n_classes = costs.shape[-2]
+    at_stake = of_true_class(regrets(costs), labels).sum(axis=1)
+    by_class = np.bincount(labels, at_stake, n_classes) / np.bincount(labels, None, n_classes).clip(
+        1
+    )
+    by_class = np.maximum(by_class, 1e-6 * (by_class.max() or 1.0))
+    return by_class / (class_priors(labels, n_classes, weights) @ by_class)

@@ -1,0 +1,153 @@
+"""From training data, a goal and a plan to a model. Every face of csopt comes through here."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from csopt._base import STAGES, TRIALS, CsoptError, Part, RunError, Scale, TrialRecord
+from csopt._decide import check_before_search
+from csopt._goals import Goal
+from csopt._loading import TrainingData
+from csopt._model import Component, DecisionModel, Predictor
+from csopt._study import StudyResult, check_search, cores, param_importances
+from csopt._table import Splits
+from csopt._tuning.baselines import fit_baselines
+from csopt._tuning.final import Final, build_final, validation_of
+from csopt._tuning.folds import Folds
+from csopt._tuning.importance import feature_importances
+from csopt._tuning.observer import Observer, TuneResult
+from csopt._tuning.plan import Plan
+from csopt._tuning.search import Search, problem_of
+from csopt._tuning.space import SearchSpace
+from csopt._tuning.trial import TrialModel
+from csopt.protocols import Array
+
+_HURRIED = (
+    "The time budget cut the training of this model short, so it may be far from its best, or "
+    "hardly trained. Raise search.timeout."
+)
+
+
+def tune(
+    data: TrainingData, goal: Goal, plan: Plan, observer: Observer | None = None
+) -> TuneResult | None:
+    """None if the observer, or another process that shares the study, has the model."""
+    check_search(plan.search)
+    check_before_search(plan.decide, data)
+    if not plan.validates:
+        return _fit_once(data, goal, plan)
+    watcher, search = observer or Observer(), Search(data.rows, goal, plan)
+
+    def ended(record: TrialRecord, trial: TrialModel | None) -> None:
+        TRIALS.info("%s", _progress_line(record, goal.scale))
+        watcher.trial_ended(record, _trial_models(data, goal, record, trial) if trial else {})
+
+    try:
+        study = search.run(watcher.checked(), watcher.opened, ended)
+    except (RunError, CsoptError):
+        # The study keeps only an error's text, and for the user's own code the traceback says more.
+        for fold in range(len(search.folds)) if plan.learners and search.records else ():
+            search.folds.fit(search.records[0].candidate, fold)
+        raise
+    with study.finalising() as elsewhere:
+        if elsewhere:
+            watcher.ceded(elsewhere)
+        elif not watcher.has_model(study):
+            result = _conclude(data, search, study)
+            watcher.finished(result)
+            return result
+    return None
+
+
+def _conclude(data: TrainingData, search: Search, study: StudyResult) -> TuneResult:
+    STAGES.info("Fitting the final model%s", " and the baselines" * search.plan.baselines)
+    goal = search.job.goal
+    with threadpool_limits(search.n_threads):
+        final = build_final(search)
+        forecast = search.folds.forecast(final.proba)
+        rule = goal.rule(forecast)
+        chosen = None if goal.uses_costs else rule.costs
+        costs = data.rows.costs if chosen is None else chosen
+        baselines = fit_baselines(search, final, costs) if search.plan.baselines else {}
+        model = replace(
+            _model(data, goal, final.predictor, [Part.of(*part) for part in final.parts], chosen),
+            validation=validation_of(search, final, chosen),
+            limits=search.plan.decide,
+            baselines=baselines,
+        )
+    score = goal.realised(forecast, rule, [(0, len(final.proba))])[0]
+    hurried = sum(share for record, share in final.parts if record.scored.hurried) > 0.5
+
+    def importances() -> dict[str, dict[str, float]]:
+        features = {} if study.interrupted else feature_importances(search, final, chosen)
+        return {"params": param_importances(study.study), "features": features}
+
+    sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
+    return TuneResult(model, study, sections, [_HURRIED] * hurried, importances)
+
+
+def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[str, Any]:
+    states = Counter(record.state for record in search.records)
+    best = Part.of(final.best).to_json() | {"value": final.best.scored.value} | metrics
+    del best["share"]
+    return {
+        "search": {
+            "n_trials": len(search.records),
+            **{f"n_{state}": states[state] for state in ("complete", "pruned", "failed")},
+            "seconds": search.seconds(),
+            "validation": search.folds.splits.description,
+        },
+        "best": best,
+        "blend": [Part.of(*part).to_json() for part in final.parts] if search.job.blends else [],
+        **search.job.goal.sections(final.best, blended=len(final.parts) > 1),
+    }
+
+
+def _fit_once(data: TrainingData, goal: Goal, plan: Plan) -> TuneResult:
+    candidate = SearchSpace.of(plan, problem_of(data.rows, goal)).planned[0]
+    rows, n_threads = np.arange(len(data.rows)), cores(plan.search.n_jobs)
+    folds = Folds(data.rows, Splits([(rows, rows)], "no validation"), plan)
+    with threadpool_limits(n_threads):
+        member = folds.refit(candidate, {}, n_threads=n_threads)
+    part = Part(None, candidate.backend, candidate.loss, candidate.params, candidate.features)
+    return TuneResult(_model(data, goal, Predictor.plain(Component.uncalibrated(member)), [part]))
+
+
+def _trial_models(
+    data: TrainingData, goal: Goal, record: TrialRecord, trial: TrialModel
+) -> dict[int | None, DecisionModel]:
+    """Compact models, of the first fold alone."""
+    made: dict[int | None, tuple[Component, Array | None]] = {
+        fit: (Component.uncalibrated(member), costs)
+        for fit, (member, costs) in enumerate(trial.tried)
+    }
+    made[None] = replace(trial.component, members=trial.component.members[:1]), trial.costs
+    return {
+        fit: _model(data, goal, Predictor.plain(component), [Part.of(record)], costs)
+        for fit, (component, costs) in made.items()
+    }
+
+
+def _model(
+    data: TrainingData,
+    goal: Goal,
+    predictor: Predictor,
+    parts: Sequence[Part],
+    chosen: Array | None = None,
+) -> DecisionModel:
+    """`chosen` are the costs that the goal chose, if the user's do not apply."""
+    pricing = data.costs if chosen is None else data.costs.with_matrix(chosen)
+    pricing = replace(pricing, by_row=None)
+    return DecisionModel(data.schema, data.target, predictor, pricing, goal, tuple(parts))
+
+
+def _progress_line(record: TrialRecord, scale: Scale) -> str:
+    score = record.scores and f"{scale.cv_key} {record.scores.metrics[scale.cv_key]:.4g}"
+    return (
+        f"Trial {record.number} {record.state}: {record.candidate.backend}, "
+        f"{score or record.reason}, {record.seconds:.1f} s"
+    )

@@ -1,0 +1,37 @@
+"""How to search: every setting of `tune` that is neither the data nor the goal."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from csopt._base import ComponentSpec, DecideSpec, RunSpec, SearchSpec, component
+from csopt._table import Splits
+from csopt.protocols import Backend
+
+
+@dataclass(frozen=True)
+class Plan:
+    backend: ComponentSpec = field(default_factory=ComponentSpec)
+    loss: ComponentSpec = field(default_factory=ComponentSpec)
+    features: ComponentSpec = field(default_factory=ComponentSpec)
+    search: SearchSpec = field(default_factory=SearchSpec)
+    decide: DecideSpec = field(default_factory=DecideSpec)
+    seed: int = 0
+    splits: Splits | None = None
+    """The user's own folds, in place of `search.folds`."""
+    validates: bool = True
+    """If not, the first candidate is fitted once and its probabilities are used as they come."""
+    baselines: bool = True
+    learners: Mapping[str, Backend] = field(default_factory=dict)
+    """Backends that are not registered, such as the user's own estimator."""
+    identity: Mapping[str, Any] = field(default_factory=dict)
+    """What else must not change when the study is resumed."""
+
+    @classmethod
+    def of(cls, spec: RunSpec, **more: Any) -> Self:
+        return cls(
+            spec.backend, spec.loss, spec.features, spec.search, spec.decide, spec.seed, **more
+        )
+
+    def learner(self, name: str) -> Backend:
+        return self.learners[name] if name in self.learners else component("backend", name)()

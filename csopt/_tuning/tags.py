@@ -1,0 +1,22 @@
+"""What a backend may say of itself beyond its protocol, and what is assumed if it does not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from csopt.protocols import Backend, Params, Problem
+
+
+@dataclass(frozen=True)
+class Tags:
+    starts: Callable[[Problem], Sequence[Params]]
+    """Strong settings to try first."""
+    gives_probabilities: bool
+    """Whether the softmax of its margins estimates probabilities even before calibration."""
+
+    @classmethod
+    def of(cls, backend: Backend) -> Self:
+        return cls(
+            getattr(backend, "starts", lambda problem: [{}]),
+            getattr(backend, "gives_probabilities", backend.own_loss != "hinge"),
+        )

@@ -1,0 +1,41 @@
+"""The one look at a run's test rows."""
+
+from typing import Any
+
+from csopt._decide import capacity_groups
+from csopt._evidence import judge
+from csopt._loading import RunData
+from csopt._math import cheapest
+from csopt._model import DecisionModel
+from csopt._table import Repeats
+from csopt.protocols import Array
+
+_UNTESTED = (
+    "No rows were set aside, so there is no test. The validation score flatters the model, "
+    "which was chosen on the same rows; `csopt evaluate` tests it on later data."
+)
+
+
+def evidence_for(
+    model: DecisionModel, data: RunData, seed: int
+) -> tuple[dict[str, Any], dict[str, Array], list[str]]:
+    """The result's sections about the test, the arrays behind them, and any warnings."""
+    if data.test is None:
+        rows = model.validation
+        assert rows is not None
+        arrays = {"proba": rows.proba, "labels": rows.labels, "costs": rows.costs}
+        arrays["decisions"] = cheapest(rows.proba, rows.costs)
+        arrays |= {} if rows.weights is None else {"weights": rows.weights}
+        untested: dict[str, Any] = {"test": None, "baselines": {}}
+        untested |= {"verdict": [_UNTESTED, *data.doubts]}
+        return untested | {"evidence_rows": "validation"}, arrays, []
+    evidence, arrays = judge(
+        model,
+        data.test,
+        seed,
+        capacity_groups(model.limits, data.test, model.schema),
+        doubts=data.doubts,
+        repeats=Repeats.between(data.train.rows, data.test, model.schema),
+    )
+    warnings = evidence.pop("decide")["warnings"] + evidence["doubts"]
+    return evidence | {"evidence_rows": "test"}, arrays, warnings
