@@ -75,6 +75,8 @@ def find_layout(
         below = [at for at in top if at > header][:2]
         under = [at for at in below if body.is_of_survey(top[at])]
         under = under or [at for at in below[:1] if body.is_subheading(top[at], hints.every_row)]
+        if not body.is_full(top[header]):  # Questions, each over the columns of its answers.
+            under = under or [at for at in below[:1] if body.is_answers(top[at])]
         start = max([header, *under]) + 1
         for at in under:
             notes.repair(f"Skipped the units or descriptions under the header: {_quote(top[at])}.")
@@ -139,11 +141,14 @@ class _Body:
             return False
         return votes.words == len(self._numeric) > 1 or self._has_units(row)
 
+    def is_answers(self, row: Row) -> bool:
+        return self.is_full(row) and bool(self._numeric) and not self.votes(row).numbers
+
     def is_of_survey(self, row: Row) -> bool:
         marks = [at for at, cell in enumerate(row) if _SURVEY.fullmatch(cell)]
-        return not self.votes(row).numbers and sum(not self.recurs(row, at) for at in marks) > (
-            not self._numeric
-        )
+        n_new = sum(not self.recurs(row, at) for at in marks)
+        # One alone may be the name of a column, unless the respondent's number has none.
+        return n_new > bool(row[0]) and not self.votes(row).numbers
 
     def recurs(self, row: Row, at: int) -> bool:
         return at in self._counts and self._counts[at][row[at].casefold()] > 1
@@ -190,19 +195,20 @@ def _mostly_quantities(cells: list[str]) -> bool:
 
 def _named_row(top: dict[int, Row], expected: Collection[str], body: _Body) -> int | None:
     """The row that has most of the expected names."""
-    wanted = {name_key(name) for name in expected}
+    if not (wanted := {name_key(name) for name in expected}):
+        return None
 
-    def merit(at: int) -> tuple[int, int]:
+    def merit(at: int) -> tuple[bool, bool, int, int]:
         row = top[at]
-        named = {
-            column: key for column, cell in enumerate(row) if (key := name_key(cell)) in wanted
-        }
+        named = {n: key for n, cell in enumerate(row) if (key := name_key(cell)) in wanted}
+        count, full = len(set(named.values())), body.is_full(row)
         # In a file without a header, the label "spam" is not the name of the column.
         is_value = all(body.recurs(row, column) for column in named)
-        return 0 if is_value else len(set(named.values())) * body.is_full(row), _n_names(row)
+        spans = full or (len(row) == body.width and _n_names(row) > 1)
+        return spans and not is_value and 2 * count > len(wanted), full, count, _n_names(row)
 
-    best = max(top, key=merit) if wanted else None
-    return best if best is not None and 2 * merit(best)[0] > len(wanted) else None
+    best = max(top, key=merit)
+    return best if merit(best)[0] else None
 
 
 def _header_row(top: dict[int, Row], hints: Hints, body: _Body) -> int | None:

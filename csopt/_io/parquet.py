@@ -84,11 +84,8 @@ class Parquet(Source):
                 for batch in self._open(part)[0].iter_batches(n_rows, None, names, False):
                     found = dict(zip(batch.schema.names, batch.columns, strict=True))
                     limits.check_unpacked(part, n_bytes := n_bytes + sum(map(_size, batch.columns)))
-                    found |= {
-                        name: pa.repeat(keys.get(name), len(batch))
-                        for name in names
-                        if name not in found
-                    }
+                    for name in set(names) - set(found):
+                        found[name] = pa.repeat(keys.get(name), len(batch))
                     yield [found[name].cast(self._schema.field(name).type) for name in names]
 
     @contextmanager
@@ -108,9 +105,8 @@ def _opened(path: Path) -> tuple[pq.ParquetFile, pa.Schema]:
     limits.check_unpacked(path, max(sum(group.total_byte_size for group in groups), 4 * n_cells))
     schema = about.schema.to_arrow_schema()
     texts = [field.name for field in schema if field.type in _TEXTS]
-    return pq.ParquetFile(
-        content, metadata=about, read_dictionary=texts, pre_buffer=False, buffer_size=2**18
-    ), schema
+    streamed = {"pre_buffer": False, "buffer_size": 2**18}
+    return pq.ParquetFile(content, metadata=about, read_dictionary=texts, **streamed), schema
 
 
 def _size(cells: pa.Array) -> int:

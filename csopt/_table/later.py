@@ -85,11 +85,15 @@ def read_chunks(
 ) -> Iterator[Any]:
     """A file's rows, a few megabytes at a time: frames of all its columns, or sparse matrices."""
     source = open_later(path, schema, notes, options, every_row)
+    chunks: Iterator[Any]
+    if isinstance(source, Libsvm):
+        chunks = (aligned(matrix, schema, notes) for matrix, _ in source.chunks())
+    else:
+        chunks = read_frames(source, notes)
     n_rows = 0
-    for chunk in source.chunks() if isinstance(source, Libsvm) else read_frames(source, notes):
-        rows = aligned(chunk[0], schema, notes) if isinstance(source, Libsvm) else chunk
-        if rows.shape[0]:
-            n_rows += rows.shape[0]
-            yield rows
+    for chunk in chunks:
+        if chunk.shape[0]:
+            n_rows += chunk.shape[0]
+            yield chunk
     if not n_rows:
         raise no_rows(source.path)

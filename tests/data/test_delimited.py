@@ -104,6 +104,9 @@ def test_keys_overrule_what_is_detected(tmp_path):
         ("cp1251", ["москва", "санкт-петербург", "нижний новгород"]),
         ("cp932", ["東京から来ました", "おおさか", "さっぽろ"]),
         ("cp1252", ["orléans", "köln", "são paulo"]),
+        ("cp1252", ["under £40", "paris"]),
+        ("cp1252", ["18–24", "25–34"]),
+        ("gb18030", ["北京", "上海", "信用卡"]),
     ],
 )
 def test_windows_encodings_are_recognised(tmp_path, encoding, words):

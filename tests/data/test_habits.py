@@ -175,6 +175,11 @@ def test_prediction_reads_it_as_the_clean_file(habit, clean, tmp_path):
     pd.testing.assert_frame_equal(features, clean.data.features)
 
 
+@pytest.mark.parametrize("habit", ["windows lines", "bzip2", "zip"])
+def test_a_wrong_extension_does_not_matter(habit, clean, tmp_path):
+    assert loaded(saved(tmp_path, HABITS[habit][0], "rows.csv.gz")).fingerprint == clean.fingerprint
+
+
 def test_the_fingerprint_sees_one_changed_cell(clean, tmp_path):
     for column, value in {"rate": 0.5, "city": "Bern", "status": "unsure"}.items():
         changed = LOANS.copy()

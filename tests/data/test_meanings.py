@@ -25,10 +25,6 @@ def train(folder, content, *keys):
     return csopt.run([f"dataset.path={path}", f"output={folder / 'run'}", *QUICK, *keys])
 
 
-def notes_of(result, kind=None):
-    return "\n".join(note["text"] for note in result["notes"] if kind in (None, note["kind"]))
-
-
 def chances(folder, **columns):
     return csopt.load(folder / "run").predict_proba(pd.DataFrame(columns))[:, 0]
 
@@ -172,6 +168,19 @@ def test_arff_comments_weights_and_date_formats_are_read(tmp_path):
 def test_a_surveys_further_header_rows_are_skipped(tmp_path, top, keys):
     rows = [f"{7919 * at},Car,Bike,Boat,{'ab'[at % 2]},{LABELS[at]}" for at in range(N)]
     data = train(tmp_path, "\n".join([top, *rows]), *keys)["data"]
+    assert (data["n_rows"], data["classes"]) == (N, ["bad", "good"])
+
+
+@pytest.mark.parametrize(
+    ("top", "target"),
+    [
+        ("Id,Owns,,,,,Renew\n,Car,Bike,Boat,Van,Pet,Next year", "Renew"),
+        ("Offers\nId,a,b,c,d,e,Response", "Response"),
+    ],
+)
+def test_the_row_that_names_the_target_is_the_header(tmp_path, top, target):
+    rows = [f"{7919 * at},Car,Bike,Boat,Van,{'ab'[at % 2]},{LABELS[at]}" for at in range(N)]
+    data = train(tmp_path, "\n".join([top, *rows]), f"dataset.target={target}")["data"]
     assert (data["n_rows"], data["classes"]) == (N, ["bad", "good"])
 
 
