@@ -2,9 +2,10 @@
 
 from mlflow import MlflowClient
 
-from csopt._base import Candidate, Scores, TrackingSpec, TrialRecord
+from csopt._base import Candidate, Scale, Scores, TrackingSpec, TrialRecord
 from csopt._tracking import open_tracker
 
+COST = Scale()
 RESULT = {
     "best": {"trial": 1, "backend": "linear", "loss": "bregman", "cv_cost": 0.4},
     "data": {"fingerprint": "abc123"},
@@ -48,7 +49,7 @@ class Study:
     def client(self):
         return MlflowClient(self.uri)
 
-    def open(self, params=None, nest=False, **settings):
+    def open(self, params=None, nest=False, scale=COST, **settings):
         return open_tracker(
             TrackingSpec(**{"uri": self.uri} | settings),
             study_id=self.id,
@@ -56,6 +57,7 @@ class Study:
             params=params or {"dataset": {"name": "german"}},
             tags={},
             warn=self.warnings.append,
+            scale=scale,
             nest_under_active_run=nest,
         )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from csopt._base import CsoptError, redact
+from csopt._tracking import internals
 
 UI_PORT = 5000
 _SQLITE = "sqlite:///"
@@ -22,7 +23,7 @@ class Address:
         """The given store, else MLflow's variable, else the store that a user's runs share."""
         uri = str(given or os.environ.get("MLFLOW_TRACKING_URI") or "").strip()
         if not uri:
-            return cls.of_file(Path(os.environ.get("CSOPT_HOME") or "~/.csopt") / "mlflow.db")
+            return cls.default()
         if uri.startswith(_SQLITE) and "?" not in uri and ":memory:" not in uri:
             return cls.of_file(Path(unquote(uri.removeprefix(_SQLITE))))
         if "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
@@ -33,6 +34,10 @@ class Address:
                 "Write it like http://127.0.0.1:5000 or sqlite:///mlflow.db."
             )
         return cls(uri)
+
+    @classmethod
+    def default(cls) -> "Address":
+        return cls.of_file(Path(os.environ.get("CSOPT_HOME") or "~/.csopt") / "mlflow.db")
 
     @classmethod
     def of_file(cls, path: Path) -> "Address":
@@ -50,13 +55,22 @@ class Address:
         return path if is_plain and path.is_absolute() else None
 
     @property
-    def artifacts(self) -> Path | None:
-        """MLflow would use a folder under whichever working directory opens the store first."""
-        return self.file and self.file.with_name(f"{self.file.stem}-artifacts")
+    def artifacts(self) -> Path:
+        """A database's files. MLflow would use ./mlruns, of whoever opens the store first."""
+        file = self.file
+        return file.with_name(f"{file.stem}-artifacts") if file else self.default().artifacts
+
+    @property
+    def dialect(self) -> str:
+        return self.uri.lower().partition(":")[0].partition("+")[0]
+
+    @property
+    def is_database(self) -> bool:
+        return self.dialect in ("sqlite", *_DATABASE_PORTS)
 
     @property
     def is_server(self) -> bool:
-        return self.uri.lower().startswith(("http://", "https://"))
+        return self.dialect in ("http", "https")
 
     def link(self, page: str, port: int = UI_PORT) -> str:
         """A page of the UI. A database is shown by `csopt ui`, on this machine."""
@@ -70,21 +84,10 @@ class Address:
         """Raise unless the server answers. MLflow's own calls would retry for four minutes."""
         try:
             if self.is_server:
-                self._ask_server(seconds)
-                return
-            parts = urlsplit(self.uri)
-            usual_port = _DATABASE_PORTS.get(parts.scheme.partition("+")[0])
-            if usual_port and parts.hostname:
-                socket.create_connection(
-                    (parts.hostname, parts.port or usual_port), seconds
-                ).close()
+                internals.ask_server(self.uri, seconds)
+            elif (port := _DATABASE_PORTS.get(self.dialect)) and (
+                to := urlsplit(self.uri)
+            ).hostname:
+                socket.create_connection((to.hostname, to.port or port), seconds).close()
         except Exception as error:
             raise ConnectionError("it does not answer") from error
-
-    def _ask_server(self, seconds: float) -> None:
-        from mlflow.utils.credentials import get_default_host_creds
-        from mlflow.utils.rest_utils import http_request
-
-        endpoint = "/api/2.0/mlflow/experiments/get?experiment_id=0"
-        server = get_default_host_creds(self.uri)
-        http_request(server, endpoint, "GET", max_retries=0, timeout=seconds)

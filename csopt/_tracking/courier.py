@@ -4,27 +4,26 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 from csopt._tracking.library import THREAD_NAME
 
-_SUSPICIOUS_SECONDS = 1.0
-_REQUEST_SECONDS = 30.0
-_SLOW_REQUEST_SECONDS = 900.0
+_SUSPICIOUS_SECONDS, _REQUEST_SECONDS, _SLOW_REQUEST_SECONDS = 1.0, 30.0, 900.0
 
 
 class Courier:
-    """Runs tasks in order, and drops the rest after the first that fails."""
+    """Connects, then runs tasks on the connection in order, up to the first that fails."""
 
-    def __init__(self) -> None:
+    def __init__(self, connect: Callable[[Callable[[bool], None]], Any]) -> None:
         self.error: BaseException | None = None
-        self._tasks: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[Callable[[Any], object] | None] = queue.SimpleQueue()
         self._stopped = threading.Event()
         self.pulse()
-        threading.Thread(target=self._work, name=THREAD_NAME, daemon=True).start()
+        threading.Thread(target=self._work, args=[connect], name=THREAD_NAME, daemon=True).start()
 
-    def submit(self, task: Callable[[], object]) -> None:
+    def submit(self, task: Callable[..., object], *arguments: Any) -> None:
         if not self._stopped.is_set():
-            self._tasks.put(task)
+            self._tasks.put(lambda connection: task(connection, *arguments))
 
     def pulse(self, slow: bool = False) -> None:
         """Note that a request is about to start, or raise if nobody waits for it any more."""
@@ -33,10 +32,10 @@ class Courier:
         self._last_pulse = time.monotonic()
         self._patience = _SLOW_REQUEST_SECONDS if slow else _REQUEST_SECONDS
 
-    def wait(self, check: Callable[[], None]) -> bool:
+    def wait(self, last: Callable[[Any], object], check: Callable[[], None]) -> bool:
         """Whether all tasks got done. While a request lasts, `check` raises for a dead store."""
         done = threading.Event()
-        self.submit(done.set)
+        self.submit(lambda connection: (last(connection), done.set()))
         checked = 0.0
         while not (self._stopped.is_set() or done.wait(0.05)):
             pulse, now = self._last_pulse, time.monotonic()
@@ -56,11 +55,11 @@ class Courier:
         self._stopped.set()
         self._tasks.put(None)
 
-    def _work(self) -> None:
-        while task := self._tasks.get():
-            try:
+    def _work(self, connect: Callable[[Callable[[bool], None]], Any]) -> None:
+        try:
+            connection = connect(self.pulse)
+            while task := self._tasks.get():
                 self.pulse()
-                task()
-            except Exception as error:  # noqa: BLE001 - no fault of the store may end the search
-                self.stop(error)
-                return
+                task(connection)
+        except Exception as error:  # noqa: BLE001 - no fault of the store may end the search
+            self.stop(error)

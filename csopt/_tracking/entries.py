@@ -9,7 +9,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from csopt._base import TrialRecord, redact
+from csopt._base import Scale, TrialRecord, redact
 
 STUDY_TAG = "csopt.study"
 KEY_TAG = "csopt.key"
@@ -17,10 +17,8 @@ MODEL_TAG = "csopt.model"
 REASON_TAG = "csopt.reason"
 PARENT_TAG = "mlflow.parentRunId"
 SEARCH_KEY = "search"
-TRIAL_MODEL = "model.csopt"
 
 _MAX_KEY, _MAX_TEXT, _MAX_CURVE = 250, 6000, 100
-_BY_STEP = re.compile(r"t|epsilon|.*f_measure.*|.*bound.*")
 
 
 class Point(NamedTuple):
@@ -48,6 +46,24 @@ class Entry:
     model: Path | None = None
 
 
+@dataclass(frozen=True)
+class Heading:
+    """What is known of the parent run before the first trial."""
+
+    experiment: str
+    experiment_id: str | None
+    """The user's own choice in MLflow, which goes before the name."""
+    study_id: str
+    name: str
+    params: dict[str, str]
+    tags: dict[str, str]
+    user: str
+    scale: Scale
+    models: str
+    host_run_id: str | None
+    """The user's open run, which then serves as the parent and stays theirs to end."""
+
+
 def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)
 
@@ -60,10 +76,10 @@ def clean_key(key: object) -> str:
 
 def texts(values: Mapping[str, Any]) -> dict[str, str]:
     """Params or tags as MLflow takes them, without passwords and without unset values."""
-    return {clean_key(key): _text(value) for key, value in values.items() if value is not None}
+    return {clean_key(key): as_text(value) for key, value in values.items() if value is not None}
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, Mapping | list | tuple):
         value = json.dumps(value, ensure_ascii=False, default=str)
     storable = str(value).replace("\0", "").encode(errors="replace").decode()
@@ -102,23 +118,24 @@ def _series(key: str, values: Sequence[float], timestamp: int) -> Iterator[Point
             yield from points({key: values[step]}, timestamp, step)
 
 
-def _by_step(fits: Sequence[Mapping[str, Any]], timestamp: int) -> Iterator[Point]:
-    """F-measure and its bounds after each fit over t."""
+def _by_step(fits: Sequence[Mapping[str, Any]], scale: Scale, timestamp: int) -> Iterator[Point]:
+    """The score and its bounds after each fit over t."""
+    drawn = re.compile(f"t|epsilon|.*(bound|{re.escape(scale.key)}).*").fullmatch
     for step, fit in enumerate(fits):
-        yield from points({k: v for k, v in fit.items() if _BY_STEP.fullmatch(k)}, timestamp, step)
+        yield from points({k: v for k, v in fit.items() if drawn(k)}, timestamp, step)
 
 
 def trial_key(number: int | None) -> str:
     return f"trial/{number}"
 
 
-def trial_entries(record: TrialRecord, model: Path | None, dataset: str | None) -> list[Entry]:
+def trial_entries(record: TrialRecord, model: Path | None, heading: Heading) -> list[Entry]:
     """A trial's run, then one run for each of its fits over t."""
     start, end = milliseconds(record.started), milliseconds(record.started + record.seconds)
     candidate, scores = record.candidate, record.scores
     key = trial_key(record.number)
-    shared = {"dataset": dataset, "backend": candidate.backend, "loss": candidate.loss}
-    params = texts(candidate.params | shared)
+    parts = {"backend": candidate.backend, "loss": candidate.loss, "features": candidate.features}
+    params = texts(candidate.params | parts | {"dataset": heading.params["dataset"]})
     measured = points({"seconds": record.seconds}, end)
     fits: Sequence[Mapping[str, Any]] = ()
     if scores:
@@ -129,7 +146,7 @@ def trial_entries(record: TrialRecord, model: Path | None, dataset: str | None) 
         measured += points({prefix + name: value for name, value in summary.items()}, end)
         measured += _series("fold_score", scores.fold_scores, end)
         measured += _series("learning_curve", scores.curve, end)
-        measured += _by_step(fits, end)
+        measured += _by_step(fits, heading.scale, end)
         params |= texts({f"settled.{name}": value for name, value in scores.settled.items()})
     tags = {"csopt.trial": record.number, "csopt.state": record.state}
     trial = Entry(
@@ -161,26 +178,24 @@ def trial_entries(record: TrialRecord, model: Path | None, dataset: str | None) 
     ]
 
 
-def progress_points(record: TrialRecord, best: TrialRecord) -> list[Point]:
+def progress_points(record: TrialRecord, best: TrialRecord, scale: Scale) -> list[Point]:
     """The best-so-far curves at `record`, where `best` leads."""
     assert best.scores
-    leading = {"objective": best.scores.value} | {
-        name: best.scores.metrics.get(name) for name in ("cv_cost", "cv_f_measure")
-    }
+    leading = {"objective": best.scores.value, scale.cv_key: best.scores.metrics.get(scale.cv_key)}
     end = milliseconds(record.started + record.seconds)
     return points({f"best_{name}": value for name, value in leading.items()}, end, record.number)
 
 
-def result_points(result: Mapping[str, Any], timestamp: int) -> list[Point]:
+def result_points(result: Mapping[str, Any], scale: Scale, timestamp: int) -> list[Point]:
     best, search, bound = (result.get(part) or {} for part in ("best", "search", "bound"))
-    values = {name: best.get(name) for name in ("cv_cost", "cv_f_measure")}
+    values = {scale.cv_key: best.get(scale.cv_key)}
     values |= {name: search.get(name) for name in ("n_trials", "n_pruned", "n_failed", "seconds")}
     values |= {"best_t": best.get("t")} | _figures("test_", result.get("test") or {})
     values |= {"bound_value": bound.get("value"), "bound_reached": bound.get("reached")}
     for name, baseline in (result.get("baselines") or {}).items():
         values |= _figures(f"baseline/{name}/", baseline)
     steps = [step for step in bound.get("steps") or () if isinstance(step, Mapping)]
-    return [*points(values, timestamp), *_by_step(steps, timestamp)]
+    return [*points(values, timestamp), *_by_step(steps, scale, timestamp)]
 
 
 def _figures(prefix: str, section: Mapping[str, Any]) -> dict[str, Any]:
@@ -199,6 +214,7 @@ def result_tags(result: Mapping[str, Any]) -> dict[str, str]:
     return texts(
         {f"csopt.best_{name}": best.get(name) for name in ("trial", "backend", "loss", "params")}
         | {"csopt.fingerprint": (result.get("data") or {}).get("fingerprint")}
+        | {"csopt.metric": (result.get("test") or {}).get("metric")}
         | {"csopt.bound_note": (result.get("bound") or {}).get("note")}
         | {"csopt.command": result.get("command"), "csopt.output": result.get("output")}
     )

@@ -1,62 +1,47 @@
 """The trials that a tracker has been told of: which lead, and whose models to keep."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from csopt._base import TrialRecord
-from csopt._tracking.entries import Entry, Point, progress_points, trial_entries
-
-MODEL_SETTINGS = ("all", "improving", "best", "none")
+from csopt._tracking.entries import Entry, Heading, Point, progress_points, trial_entries
 
 
 class Ledger:
-    def __init__(self, models: str, dataset: str | None) -> None:
-        self._models, self._dataset = models, dataset
+    def __init__(self, heading: Heading) -> None:
+        self._heading = heading
         self._records: dict[int, TrialRecord] = {}
         self._files: dict[int, Path | None] = {}
         self._leader: TrialRecord | None = None
-        self._kept: set[int] = set()
-        self._plotted = 0
-        self._plotted_leader: TrialRecord | None = None
+        self._kept: set[int | None] = set()
 
     def add(self, record: TrialRecord, model_file: Path | None) -> None:
         self._records[record.number] = record
         self._files[record.number] = model_file or self._files.get(record.number)
         if _beats(record, self._leader):
             self._leader = record
-            if self._models == "improving":
+            if self._heading.models == "improving":
                 self._kept.add(record.number)
 
     def crown(self, number: int | None) -> None:
         """Keep the model of the winner, which need not be the trial with the least value."""
-        if number is not None and self._models != "none":
+        if self._heading.models != "none":
             self._kept.add(number)
 
-    def numbers(self) -> list[int]:
-        return sorted(self._records)
+    def trials(self, numbers: Sequence[int] = ()) -> Iterator[Entry]:
+        """The runs of these trials, or else of all."""
+        for number in numbers or sorted(self._records):
+            keep = self._heading.models == "all" or number in self._kept
+            model = self._files.get(number) if keep else None
+            yield from trial_entries(self._records[number], model, self._heading)
 
-    def trials(self, numbers: Iterable[int]) -> Iterable[Entry]:
-        for number in numbers:
-            keep = self._models == "all" or number in self._kept
-            model = self._files[number] if keep else None
-            yield from trial_entries(self._records[number], model, self._dataset)
-
-    def new_progress(self) -> list[Point]:
-        """The curve's next points. It waits at a trial in flight, which may yet lead."""
-        points = []
-        while record := self._records.get(self._plotted):
-            if _beats(record, self._plotted_leader):
-                self._plotted_leader = record
-            if self._plotted_leader:
-                points += progress_points(record, self._plotted_leader)
-            self._plotted += 1
-        return points
-
-    def whole_progress(self) -> list[Point]:
+    def progress(self, whole: bool = False) -> list[Point]:
+        """The best-so-far curves. Unless `whole`, they stop at a trial in flight: it may lead."""
         points, leader = [], None
-        for _, record in sorted(self._records.items()):
+        for place, (number, record) in enumerate(sorted(self._records.items())):
             leader = record if _beats(record, leader) else leader
-            points += progress_points(record, leader) if leader else []
+            if leader and (whole or number == place):
+                points += progress_points(record, leader, self._heading.scale)
         return points
 
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
+from csopt._base import CsoptError, redact
+
 THREAD_NAME = "csopt-mlflow"
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_DISABLE_AGENT_HINT": "true"}
 
@@ -39,6 +41,11 @@ def load(*modules: str) -> None:
     for handler in logging.getLogger("mlflow").handlers:
         handler.addFilter(_is_foreign)
     logging.getLogger("urllib3.connectionpool").addFilter(_is_foreign)
+
+
+def cause(error: BaseException | None) -> str:
+    lines = redact(str(error)).strip().splitlines() or [type(error).__name__]
+    return lines[0][: None if isinstance(error, CsoptError) else 300].rstrip(". ")
 
 
 def _is_foreign(record: logging.LogRecord) -> bool:

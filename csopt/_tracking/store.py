@@ -3,24 +3,20 @@
 import itertools
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Metric, Param, Run, RunStatus, RunTag
+from mlflow.entities import Experiment, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
+from csopt._tracking import database, entries, internals, library
 from csopt._tracking.address import Address
-from csopt._tracking.entries import (
-    KEY_TAG,
-    MODEL_TAG,
-    PARENT_TAG,
-    STUDY_TAG,
-    TRIAL_MODEL,
-    Entry,
-    Point,
-)
+from csopt._tracking.entries import KEY_TAG, MODEL_TAG, PARENT_TAG, STUDY_TAG
+
+TRIAL_MODELS = "the trials' models"
+_FIRST_ANSWER_SECONDS, _SHORTEST_LIMIT = 20.0, 500
 
 
 @dataclass(frozen=True, order=True)
@@ -39,8 +35,12 @@ class Store:
     """`pulse(slow)` is called before each request, and raises to stop the work."""
 
     def __init__(self, address: Address, pulse: Callable[[bool], None]) -> None:
-        self._address = address
-        self._pulse = pulse
+        self._address, self._pulse = address, pulse
+        self.missed: dict[str, str] = {}
+        """What could not be uploaded, and why."""
+        address.check(_FIRST_ANSWER_SECONDS)
+        pulse(True)  # On a busy machine, creation outlasts what a request may take.
+        database.make_ready(address)
         self._client = MlflowClient(address.uri)
 
     def client(self, slow: bool = False) -> MlflowClient:
@@ -56,7 +56,7 @@ class Store:
     def _find_or_create(self, name: str) -> Experiment:
         if found := self.client().get_experiment_by_name(name):
             return found
-        location = self._address.artifacts and self._address.artifacts.as_uri()
+        location = self._address.artifacts.as_uri() if self._address.is_database else None
         tags = {"mlflow.experimentKind": "custom_model_development"}
         try:
             self.client().create_experiment(name, location, tags)
@@ -83,73 +83,59 @@ class Store:
             raise
         return _stored(run)
 
-    def add(self, experiment: Experiment, entry: Entry, tags: dict[str, str]) -> Stored:
-        """Create a run that has ended. `tags` identify it, should the rest be cut short."""
-        return self.complete(self.start(experiment, entry.name, entry.start, tags), entry)
-
-    def complete(self, run: Stored, entry: Entry) -> Stored:
+    def complete(self, run: Stored, entry: entries.Entry) -> Stored:
         """Write whatever `run` lacks of `entry`."""
         tags = {}
-        if entry.model and not run.has_model:
+        if entry.model and not run.has_model and entry.model.exists():
             with tempfile.TemporaryDirectory() as folder:
-                self.upload(run.run_id, link_or_copy(entry.model, Path(folder, TRIAL_MODEL)))
-            tags[MODEL_TAG] = TRIAL_MODEL
+                copy = shutil.copyfile(entry.model, Path(folder, "model.csopt"))
+                if self.upload(TRIAL_MODELS, run.run_id, copy):
+                    tags[MODEL_TAG] = copy.name
         if run.ended:
             self.log(run.run_id, tags=tags)
         else:
-            self.log(run.run_id, entry.points, entry.params, entry.tags | tags)
+            self.log(run.run_id, entry.points, entry.params, tags)
             self.set_status(run.run_id, entry.status, entry.end)
-        return replace(run, ended=True, has_model=run.has_model or bool(entry.model))
+        return replace(run, ended=True, has_model=run.has_model or bool(tags))
 
     def log(
         self,
         run_id: str,
-        points: Sequence[Point] = (),
+        points: Sequence[entries.Point] = (),
         params: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
     ) -> None:
-        self.client().log_batch(
-            run_id,
-            [Metric(*point) for point in points],
-            [Param(*item) for item in (params or {}).items()],
-            [RunTag(*item) for item in (tags or {}).items()],
-            synchronous=True,
-        )
+        def send(length: int | None) -> None:
+            self.client().log_batch(
+                run_id,
+                [Metric(*point) for point in points],
+                [Param(key, text[:length]) for key, text in (params or {}).items()],
+                [RunTag(key, text[:length]) for key, text in (tags or {}).items()],
+                synchronous=True,
+            )
 
-    def add_points(self, run_id: str, points: Sequence[Point]) -> None:
-        self.log(run_id, points)
+        try:
+            send(None)
+        except MlflowException as error:
+            if error.get_http_status_code() != 400:
+                raise
+            send(_SHORTEST_LIMIT)  # An older server refuses the scores along with a long text.
 
     def set_status(self, run_id: str, status: str, end: int | None = None) -> None:
-        # The client's set_terminated prints two links for each run, and its update_run
-        # cannot be told when the run ended.
-        backend = self.client()._tracking_client.store
-        backend.update_run_info(run_id, RunStatus.from_string(status), end, None)
+        internals.set_status(self.client(), run_id, status, end)
 
-    def upload(self, run_id: str, path: Path) -> None:
-        self.client(slow=True).log_artifact(run_id, str(path))
-
-    def delete(self, runs: Iterable[Stored]) -> None:
-        for run in runs:
-            self.client().delete_run(run.run_id)
-
-
-def link_or_copy(source: Path, target: Path) -> Path:
-    """A link is safe, since csopt replaces its files and never writes into them."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        target.hardlink_to(source)
-    except OSError:
-        shutil.copyfile(source, target)
-    return target
+    def upload(self, what: str, run_id: str, path: Path) -> bool:
+        """Whether it arrived. After a failure, no more of `what` is tried: each may take long."""
+        client = self.client(slow=True)
+        try:
+            if what not in self.missed:
+                client.log_artifact(run_id, str(path))
+        except Exception as error:  # noqa: BLE001 - each kind of storage has errors of its own
+            self.missed[what] = library.cause(error)
+        return what not in self.missed
 
 
 def _stored(run: Run) -> Stored:
-    tags = run.data.tags
-    return Stored(
-        start=run.info.start_time,
-        run_id=run.info.run_id,
-        key=tags.get(KEY_TAG, ""),
-        ended=run.info.status != "RUNNING",
-        parent_id=tags.get(PARENT_TAG),
-        has_model=MODEL_TAG in tags,
-    )
+    info, tags = run.info, run.data.tags
+    key, ended = tags.get(KEY_TAG, ""), info.status != "RUNNING"
+    return Stored(info.start_time, info.run_id, key, ended, tags.get(PARENT_TAG), MODEL_TAG in tags)

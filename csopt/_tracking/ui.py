@@ -3,18 +3,14 @@
 import os
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection, HTTPException
+from contextlib import suppress
 
 from csopt._base import CsoptError, RunError
-from csopt._tracking import views
+from csopt._tracking import library, views
 from csopt._tracking.address import UI_PORT, Address
-from csopt._tracking.library import PRIVATE
 
 HOST = "127.0.0.1"
 # The job runner starts half a dozen processes, for features that concern language models only.
@@ -22,61 +18,51 @@ _LEAN = {
     "PYTHONWARNINGS": "ignore",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "UVICORN_LOG_LEVEL": "warning",
 }
 
 
-def serve(
-    uri: str | None = None, port: int = UI_PORT, ready: Callable[[str], None] = print
-) -> None:
-    """Call `ready` with the link once it works, then serve until interrupted.
-
-    A tracking server has a UI of its own, so for one of those the link is all that is needed.
-    """
+def serve(uri: str | None = None, port: int = UI_PORT) -> None:
+    """Print the link once it works, then serve until interrupted."""
     address = Address.of(uri)
-    if address.is_server:
-        ready(address.link(views.page(None)))
+    if address.is_server:  # It has a UI of its own.
+        print(address.link(views.page(None)))
         return
-    with running(address, port) as server, suppress(KeyboardInterrupt):
-        ready(address.link(_latest_page(address), port))
-        if server.wait() > 0:
-            raise RunError("The MLflow UI stopped; its own messages are above.")
-
-
-@contextmanager
-def running(address: Address, port: int) -> Iterator[subprocess.Popen[bytes]]:
     if address.file and not address.file.exists():
         raise CsoptError(
             f"There are no runs in {address.file} yet. Start one with `csopt run dataset=german`, "
             "or name the store that holds yours."
         )
     _check_free(port)
+    page = _latest_page(address)
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
-    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    if address.artifacts:
+    command += ["--workers", "1"]
+    if address.file:
         command += ["--default-artifact-root", address.artifacts.as_uri(), "--no-serve-artifacts"]
     # In the environment, a password stays out of the list of processes.
-    variables = PRIVATE | _LEAN | dict(os.environ) | {"MLFLOW_BACKEND_STORE_URI": address.uri}
+    variables = (
+        library.PRIVATE | _LEAN | dict(os.environ) | {"MLFLOW_BACKEND_STORE_URI": address.uri}
+    )
     server = subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        while not answers(port):
+        while not _answers(port):
             if server.poll() is not None:
                 raise RunError(f"The MLflow UI could not open {address}; its messages are above.")
             time.sleep(0.2)
-        yield server
+        with suppress(KeyboardInterrupt):
+            print(address.link(page, port), flush=True)
+            if server.wait() > 0:
+                raise RunError("The MLflow UI stopped; its own messages are above.")
     finally:
         signal.signal(signal.SIGTERM, previous)
         server.terminate()
         server.wait()
 
 
-def answers(port: int) -> bool:
-    try:
-        with closing(HTTPConnection(HOST, port, timeout=5)) as connection:
-            connection.request("GET", "/health")
-            return connection.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
 
 
 def _check_free(port: int) -> None:
@@ -91,11 +77,17 @@ def _check_free(port: int) -> None:
 
 def _latest_page(address: Address) -> str:
     """The experiment of the newest run, which is the one that the user came to see."""
-    query = """SELECT runs.experiment_id, value IS NOT NULL FROM runs
-        LEFT JOIN experiment_tags AS tags ON tags.experiment_id = runs.experiment_id AND key = ?
-        WHERE lifecycle_stage = 'active' ORDER BY start_time DESC LIMIT 1"""
-    if address.file:
-        with suppress(sqlite3.Error), closing(sqlite3.connect(address.file)) as database:
-            for experiment_id, has_view in database.execute(query, [views.searches().tag]):
-                return views.page(str(experiment_id), views.SEARCHES if has_view else None)
+    library.load()
+    from csopt._tracking.store import Store
+
+    registry = os.environ.get("MLFLOW_REGISTRY_STORE_URI")  # The server opens this one too.
+    for place in [Address(registry), address] if registry else [address]:
+        try:
+            client = Store(place, lambda slow: None).client()
+        except Exception as error:
+            raise CsoptError(f"Cannot show {place}: {library.cause(error)}.") from error
+    experiments = {one.experiment_id: one for one in client.search_experiments()}
+    for run in client.search_runs(list(experiments), max_results=1):
+        has_view = views.searches().tag in experiments[run.info.experiment_id].tags
+        return views.page(run.info.experiment_id, views.SEARCHES if has_view else None)
     return views.page(None)

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from csopt._base import Scale
+
 SEARCHES = "csopt-searches"
 _BOUNDS = ["best_f_measure", "parambath_bound", "cone_bound", "polygon_bound"]
 
@@ -39,7 +41,9 @@ def page(experiment_id: str | None, view: str | None = None, charts: bool = Fals
 
 def searches() -> View:
     columns = ["params.dataset", "params.backend", "params.loss", "tags.csopt.best_backend"]
+    # The view outlives this search, so it has room for the scores of any other.
     scores = ["cv_cost", "test_mean_cost", "cv_f_measure", "test_f_measure"]
+    scores += ["cv_score", "test_score"]
     columns += [f"metrics.{name}" for name in (*scores, "n_trials")]
     charts = [_lines(_BOUNDS), _lines(["best_objective"])]
     charts += [{"type": "BAR", "metricKey": name} for name in scores]
@@ -47,15 +51,16 @@ def searches() -> View:
     return View(SEARCHES, "Searches", state)
 
 
-def trials(dataset: str, task: str | None) -> View:
+def trials(dataset: str, scale: Scale) -> View:
     """The trials of every search on one data set, best first."""
-    score, words = ("cv_f_measure", "F-measure") if task == "fmeasure" else ("cv_cost", "cost")
+    score = scale.cv_key
+    words = score.removeprefix("cv_").replace("f_measure", "F-measure")
     params = ["backend", "loss", "R", "learning_rate"]
     columns = [f"metrics.{score}", "metrics.seconds", *(f"params.{name}" for name in params)]
     charts = [_scatter(name, score) for name in ("R", "backend", "learning_rate", "loss")]
     pattern = re.sub(r"""['"`\\%]""", "_", dataset)
     query = f"tags.`csopt.state` = 'complete' and params.dataset LIKE '{pattern}'"
-    order = {"orderByKey": f"metrics.`{score}`", "orderByAsc": task != "fmeasure"}
+    order = {"orderByKey": f"metrics.`{score}`", "orderByAsc": not scale.rises}
     # The last clause asks only that the trial has this score.
     state = _state(f"{query} and metrics.{score} > -1e300", columns, charts) | order
     key = "csopt-" + hashlib.sha256(f"{score} {dataset}".encode()).hexdigest()[:12]

@@ -114,13 +114,13 @@ def test_a_file_that_is_no_store_costs_a_warning_and_stays_as_it_is(tmp_path, ca
     assert capfd.readouterr() == ("", "")
 
 
-def test_trials_wait_for_a_locked_store_while_the_search_goes_on(local):
-    tracker = local.open()
+def test_trials_wait_for_a_locked_store_while_the_search_goes_on(study):
+    tracker = study.open()
     tracker.where()
-    with closing(sqlite3.connect(local.uri.removeprefix("sqlite:///"))) as other:
+    with closing(sqlite3.connect(study.uri.removeprefix("sqlite:///"))) as other:
         other.execute("BEGIN EXCLUSIVE")
         for trial in TRIALS:
             tracker.log_trial(trial, None)
     tracker.finish(RESULT, [])
-    local.assert_whole(1)
-    assert not local.warnings
+    study.assert_whole(1)
+    assert not study.warnings

@@ -1,3 +1,4 @@
+import json
 import math
 import os
 import subprocess
@@ -9,10 +10,8 @@ import pytest
 from tracked import RESULT, fit, record
 
 from csopt import CsoptError
-from csopt._base import TrackingSpec
+from csopt._base import Scale, TrackingSpec
 from csopt._tracking import prepare
-from csopt._tracking.address import Address
-from csopt._tracking.sqlite import SqliteStore, open_store
 
 TRIALS = [record(0, 3.0), record(1, 2.0), record(2, 1.0, "pruned"), record(3, state="failed")]
 
@@ -34,6 +33,7 @@ def test_every_trial_is_a_child_with_its_scores(study):
         "dataset": "german",
         "backend": "linear",
         "loss": "bregman",
+        "features": "plain",
         "R": "3.0",
         "alpha": "0.1",
     }
@@ -88,7 +88,8 @@ def test_fits_over_t_nest_under_their_trial(study, tmp_path):
     for name in ("0.csopt", "0.fit1.csopt"):
         (tmp_path / name).write_text(name)
     result = RESULT | {"bound": {"value": 0.5, "reached": 0.4, "steps": fits}}
-    track(study, [record(0, fits=fits)], result, lambda number: tmp_path / "0.csopt")
+    scale = Scale("F-measure", "f_measure", "cv_f_measure", rises=True)
+    track(study, [record(0, fits=fits)], result, lambda number: tmp_path / "0.csopt", scale=scale)
     (parent,), (trial,), (first, second) = map(study.runs, ("search", "trial", "fit"))
     assert second.data.tags["mlflow.parentRunId"] == trial.info.run_id
     assert "csopt.trial" not in second.data.tags
@@ -100,19 +101,35 @@ def test_fits_over_t_nest_under_their_trial(study, tmp_path):
         assert study.history(run, "f_measure") == [(0, 0.2), (1, 0.4)]
 
 
+def test_any_goal_is_drawn_under_the_names_of_its_scale(study):
+    trial = record(0, fits=[{"fn": 3, "score": 0.2}, {"fn": 2, "score": 0.4}])
+    trial = replace(trial, scores=replace(trial.scores, metrics={"cv_score": 0.4}))
+    result = {"best": {"trial": 0, "cv_score": 0.4}, "test": {"metric": "mcc", "score": 0.3}}
+    track(study, [trial], result, scale=Scale("MCC", "score", "cv_score", rises=True))
+    (parent,), (run,) = study.runs("search"), study.runs("trial")
+    expected = {"best_objective": 1.0, "best_cv_score": 0.4, "cv_score": 0.4, "test_score": 0.3}
+    assert parent.data.metrics == expected
+    assert parent.data.tags["csopt.metric"] == "mcc"
+    assert study.history(run, "score") == [(0, 0.2), (1, 0.4)]
+    tags = study.client.get_experiment(parent.info.experiment_id).tags
+    (view,) = (json.loads(text) for text in tags.values() if "trials by score" in text)
+    state = json.loads(view["state"])
+    assert (state["orderByKey"], state["orderByAsc"]) == ("metrics.`cv_score`", False)
+
+
 @pytest.mark.parametrize(
     ("models", "kept"),
     [("all", [0, 1, 2, 3]), ("improving", [0, 1, 3]), ("best", [1]), ("none", [])],
 )
-def test_the_setting_decides_whose_models_are_logged(local, tmp_path, models, kept):
+def test_the_setting_decides_whose_models_are_logged(study, tmp_path, models, kept):
     def model_file(number):
         (tmp_path / f"{number}.csopt").write_text(str(number))
         return tmp_path / f"{number}.csopt"
 
     trials = [record(number, value) for number, value in enumerate([3.0, 2.0, 2.5, 1.99])]
-    track(local, trials, model_file=model_file, models=models)
-    with_model = [run for run in local.runs("trial") if local.artifacts(run)]
-    files = [local.client.download_artifacts(run.info.run_id, "model.csopt") for run in with_model]
+    track(study, trials, model_file=model_file, models=models)
+    with_model = [run for run in study.runs("trial") if study.artifacts(run)]
+    files = [study.client.download_artifacts(run.info.run_id, "model.csopt") for run in with_model]
     assert [int(tmp_path.joinpath(file).read_text()) for file in files] == kept
 
 
@@ -159,23 +176,23 @@ def test_two_machines_that_log_the_same_things_leave_one_of_each(study, tmp_path
     assert not study.warnings
 
 
-def test_a_worker_that_comes_too_late_leaves_the_parent_finished(local):
-    track(local, TRIALS)
-    late = local.open()
+def test_a_worker_that_comes_too_late_leaves_the_parent_finished(study):
+    track(study, TRIALS)
+    late = study.open()
     late.catch_up(TRIALS, lambda number: None)
     late.close()
-    local.open().fail("its database went away")
-    local.assert_whole(4)
-    assert local.runs("search")[0].info.status == "FINISHED"
+    study.open().fail("its database went away")
+    study.assert_whole(4)
+    assert study.runs("search")[0].info.status == "FINISHED"
 
 
-def test_a_failed_search_says_why_until_it_succeeds(local):
-    local.open().fail("no route to postgresql://me:hunter2@db/x")
-    (parent,) = local.runs()
+def test_a_failed_search_says_why_until_it_succeeds(study):
+    study.open().fail("no route to postgresql://me:hunter2@db/x")
+    (parent,) = study.runs()
     assert parent.info.status == "FAILED"
     assert parent.data.tags["csopt.reason"] == "no route to postgresql://me:***@db/x"
-    track(local, [], RESULT | {"interrupted": True})
-    (parent,) = local.runs()
+    track(study, [], RESULT | {"interrupted": True})
+    (parent,) = study.runs()
     assert parent.info.status == "KILLED"
     assert "csopt.reason" not in parent.data.tags
 
@@ -195,25 +212,25 @@ def test_awkward_keys_and_values_cost_nothing(study):
     assert "fold_score" not in run.data.metrics
 
 
-def test_a_deleted_experiment_gets_a_successor(local):
-    track(local, [], experiment="tidied")
-    local.client.delete_experiment(local.runs()[0].info.experiment_id)
-    track(local, TRIALS, experiment="tidied")
-    local.assert_whole(4)
-    assert local.client.get_experiment(local.runs()[0].info.experiment_id).name == "tidied 2"
+def test_a_deleted_experiment_gets_a_successor(study):
+    track(study, [], experiment="tidied")
+    study.client.delete_experiment(study.runs()[0].info.experiment_id)
+    track(study, TRIALS, experiment="tidied")
+    study.assert_whole(4)
+    assert study.client.get_experiment(study.runs()[0].info.experiment_id).name == "tidied 2"
 
 
 @pytest.mark.parametrize("nest", [True, False])
-def test_the_users_session_is_left_as_it_was(local, monkeypatch, nest):
+def test_the_users_session_is_left_as_it_was(study, monkeypatch, nest):
     prepare(TrackingSpec())
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", local.uri)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", study.uri)
     with mlflow.start_run() as theirs:
         environment = dict(os.environ)
-        track(local, TRIALS, nest=nest, uri=None)
+        track(study, TRIALS, nest=nest, uri=None)
         assert dict(os.environ) == environment
         assert mlflow.active_run().info.run_id == theirs.info.run_id
-        after = local.client.get_run(theirs.info.run_id)
-    children = local.client.search_runs(
+        after = study.client.get_run(theirs.info.run_id)
+    children = study.client.search_runs(
         [theirs.info.experiment_id], f"tags.mlflow.parentRunId = '{theirs.info.run_id}'"
     )
     assert (after.info.status, after.data.params) == ("RUNNING", {})
@@ -224,8 +241,8 @@ def test_the_users_session_is_left_as_it_was(local, monkeypatch, nest):
 def test_tracking_that_is_off_imports_no_mlflow():
     script = """
 import sys
-from csopt._spec import TrackingSpec
-from csopt._tracking.tracker import open_tracker
+from csopt._base import TrackingSpec
+from csopt._tracking import open_tracker
 tracker = open_tracker(TrackingSpec(False), study_id="a", name="", params={}, tags={}, warn=print)
 assert tracker.where()["run_id"] is None and "mlflow" not in sys.modules
 """
@@ -243,7 +260,3 @@ assert tracker.where()["run_id"] is None and "mlflow" not in sys.modules
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(CsoptError, match=message):
         prepare(TrackingSpec(**settings))
-
-
-def test_this_mlflow_has_the_tables_that_are_written_directly(local):
-    assert isinstance(open_store(Address(local.uri), lambda upload: None), SqliteStore)

@@ -8,7 +8,6 @@ from mlflow_server import free_port, listening
 
 import csopt
 from csopt._cli import main
-from csopt._tracking import serve
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -85,17 +84,17 @@ def test_each_question_takes_a_click_or_two(page, tmp_path, monkeypatch):
         assert server.wait() == 0
 
 
-def test_a_server_needs_only_its_link():
-    links = []
-    serve("https://me:hunter2@tracking.example/mlflow/", ready=links.append)
-    assert links == ["https://tracking.example/mlflow/#/experiments?workflowType=machine_learning"]
+def test_a_server_needs_only_its_link(capsys):
+    assert main(["ui", "--uri", "https://me:hunter2@127.0.0.1:1/mlflow/"]) == 0
+    link = "https://127.0.0.1:1/mlflow/#/experiments?workflowType=machine_learning"
+    assert capsys.readouterr().out.split() == [link]
 
 
-def test_a_missing_store_or_a_taken_port_is_explained(tmp_path):
+def test_a_missing_store_or_a_taken_port_is_explained(tmp_path, capsys):
     store = tmp_path / "mlflow.db"
-    with pytest.raises(csopt.CsoptError, match="no runs in"):
-        serve(str(store))
+    assert main(["ui", "--uri", str(store)]) == 2
+    assert "no runs in" in capsys.readouterr().err
     store.touch()
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(csopt.CsoptError) as error:
-        serve(str(store), taken.getsockname()[1])
-    assert "choose another port with --port" in str(error.value)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert main(["ui", "--uri", str(store), "--port", str(taken.getsockname()[1])]) == 2
+    assert "choose another port with --port" in " ".join(capsys.readouterr().err.split())

@@ -1,0 +1,104 @@
+"""From settings to a tracker. With tracking off, MLflow is not even imported."""
+
+import getpass
+import os
+import platform
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from csopt._base import VERSION, CsoptError, Scale, TrackingSpec, choices_hint
+from csopt._tracking import internals, library
+from csopt._tracking.address import Address
+from csopt._tracking.courier import Courier
+from csopt._tracking.entries import Heading, as_text, config_params, texts
+from csopt._tracking.tracker import Tracker
+
+_MODEL_SETTINGS = ("all", "improving", "best", "none")
+_VERSIONED = ("mlflow", "numpy", "optuna", "pandas", "scikit-learn", "xgboost", "xgboost-cpu")
+
+
+def prepare(spec: TrackingSpec) -> None:
+    """Check the settings and pay the seconds that MLflow takes to start, before the search."""
+    if spec.models not in _MODEL_SETTINGS:
+        hint = choices_hint(spec.models, _MODEL_SETTINGS)
+        raise CsoptError(f"tracking.models cannot be {spec.models!r}. {hint}")
+    if not spec.enabled:
+        return
+    if not str(spec.experiment or "").strip():
+        raise CsoptError("tracking.experiment is empty. Give it a name, such as csopt.")
+    address = Address.of(spec.uri or _users_store())
+    library.load("csopt._tracking.session")
+    if address.file:
+        from csopt._tracking.store import Store
+
+        # A fault is reported when the tracker meets it again.
+        courier = Courier(lambda pulse: Store(address, pulse))
+        courier.wait(lambda store: None, check=lambda: None)
+        courier.stop()
+
+
+def open_tracker(
+    spec: TrackingSpec,
+    *,
+    study_id: str,
+    name: str,
+    params: Mapping[str, Any],
+    tags: Mapping[str, Any],
+    warn: Callable[[str], None],
+    scale: Scale = Scale(),  # noqa: B008 - it is frozen
+    nest_under_active_run: bool = False,
+) -> Tracker:
+    """Find or start the parent run of a study. `params` may be nested, as a config is."""
+    prepare(spec)
+    if not spec.enabled:
+        return Tracker()
+    import mlflow
+
+    from csopt._tracking.session import Session
+
+    theirs = _users_store()
+    address = Address.of(spec.uri or theirs)
+    # The IDs of the user's run and experiment mean something else in another store.
+    same_store = not (theirs and spec.uri) or address == Address.of(theirs)
+    host = mlflow.active_run() if nest_under_active_run and same_store else None
+    experiment, experiment_id = str(spec.experiment), None
+    if experiment == TrackingSpec.experiment:
+        experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment
+        experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID") if same_store else None
+    user = "unknown"
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        user = getpass.getuser()
+    heading = Heading(
+        experiment=experiment,
+        experiment_id=host.info.experiment_id if host else experiment_id,
+        study_id=study_id,
+        name=as_text(name)[:250],
+        params=texts({"dataset": tags.get("csopt.dataset", name)}) | config_params(params),
+        tags=texts(_versions() | dict(tags)),
+        user=user,
+        scale=scale,
+        models=spec.models,
+        host_run_id=host.info.run_id if host else None,
+    )
+    return Session(address, heading, warn)
+
+
+def _users_store() -> str | None:
+    """Where the user's own MLflow calls go, if they have chosen a store, an experiment or a run."""
+    mlflow = sys.modules.get("mlflow")
+    chose = mlflow and (
+        mlflow.is_tracking_uri_set() or mlflow.active_run() or internals.experiment_set_in_python()
+    )
+    uri = mlflow.get_tracking_uri() if mlflow and chose else ""
+    return uri if ":" in uri or uri == "databricks" else None
+
+
+def _versions() -> dict[str, str]:
+    versions = {"csopt": VERSION, "python": platform.python_version()}
+    for package in _VERSIONED:
+        with suppress(PackageNotFoundError):
+            versions[package.removesuffix("-cpu")] = version(package)
+    return {f"csopt.version.{package}": number for package, number in versions.items()}
