@@ -17,6 +17,7 @@ MODEL_TAG = "csopt.model"
 REASON_TAG = "csopt.reason"
 PARENT_TAG = "mlflow.parentRunId"
 SEARCH_KEY = "search"
+TRIAL_MODEL = "model.csopt"
 
 _MAX_KEY, _MAX_TEXT, _MAX_CURVE = 250, 6000, 100
 

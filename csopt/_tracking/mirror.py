@@ -85,14 +85,18 @@ class Mirror:
             self.store.set_status(parent.run_id, "RUNNING")
             self._runs[SEARCH_KEY] = replace(parent, ended=False)
 
-    def put(self, entries: Iterable[entries.Entry]) -> None:
+    def put(self, wanted: Iterable[entries.Entry]) -> None:
         """Create or complete each run. A parent comes before its children."""
-        for entry in entries:
+        for entry in wanted:
+            if entry.model and not entry.model.exists():
+                entry = replace(entry, model=None)
             nested = entry.parent_key != SEARCH_KEY
             parent_id = self._runs[entry.parent_key].run_id if nested else self.run_id
             run = self._runs.get(entry.key)
             if run is None:
                 tags = self._identity(entry.key) | entry.tags | {PARENT_TAG: parent_id}
+                if entry.model:  # Tagging it later would take another transaction.
+                    tags[entries.MODEL_TAG] = entries.TRIAL_MODEL
                 run = self.store.start(self.experiment, entry.name, entry.start, tags)
             run = self.store.complete(run, entry)
             if run.parent_id != parent_id:

@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 
 from csopt._tracking import database, entries, internals, library
 from csopt._tracking.address import Address
-from csopt._tracking.entries import KEY_TAG, MODEL_TAG, PARENT_TAG, STUDY_TAG
+from csopt._tracking.entries import KEY_TAG, MODEL_TAG, PARENT_TAG, STUDY_TAG, TRIAL_MODEL
 
 TRIAL_MODELS = "the trials' models"
 _FIRST_ANSWER_SECONDS, _SHORTEST_LIMIT = 20.0, 500
@@ -84,19 +84,20 @@ class Store:
         return _stored(run)
 
     def complete(self, run: Stored, entry: entries.Entry) -> Stored:
-        """Write whatever `run` lacks of `entry`."""
-        tags = {}
-        if entry.model and not run.has_model and entry.model.exists():
+        """Write whatever `run` lacks of `entry`. Its model tag is a promise until it has ended."""
+        has_model = run.ended and run.has_model
+        if entry.model and not has_model:
             with tempfile.TemporaryDirectory() as folder:
-                copy = shutil.copyfile(entry.model, Path(folder, "model.csopt"))
-                if self.upload(TRIAL_MODELS, run.run_id, copy):
-                    tags[MODEL_TAG] = copy.name
-        if run.ended:
-            self.log(run.run_id, tags=tags)
-        else:
-            self.log(run.run_id, entry.points, entry.params, tags)
+                copy = shutil.copyfile(entry.model, Path(folder, TRIAL_MODEL))
+                has_model = self.upload(TRIAL_MODELS, run.run_id, copy)
+        if has_model and not run.has_model:
+            self.log(run.run_id, tags={MODEL_TAG: TRIAL_MODEL})
+        elif run.has_model and not has_model:
+            self.client().delete_tag(run.run_id, MODEL_TAG)
+        if not run.ended:
+            self.log(run.run_id, entry.points, entry.params)
             self.set_status(run.run_id, entry.status, entry.end)
-        return replace(run, ended=True, has_model=run.has_model or bool(tags))
+        return replace(run, ended=True, has_model=has_model)
 
     def log(
         self,
