@@ -48,6 +48,12 @@ class IdleJob:
     def identity(self):
         return {}
 
+    def searched(self):
+        return {}
+
+    def adopt(self, searched):
+        return []
+
     def propose(self, suggest, slot, history):
         params = {name: suggest(name, Float(0.0, 1.0)) for name in PARAMS}
         return Proposal(Candidate("linear", "bregman", params))
