@@ -44,6 +44,17 @@ class Encoder:
     """Which numeric columns had gaps."""
     texts: list[dict[str, Any]]
 
+    @property
+    def sources(self) -> list[tuple[int, ...]] | None:
+        """For each encoded column, the positions of the input columns that it is made from.
+
+        None if the columns are passed on one for one, as raw or sparse ones are.
+        """
+        made = [*self.numbers, *self.numbers[self.gappy]]
+        for text in self.texts:
+            made += [text["column"]] * (len(text["frequent"]) + text["rates"].shape[1])
+        return [(int(at),) for at in made] or None
+
     @classmethod
     def fit_transform(
         cls, style: str, features: Any, rows: Array, labels: Array, weights: Array | None = None
