@@ -19,7 +19,7 @@ def test_statistics_come_from_the_fitted_rows_alone(style):
     encoder, matrix = Encoder.fit_transform(style, FRAME, FIRST_FOUR, LABELS)
     assert (matrix[:, 0].mean(), matrix[:, 0].std()) == pytest.approx((0, 1), abs=1e-6)
     assert matrix[:, 1].tolist() == [0, 0, 1, 0]
-    later = Encoder.from_state(encoder.state()).transform(FRAME)
+    later = Encoder.from_state(encoder.to_state()).transform(FRAME)
     np.testing.assert_array_equal(later[:4], matrix)
     assert np.isfinite(later).all()
     assert not later[4, 2:].any()
@@ -53,3 +53,10 @@ def test_sparse_rows_stay_sparse_and_unchanged():
     _, matrix = Encoder.fit_transform("scaled", features, np.arange(3), np.array([0, 1, 0]))
     assert matrix.toarray().tolist() == [[0, 0.5], [-1, 0], [0.5, 1]]
     assert features.max() == 8
+
+
+def test_each_encoded_column_names_its_input_column():
+    frame = pd.DataFrame({"kind": pd.Categorical([*"abab"]), "x": [1.0, np.nan, 2.0, 3.0]})
+    encoder, matrix = Encoder.fit_transform("scaled", frame, FIRST_FOUR, LABELS)
+    assert encoder.sources == [(1,), (1,), (0,), (0,)]
+    assert matrix.shape[1] == 4
