@@ -14,7 +14,7 @@ _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "search.n_trials": (lambda count: count >= 1, "at least 1"),
     "search.timeout": (lambda seconds: seconds > 0, "a number of seconds above 0"),
     "search.n_jobs": (lambda count: count >= 1 or count == -1, "at least 1, or -1 for every core"),
-    "search.folds": (lambda count: count >= 2, "at least 2"),
+    "search.folds": (lambda count: count >= 1, "at least 1"),
     "search.repeats": (lambda count: count >= 1, "at least 1"),
     "seed": (lambda seed: 0 <= seed < 2**32, "from 0 to 4294967295"),
 }

@@ -9,9 +9,7 @@ from typing import Any
 
 from csopt._base import (
     GROUPS,
-    CostsSpec,
     CsoptError,
-    DecideSpec,
     RunSpec,
     component,
     installed,
@@ -21,6 +19,11 @@ from csopt._cli import exits
 from csopt._cli.overrides import Override, tree_of
 from csopt._cli.schema import build, unknown_key
 from csopt._cli.terminal import Terminal
+
+_READING_KEYS = [
+    f"dataset.{key}"
+    for key in ("header", "skip_rows", "separator", "encoding", "sheet", "decimal", "day_first")
+]
 
 
 def run(options: Namespace) -> int:
@@ -42,23 +45,23 @@ def run(options: Namespace) -> int:
 
 
 def predict(options: Namespace) -> int:
-    folder, path, costs, decide = _scoring_arguments(options)
+    folder, path, settings = _scoring_arguments(options)
     output = None if options.output in (None, "-") else Path(options.output).expanduser()
     if output and output.exists() and path.exists() and output.samefile(path):
         raise CsoptError(f"-o {output} would overwrite the input. Choose another name.")
     from csopt._scoring import predict
 
     terminal = Terminal(sys.stderr)
-    for message in predict(folder, path, output, costs=costs, decide=decide, id_column=options.id):
+    for message in predict(folder, path, output, ids=options.id, **settings):
         terminal.say(message)
     return exits.DONE
 
 
 def evaluate(options: Namespace) -> int:
-    folder, path, costs, decide = _scoring_arguments(options)
+    folder, path, settings = _scoring_arguments(options)
     from csopt._scoring import evaluate
 
-    evidence = evaluate(folder, path, costs=costs, decide=decide)
+    evidence = evaluate(folder, path, **settings)
     if options.output:
         write_text(Path(options.output), json.dumps(evidence, indent=2, ensure_ascii=False) + "\n")
     terminal = Terminal()
@@ -123,7 +126,7 @@ def plugins(_: Namespace) -> int:
     return exits.DONE
 
 
-def _scoring_arguments(options: Namespace) -> tuple[Path, Path, CostsSpec, DecideSpec]:
+def _scoring_arguments(options: Namespace) -> tuple[Path, Path, dict[str, Any]]:
     """A run, a file, and the settings that can change without retraining."""
     paths, overrides = [], []
     for word in options.words:
@@ -141,10 +144,10 @@ def _scoring_arguments(options: Namespace) -> tuple[Path, Path, CostsSpec, Decid
         section = override.key.partition(".")[0]
         if not hasattr(RunSpec(), section):
             raise unknown_key(override.key)
-        if section not in ("costs", "decide"):
+        if section not in ("costs", "decide") and override.key not in _READING_KEYS:
             raise CsoptError(
-                f"csopt {options.command} takes only costs.* and decide.*, not {override.key}. "
-                "The file is read as in training, and -o names the output."
+                f"csopt {options.command} takes only costs.*, decide.* and "
+                f"{', '.join(_READING_KEYS)}, not {override.key}. -o names the output."
             )
     spec = build(RunSpec, tree)
-    return paths[0], paths[1], spec.costs, spec.decide
+    return paths[0], paths[1], {"costs": spec.costs, "decide": spec.decide, "dataset": spec.dataset}

@@ -1,6 +1,7 @@
 """From config groups and overrides to the typed spec of one run."""
 
 import copy
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ class Invocation:
 
     @property
     def config_text(self) -> str:
-        tree = _without_passwords(settings_of(self.spec))
+        tree = _as_saved(settings_of(self.spec))
         return yaml.safe_dump(tree, allow_unicode=True, sort_keys=False)
 
 
@@ -225,9 +226,10 @@ def _quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def _without_passwords(value: Any) -> Any:
+def _as_saved(value: Any) -> Any:
+    """Without passwords, and with ${ escaped so that it is still text when it is read again."""
     if isinstance(value, dict):
-        return {key: _without_passwords(item) for key, item in value.items()}
+        return {key: _as_saved(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_passwords(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+        return [_as_saved(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", redact(value)) if isinstance(value, str) else value

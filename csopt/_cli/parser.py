@@ -98,7 +98,13 @@ def _command_parser(command: str) -> _Parser:
         add("--cfg", action="store_true", help="print the config and run nothing")
     elif command == "predict":
         add("-o", "--output", metavar="FILE", help="CSV or Parquet; standard output by default")
-        add("--id", metavar="COLUMN", help="copy this column to the output")
+        add(
+            "--id",
+            action="append",
+            default=[],
+            metavar="COLUMN",
+            help="copy a column to the output",
+        )
     elif command == "evaluate":
         add("-o", "--output", metavar="FILE", help="also write the scores as JSON")
     elif command == "report":

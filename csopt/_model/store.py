@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from csopt._base import VERSION, CsoptError, replacing
+from csopt._base import VERSION, CsoptError, limits, replacing
 from csopt.protocols import Array
 
 MODEL_FORMAT = 2
@@ -45,10 +45,10 @@ def read_state(path: Path) -> tuple[dict[str, Any], int]:
     """The state, and the version of its format."""
     try:
         with zipfile.ZipFile(path) as archive:
-            _check_size(sum(member.file_size for member in archive.infolist()))
+            limits.check_unpacked(path, sum(member.file_size for member in archive.infolist()))
             header = json.loads(archive.read(_HEADER))
             _check_version(path, header)
-            _check_size(header["array_bytes"])
+            _check_size(header["array_bytes"], path.stat().st_size)
             buffer = pa.Codec("zstd").decompress(archive.read(_ARRAYS), header["array_bytes"])
         arrays = [_view(buffer, **entry) for entry in header["arrays"]]
         return dict(_unpack(header["state"], arrays)), header["format_version"]
@@ -133,6 +133,8 @@ def _check_version(path: Path, header: Mapping[str, Any]) -> None:
         )
 
 
-def _check_size(n_bytes: int) -> None:
-    if not 0 <= n_bytes <= _MOST_BYTES:
-        raise ValueError(f"it claims {n_bytes:,} bytes, and the limit is {_MOST_BYTES:,}")
+def _check_size(n_bytes: int, packed: int) -> None:
+    # The weights of a wide sparse model are mostly zeros, and shrink a great deal.
+    limit = min(max(2**30, limits.MOST_EXPANSION * packed), _MOST_BYTES)
+    if not 0 <= n_bytes <= limit:
+        raise ValueError(f"it claims {n_bytes:,} bytes, and the limit is {limit:,}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CostsSpec, DecideSpec, Notes
+from csopt._base import CostsSpec, DatasetSpec, DecideSpec, Notes
 from csopt._evidence import judge
 from csopt._loading import read_labelled
 from csopt._model import DecisionModel, Groups, load, repriced
@@ -20,15 +20,17 @@ def evaluate(
     *,
     costs: CostsSpec | None = None,
     decide: DecideSpec | None = None,
+    dataset: DatasetSpec | None = None,
 ) -> dict[str, Any]:
     """`test`, `baselines`, `verdict` and `costs` as in a run's result, and `notes`."""
     model = load(run_dir)
     notes = Notes()
     changed = repriced(model, costs, notes)
     table = changed or model.pricing
-    data = read_labelled(Path(path), model.schema, model.target, table, notes)
+    schema = model.schema.with_day_first(dataset.day_first if dataset else None)
+    data = read_labelled(Path(path), schema, model.target, table, notes, dataset)
     per = model.limits.overlaid(decide or DecideSpec()).per
-    groups = None if per is None else _groups_of_labelled_rows(model, Path(path), per)
+    groups = None if per is None else _groups_of_labelled_rows(model, Path(path), dataset, per)
     evidence, _ = judge(model, data, 0, groups, table=changed, decide=decide, rows="rows")
     doubts = table.doubts(data.costs) if changed else []
     return evidence | {
@@ -37,9 +39,11 @@ def evaluate(
     }
 
 
-def _groups_of_labelled_rows(model: DecisionModel, path: Path, per: Any) -> Array:
+def _groups_of_labelled_rows(
+    model: DecisionModel, path: Path, dataset: DatasetSpec | None, per: Any
+) -> Array:
     grouping, parts = Groups(model.schema), []
-    for rows in read_chunks(path, model.schema, Notes()):
+    for rows in read_chunks(path, model.schema, Notes(), dataset, every_row=False):
         groups = grouping.read(rows, per, rows.shape[0])
         labels = model.target.read(model.schema.cells(rows, model.target.name), Notes())
         parts.append(groups[labels != UNLABELLED])

@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
@@ -11,14 +11,14 @@ from typing import IO, Any
 
 import pandas as pd
 
-from csopt._base import CostsSpec, CsoptError, DecideSpec, Notes, cannot_write
+from csopt._base import CostsSpec, CsoptError, DatasetSpec, DecideSpec, Notes, cannot_write
 from csopt._costs import Costs
 from csopt._decide import Batch, Policy
 from csopt._io import write_table
 from csopt._model import DecisionModel, Groups, decided_frame, load, policy_for, repriced
 from csopt._table import read_chunks
 
-_Chunk = tuple[Batch, pd.Series | None]
+_Chunk = tuple[Batch, list[pd.Series]]
 
 
 def predict(
@@ -28,7 +28,8 @@ def predict(
     *,
     costs: CostsSpec | None = None,
     decide: DecideSpec | None = None,
-    id_column: str | None = None,
+    dataset: DatasetSpec | None = None,
+    ids: Sequence[str] = (),
 ) -> list[str]:
     """Write one row for each row of `path`, and return what the user should be told."""
     model = load(run_dir)
@@ -38,7 +39,7 @@ def predict(
     notes = Notes()
     table = repriced(model, costs, notes) or model.pricing
     spec = model.limits.overlaid(decide or DecideSpec())
-    chunks = _scored(model, path, table, spec.per, id_column, notes)
+    chunks = _scored(model, path, dataset or DatasetSpec(), table, spec.per, ids, notes)
     first = next(chunks)
     with ExitStack() as stack:
         replay = _Replay(chain([first], chunks), stack)
@@ -91,25 +92,28 @@ class _Replay:
 
 
 def _scored(
-    model: DecisionModel, path: Path, table: Costs, per: Any, id_column: Any, notes: Notes
+    model: DecisionModel,
+    path: Path,
+    dataset: DatasetSpec,
+    table: Costs,
+    per: Any,
+    ids: Sequence[str],
+    notes: Notes,
 ) -> Iterator[_Chunk]:
-    schema = model.schema
+    schema = model.schema.with_day_first(dataset.day_first)
     grouping, start = Groups(schema), 0
-    for rows in read_chunks(path, schema, notes=notes):
-        ids = None if id_column is None else schema.cells(rows, id_column)
+    for rows in read_chunks(path, schema, notes, dataset):
         proba = model.predictor.proba(schema.apply(rows, notes))
         groups = grouping.read(rows, per, len(proba))
-        yield (
-            Batch(proba, table.bind(len(proba), partial(schema.numbers, rows)), groups, start),
-            ids,
-        )
+        costs = table.bind(len(proba), partial(schema.numbers, rows))
+        yield Batch(proba, costs, groups, start), [schema.cells(rows, name) for name in ids]
         start += len(proba)
 
 
-def _rows(policy: Policy, batch: Batch, ids: pd.Series | None) -> pd.DataFrame:
+def _rows(policy: Policy, batch: Batch, ids: list[pd.Series]) -> pd.DataFrame:
     rows = decided_frame(policy.decide(batch), policy.table)
-    if ids is not None:
-        if ids.name in rows:
-            raise CsoptError(f"The id column {ids.name!r} has the name of a result; rename it.")
-        rows.insert(0, str(ids.name), ids.array)
+    for at, (name, cells) in enumerate({str(cells.name): cells for cells in ids}.items()):
+        if name in rows:
+            raise CsoptError(f"The id column {name!r} has the name of a result; rename it.")
+        rows.insert(at, name, cells.array)
     return rows

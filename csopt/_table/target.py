@@ -14,7 +14,6 @@ import pandas as pd
 from csopt._base import CsoptError, Notes, choices_hint, limits, listing
 from csopt._io import as_text, distinct, first_row, tidy, usual_spellings, value_key, value_keys
 from csopt._math import Label, sorted_labels
-from csopt._table.frames import column_of
 from csopt.protocols import Array
 
 UNLABELLED = -1
@@ -66,17 +65,6 @@ class Target:
         keys = _label_keys([as_text(known) for known in self.classes], self.case_sensitive)
         key = _find_key(label, keys, self.case_sensitive)
         return None if key is None else keys.index(key)
-
-    def numbers(self, frame: Any) -> Array:
-        """The class of each row of a frame that has the label column, without gaps."""
-        cells = column_of(frame, self.name)
-        labels = self.read(cells, Notes())
-        if (unlabelled := labels == UNLABELLED).any():
-            raise CsoptError(
-                f"Column {self.name!r} needs a label in every row, but "
-                f"{first_row(cells, unlabelled)}. Fill in or remove those rows."
-            )
-        return labels
 
     def read(self, cells: pd.Series, notes: Notes) -> Array:
         """The class of each cell, or UNLABELLED."""

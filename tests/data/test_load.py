@@ -8,6 +8,7 @@ import pytest
 from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
+from csopt._base import Notes
 from csopt._table import Target
 
 
@@ -57,7 +58,7 @@ def test_the_positive_labels_make_one_side(tmp_path, labels, given, classes, pos
     assert (result.target.classes, result.target.positive) == (classes, positive)
     assert result.data.labels.tolist() == numbers
     stored = Target.from_json(json.loads(json.dumps(result.target.to_json())))
-    assert stored.numbers(pd.DataFrame({"Status": labels})).tolist() == numbers
+    assert stored.read(pd.Series(labels), Notes()).tolist() == numbers
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Files that are easy to misread, from training to the decisions that come out."""
 
 import io
+import json
 import os
 import stat
 import threading
@@ -75,6 +76,30 @@ HEADER, ROW = "job,age,hired\n", "nurse,22,2023-02-01\n"
 )
 def test_each_data_row_gets_a_decision(staff, predict, content, n_rows):
     assert len(predict(staff, content)[0]) == n_rows
+
+
+def test_each_id_column_is_copied(staff, predict):
+    table, _ = predict(staff, HEADER + ROW, "--id", "age", "--id", "job")
+    assert table.iloc[0, :2].to_dict() == {"age": 22, "job": "nurse"}
+
+
+def test_predict_and_evaluate_take_the_keys_that_their_messages_name(staff, predict, tmp_path):
+    clean = "job,age,hired,status\nchef de café,22.125,2023-03-04,bad\nnurse,60,2024-02-01,good\n"
+    odd = (
+        "a:b:c:d\njob:age:hired:status\nchef de café:22,125:3/4/2023:bad\nnurse:60:2/1/2024:good\n"
+    )
+    files = saved(tmp_path, clean), saved(tmp_path, odd.encode("mac_roman"), "odd.txt")
+    keys = ["separator=:", "skip_rows=1", "header=true", "encoding=mac_roman", "decimal=comma"]
+    keys = [f"dataset.{key}" for key in keys]
+    assert "set dataset.day_first" in predict(staff, files[1], *keys)[1]
+    keys.append("dataset.day_first=false")
+    pd.testing.assert_frame_equal(predict(staff, files[1], *keys)[0], predict(staff, files[0])[0])
+    scores = []
+    for words in ([files[0]], [files[1], *keys]):
+        output = tmp_path / "scores.json"
+        assert main(["evaluate", *map(str, [staff / "run", *words, "-o", output])]) == 0
+        scores.append(json.loads(output.read_text())["test"])
+    assert scores[0] == scores[1]
 
 
 def test_an_empty_line_is_a_row_of_a_single_column(tmp_path, predict):

@@ -1,5 +1,8 @@
 """A small file that stands for a vast table is refused before it is spread out."""
 
+import json
+import zipfile
+
 import numpy as np
 import openpyxl
 import pyarrow as pa
@@ -41,3 +44,12 @@ def short_rows(folder):
 def test_it_is_refused_with_its_size(tmp_path, make):
     with pytest.raises(csopt.CsoptError, match=r"(unpacks to|spreads over) at least [\d,]{10}"):
         csopt.run([f"dataset.path={make(tmp_path)}", f"output={tmp_path / 'run'}", "tracking=off"])
+
+
+@pytest.mark.parametrize(("padding", "array_bytes"), [(40 * 2**20, 0), (0, 2**32)])
+def test_a_small_model_file_cannot_claim_gigabytes(tmp_path, padding, array_bytes):
+    header = json.dumps({"format_version": 1, "array_bytes": array_bytes}) + " " * padding
+    with zipfile.ZipFile(tmp_path / "model.csopt", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("state.json", header)
+    with pytest.raises(csopt.CsoptError, match="the limit is"):
+        csopt.load(tmp_path / "model.csopt")

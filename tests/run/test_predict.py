@@ -69,7 +69,7 @@ def test_a_streamed_file_gets_the_decisions_of_the_whole_table(run, new, costs, 
 def test_ids_are_carried_through_as_written_and_new_costs_are_repeated(run, new):
     X, path = new
     output = path.with_name("decisions.csv")
-    told = predict(run, path, output, costs=CostsSpec(fn=20), id_column="ID")
+    told = predict(run, path, output, costs=CostsSpec(fn=20), ids=["ID"])
     written = pd.read_csv(output, dtype=str)
     assert list(written) == ["id", "decision", "expected_cost", "p_bad", "p_good"]
     assert list(written["id"]) == list(X["id"])
