@@ -1,10 +1,12 @@
 """A small table of loans, and ways to save and load it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 
 from csopt._base import CostsSpec, DatasetSpec, RunSpec, TaskSpec
-from csopt._loading import load_data
+from csopt._loading import RunData
 
 
 def loans(n_rows=40):
@@ -32,8 +34,18 @@ def saved(folder, content, name="rows.csv"):
 
 
 def loaded(path, costs=None, task="cost", **keys):
-    dataset = DatasetSpec(path=str(path), **keys)
-    return load_data(RunSpec(dataset, CostsSpec(**costs or {}), TaskSpec(task)))
+    """What a run would learn from, without the search. No rows are set aside unless asked."""
+    dataset = DatasetSpec(path=str(path), **{"test_size": 0} | keys)
+    run = RunData.of(RunSpec(dataset, CostsSpec(**costs or {}), TaskSpec(task)))
+    return SimpleNamespace(
+        data=run.train.rows,
+        test=run.test,
+        schema=run.train.schema,
+        target=run.train.target,
+        table=run.train.costs,
+        notes=list(run.notes),
+        fingerprint=run.description["fingerprint"],
+    )
 
 
 def said(notes, kind=None):
