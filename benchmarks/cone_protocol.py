@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from csopt._cone import Errors, search_t
-from csopt._cone.fmeasure import LenientFMeasure
+from csopt._cone import Errors, FMeasure, search_t
 from csopt._features import Encoder
 from csopt._learners.linear import Linear
 from csopt._learners.svm import Svm
@@ -39,6 +38,17 @@ SETTINGS = {
 LARGE = ("Adult", "IJCNN", "Letter")
 # On the large tasks the penalty hardly matters, and the full grids are slow.
 FEW_SETTINGS = {"svm": SETTINGS["svm"][::3], "bregman": [{"l2": 0.1, "R": 8.0}]}
+
+
+class LenientFMeasure(FMeasure):
+    """The micro-F of Bascol et al. (2019): only a background row can be a false positive.
+
+    It is higher than scikit-learn's.
+    """
+
+    def _mistakes(self, labels, decisions):
+        wrong = labels != decisions
+        return wrong & (labels != self.background), wrong & (labels == self.background)
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,24 @@
 """The cost metric that goes with a booster objective."""
 
-from __future__ import annotations
-
 import math
 import weakref
 import zlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from csopt._base import CsoptError
 from csopt._boosters.prices import Prices
-from csopt._boosters.training import Call
+from csopt._boosters.training import Call, Library
 from csopt._learners import probabilities
 from csopt._math import cheapest, paid
 from csopt.protocols import Array
-
-if TYPE_CHECKING:
-    from csopt._boosters.objective import Objective
 
 
 class CostMetric:
     """The mean cost of the cheapest decisions, as a booster's evaluation metric."""
 
-    def __init__(self, objective: Objective, prices: list[Prices]) -> None:
+    def __init__(self, objective: Library, prices: list[Prices]) -> None:
         self._objective, self._given = objective, prices
         lengths = [len(each.values) if each.per_row else None for each in prices]
         if len(set(lengths)) < len(lengths):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import warnings
 import weakref
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ import numpy as np
 from csopt._base import CsoptError, CsoptWarning, component
 from csopt._boosters.metric import CostMetric
 from csopt._boosters.prices import Prices
-from csopt._boosters.training import Call, Recipe, Training
+from csopt._boosters.training import Call, Library, Recipe, Training
 from csopt._learners import count, probabilities
 from csopt._math import Bregman, Label, cheapest, class_priors
 from csopt.protocols import Array, Loss
@@ -27,7 +27,7 @@ _UNTUNED = Recipe(Bregman(2.0, 0.0, 0.0), ramp=0, anchor=0.5, damping=1.15)
 _UNTUNED_PER_ROW = replace(_UNTUNED, damping=1.5)
 
 
-class Objective(ABC):
+class Objective(Library):
     """A loss that a booster can call, and the calls that turn its margins into decisions."""
 
     _how_to_match_rows: ClassVar[str]
@@ -100,20 +100,8 @@ class Objective(ABC):
     def _margins(self, model: Any, X: Any) -> Any: ...
 
     @abstractmethod
-    def _row_numbers(self, data: Any) -> Array | None:
-        """Which of the objective's rows `data` holds, if it says."""
-
-    @abstractmethod
     def _softmax_damping(self) -> float:
         """The factor on the Hessian of the library's own softmax objective."""
-
-    @abstractmethod
-    def _report(self, name: str, value: float, *, native: bool) -> Any:
-        """A metric's result in the form that the library expects."""
-
-    def _total(self, values: Array) -> Array:
-        """The sum over all the workers of a training."""
-        return values
 
     def _priors(self, y: Any, sample_weight: Any) -> Array:
         labels = self._prices.numbers(y)
@@ -143,20 +131,6 @@ class Objective(ABC):
                 training=Training(self._recipe, labels, costs, weights, self._total),
             )
         return memory["training"]
-
-    def _shaped(self, margins: Array, n_rows: int) -> Array:
-        n_classes = len(self._prices.classes)
-        if margins.shape == (n_rows, 1):
-            margins = margins[:, 0]
-        if not n_rows and n_classes > 2:
-            return np.empty((0, n_classes))
-        if margins.shape != (n_rows, n_classes) and (margins.shape, n_classes) != ((n_rows,), 2):
-            raise CsoptError(
-                f"The costs are for {n_classes} classes, but the margins of {n_rows:,} rows have "
-                f"shape {margins.shape}. Train with the objective's params(), which set num_class, "
-                "and with one row of costs for each class."
-            )
-        return margins
 
 
 def _loss(R: float | None, loss: Loss | str | None) -> Loss:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from csopt._base import CsoptError
+from csopt._boosters.prices import Prices
 from csopt._learners import Derivatives
-from csopt._math import costs_of_rows, regrets
+from csopt._math import loss_scale
 from csopt.protocols import Array, Loss
-
-Total: TypeAlias = Callable[[Array], Array]
-"""Adds an array up over all the workers of a training, or returns it if there is only one."""
-
-_BLOCK_ROWS = 16_384
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,38 @@ class Call:
         return cls(np.asarray(margins), np.asarray(labels), weights, data)
 
 
+class Library(ABC):
+    """How a boosting library holds rows and margins, which objective and metric both go by."""
+
+    _prices: Prices
+
+    @abstractmethod
+    def _row_numbers(self, data: Any) -> Array | None:
+        """Which of the objective's rows `data` holds, if it says."""
+
+    @abstractmethod
+    def _report(self, name: str, value: float, *, native: bool) -> Any:
+        """A metric's result in the form that the library expects."""
+
+    def _total(self, values: Array) -> Array:
+        """The sum over all the workers of a training."""
+        return values
+
+    def _shaped(self, margins: Array, n_rows: int) -> Array:
+        n_classes = len(self._prices.classes)
+        if margins.shape == (n_rows, 1):
+            margins = margins[:, 0]
+        if not n_rows and n_classes > 2:
+            return np.empty((0, n_classes))
+        if margins.shape != (n_rows, n_classes) and (margins.shape, n_classes) != ((n_rows,), 2):
+            raise CsoptError(
+                f"The costs are for {n_classes} classes, but the margins of {n_rows:,} rows have "
+                f"shape {margins.shape}. Train with the objective's params(), which set num_class, "
+                "and with one row of costs for each class."
+            )
+        return margins
+
+
 @dataclass(frozen=True)
 class Recipe:
     """The loss, the rounds over which it goes through its stages, and `Derivatives`' options."""
@@ -55,7 +85,12 @@ class Training:
     """
 
     def __init__(
-        self, recipe: Recipe, labels: Array, costs: Array, weights: Array | None, total: Total
+        self,
+        recipe: Recipe,
+        labels: Array,
+        costs: Array,
+        weights: Array | None,
+        total: Callable[[Array], Array],
     ) -> None:
         self._recipe, self._total = recipe, total
         self._labels, self._costs, self._weights = labels, np.asfortranarray(costs), weights
@@ -81,38 +116,13 @@ class Training:
                 self._labels,
                 self._costs,
                 self._weights,
-                scale=self._scale(loss),
+                scale=loss_scale(loss, self._labels, self._costs, self._weights, self._total),
                 anchor=recipe.anchor,
                 damping=recipe.damping * damping,
                 n_rows=self._n_rows,
                 log_odds=margins.ndim == 1,
             )
         return self._derivatives(margins)
-
-    def _scale(self, loss: Loss) -> float:
-        """`link.loss_scale` from sums, so that it does not depend on how rows are shared out."""
-        if not loss.uses_costs:
-            return 1.0
-        labels, costs, n_classes = self._labels, self._costs, self._costs.shape[-2]
-        weights = np.ones(len(labels)) if self._weights is None else self._weights.astype(float)
-        by_class = np.bincount(labels, weights, minlength=n_classes).astype(float)
-        totals = self._total(by_class)
-        if not totals.sum() > 0:
-            return 1.0
-        priors = np.maximum(totals / totals.sum(), 1e-9)
-        if costs.ndim == 2:
-            labels, weights = np.arange(n_classes), by_class
-        sums = np.zeros(2)
-        for start in range(0, len(labels), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
-            own = costs_of_rows(costs, rows)
-            proba = np.tile(priors[:, None], len(labels[rows])).T
-            sums[0] += weights[rows] @ loss.value(proba, labels[rows], own)
-            sums[1] += (weights[rows] * regrets(own).max(axis=(-2, -1))).sum()
-        at_priors, regret = self._total(sums) / totals.sum()
-        # Where one decision is always right the loss at the priors is nil.
-        at_priors = max(at_priors, 1e-4 * regret)
-        return float(-priors @ np.log(priors) / at_priors) if at_priors > 0 else 1.0
 
 
 def _vary(margins: Array) -> bool:

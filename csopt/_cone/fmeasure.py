@@ -135,17 +135,6 @@ class FMeasure:
         return wrong & (labels != self.background), wrong & (decisions != self.background)
 
 
-class LenientFMeasure(FMeasure):
-    """The micro-F of Bascol et al. (2019): only a background row can be a false positive.
-
-    It is higher than scikit-learn's, and serves only to rerun that paper's table.
-    """
-
-    def _mistakes(self, labels: Array, decisions: Array) -> tuple[Array, Array]:
-        wrong = labels != decisions
-        return wrong & (labels != self.background), wrong & (labels == self.background)
-
-
 def check_beta(beta: object) -> None:
     if isinstance(beta, bool) or not isinstance(beta, Real) or not 0 < float(beta) < math.inf:
         raise CsoptError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -61,10 +62,11 @@ def binned(request: FitRequest, layout: Layout, max_bin: int) -> Iterator[xgb.DM
     rows = request.train
 
     def build() -> xgb.DMatrix:
-        features = layout.apply(rows.features)
-        return xgb.QuantileDMatrix(
-            features, rows.labels, max_bin=max_bin, nthread=request.n_threads
-        )
+        data = layout.apply(rows.features), rows.labels
+        options = {"max_bin": max_bin, "nthread": request.n_threads}
+        # Ctrl-C in one of the callbacks of binning aborts the process. It never falls on a thread.
+        with ThreadPoolExecutor(1) as aside:
+            return aside.submit(xgb.QuantileDMatrix, *data, **options).result()
 
     with _borrowed(rows, f"xgboost.binned.{max_bin}", build) as matrix:
         matrix.set_weight(np.empty(0) if rows.weights is None else rows.weights)

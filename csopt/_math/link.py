@@ -1,5 +1,7 @@
 """From a loss on probabilities to one on margins, at the scale of cross-entropy."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from csopt._math.costs import class_priors, costs_of_rows, regrets
@@ -26,29 +28,43 @@ def margin_curvature(loss: Loss, proba: Array, costs: Array) -> Array:
     return proba**2 * loss.curvature(proba, costs)
 
 
-def loss_scale(loss: Loss, labels: Array, costs: Array, weights: Array | None = None) -> float:
+def loss_scale(
+    loss: Loss,
+    labels: Array,
+    costs: Array,
+    weights: Array | None = None,
+    total: Callable[[Array], Array] | None = None,
+) -> float:
     """The factor that makes `loss` equal cross-entropy for a model that knows only the priors.
 
     It gives step sizes and penalties one meaning in any currency and at any R. One factor
-    serves a whole training set, so expensive rows still weigh more.
+    serves a whole training set, so expensive rows still weigh more. `total` adds an array up
+    over the workers that share the rows; every row then counts, however they are shared out.
     """
     if not loss.uses_costs:
         return 1.0
-    n_classes = costs.shape[-2]
-    priors = class_priors(labels, n_classes, weights)
-    if costs.ndim == 3 and (costs == costs[0]).all():
+    n_classes, summed = costs.shape[-2], total or np.asarray
+    by_class = summed(np.bincount(labels, weights, n_classes).astype(float))
+    if not by_class.sum() > 0:
+        return 1.0
+    priors = class_priors(np.arange(n_classes), n_classes, by_class)
+    if costs.ndim == 3 and not total and (costs == costs[0]).all():
         costs = costs[0]
-    by_class = []
+    sums = np.zeros((2, n_classes + 1))
     for label in range(n_classes):
         rows = np.flatnonzero(labels == label)
-        rows = rows[:: len(rows) // _MOST_ROWS_FOR_SCALE + 1] if costs.ndim == 3 else rows[:1]
-        proba = np.broadcast_to(priors, (len(rows), n_classes))
-        values = loss.value(proba, labels[rows], costs_of_rows(costs, rows))
+        stride = 1 if total else len(rows) // _MOST_ROWS_FOR_SCALE + 1
+        rows = rows[::stride] if costs.ndim == 3 else rows[:1]
+        proba = np.tile(priors[:, None], len(rows)).T
         share = np.ones(len(rows)) if weights is None or costs.ndim == 2 else weights[rows]
-        by_class.append(values @ share / share.sum() if share.sum() > 0 else 0.0)
+        values = loss.value(proba, labels[rows], costs_of_rows(costs, rows))
+        sums[:, label] = values @ share, share.sum()
+    stakes = regrets(costs).max(axis=(-2, -1))
+    sums[:, -1] = stakes.sum(), stakes.size
+    amounts, counts = summed(sums.ravel()).reshape(2, -1)
+    *means, stake = amounts / np.where(counts > 0, counts, 1)
     # Where one decision is always right the loss at the priors is nil.
-    floor = 1e-4 * float(regrets(costs).max(axis=(-2, -1)).mean())
-    at_priors = max(float(priors @ by_class), floor)
+    at_priors = float(max(priors @ means, 1e-4 * stake))
     return float(-priors @ np.log(priors)) / at_priors if at_priors > 0 else 1.0
 
 

@@ -10,6 +10,8 @@ from typing import Any
 from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import SQLAlchemyError
 
+from csopt._study.locks import Locks
+
 _PULSE_SECONDS = 1.0
 _DOUBT_SECONDS = 5.0
 # A machine that freezes or loses power closes no connection; the server does so for it.
@@ -24,7 +26,7 @@ _DROP_WHEN_SILENT = f"""
 """
 
 
-class AdvisoryLocks:
+class AdvisoryLocks(Locks):
     """Holds its locks on one connection, and takes them again after the server restarts."""
 
     def __init__(self, engine: Engine, study: str) -> None:

@@ -22,7 +22,7 @@ from csopt._study.job import Job
 from csopt._study.ledger import Ledger
 from csopt._study.processes import Processes, pack
 from csopt._study.sampler import Sampler, quiet_optuna
-from csopt._study.storage import open_store
+from csopt._study.storage import Store, open_journal
 from csopt._study.workers import Inline, Threads, Workers
 
 
@@ -75,7 +75,7 @@ def run_study(
     started = time.monotonic() if started is None else started
     check_search(search)
     interrupts = Interrupts()
-    with quiet_optuna(), closing(open_store(search.storage, folder, search.study)) as store:
+    with quiet_optuna(), closing(_store(search, folder)) as store:
         ledger = Ledger(store, search.study, lambda: interrupts.requested)
         key = "search.study=NAME" if search.storage else "output"
         ledger.open(job, f"To start afresh, give another {key}.")
@@ -132,6 +132,14 @@ def _budget(search: SearchSpec, zero: float) -> Budget:
     if n_workers < cores(search.n_jobs) and not search.scheduler:
         n_threads = max(min(cores(search.n_jobs), cpu_count()) // n_workers, 1)
     return Budget(search.n_trials or math.inf, search.timeout or math.inf, zero, n_threads)
+
+
+def _store(search: SearchSpec, folder: Path | None) -> Store:
+    if search.storage is None:
+        return open_journal(folder)
+    from csopt._study.database import open_database
+
+    return open_database(search.storage, search.study)
 
 
 def _workers(job: Job, search: SearchSpec, study_id: str) -> Workers:

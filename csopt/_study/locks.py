@@ -2,17 +2,20 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 
-class Locks(Protocol):
+class Locks:
+    """These hold nothing, which is enough for a study that no other process can reach."""
+
     @property
     def trusted(self) -> bool:
         """False just after an outage, while live holders may not have their locks back yet."""
+        return True
 
-    def acquire(self, name: str, *, wait: bool = False) -> bool: ...
+    def acquire(self, name: str, *, wait: bool = False) -> bool:
+        return True
 
     def release(self, name: str, *, for_good: bool = False) -> None:
         """With `for_good`, nothing is left for the lock to guard."""
@@ -21,24 +24,7 @@ class Locks(Protocol):
         """Release every lock. The object can be used again."""
 
 
-class NoLocks:
-    """For a study that no other process can reach."""
-
-    trusted = True
-
-    def acquire(self, name: str, *, wait: bool = False) -> bool:
-        return True
-
-    def release(self, name: str, *, for_good: bool = False) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-
-class FileLocks:
-    trusted = True
-
+class FileLocks(Locks):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._held: dict[str, BaseFileLock] = {}

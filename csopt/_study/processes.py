@@ -5,150 +5,91 @@ On a thousand rows a trial holds the GIL for half its time; on twenty thousand, 
 
 import io
 import os
-import pickle
-import queue
-import subprocess
-import sys
+import signal
 import threading
-from collections.abc import Iterable
+import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import IO, Any
+from functools import cache
+from multiprocessing import resource_tracker
+from typing import Any
 
 import cloudpickle
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from csopt._study.job import Job
 from csopt._study.workers import Answer, Order, Threads, evaluate, lost
 
 _LARGEST_JOB_BYTES = 4 * 2**20
 _START_AFTER_SECONDS = 1.0
-_TRIES = 2
-_ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
-# multiprocessing would run the caller's script again, and its children outlive a killed parent.
-_PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[1:]; from csopt._search.processes import serve; serve()"
-)
+_ENVIRONMENT = {"PYTHONSAFEPATH": "1"} | {
+    f"{pool}_THREADS": "1" for pool in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")
+}
 
 
 class Processes(Threads):
-    """Each thread runs trials itself until its child has started, which takes seconds."""
+    """A child takes seconds to start, so until one is idle a trial runs on its thread."""
 
     def __init__(self, job: Job, count: int, packed: bytes, n_children: int) -> None:
-        self._packed = packed
-        self._children: dict[int, _Child] = {}
-        self._closed = False
-        self._mutex = threading.Lock()
         super().__init__(job, count)
-        self._starter = threading.Timer(_START_AFTER_SECONDS, self._start, [range(n_children)])
-        self._starter.daemon = True
-        self._starter.start()
+        self._packed = packed
+        self._children: list[ProcessPoolExecutor] = []
+        self._idle: list[ProcessPoolExecutor] = []
+        self._closed = threading.Event()
+        for _ in range(n_children):
+            threading.Thread(target=self._warm_up, daemon=True).start()
 
     def close(self) -> None:
-        self._starter.cancel()
-        with self._mutex:
-            self._closed = True
-            for child in self._children.values():
-                child.kill()
+        self._closed.set()
+        for child in self._children:
+            child.shutdown(kill_workers=True)
         super().close()
 
-    def _start(self, lanes: Iterable[int]) -> None:
-        with self._mutex, suppress(OSError):
-            for lane in () if self._closed else lanes:
-                self._children[lane] = _Child(self._packed)
+    def _warm_up(self) -> None:
+        if self._closed.wait(_START_AFTER_SECONDS):
+            return
+        with suppress(Exception):  # Threads serve a job that no child can load.
+            child = self._new_child()
+            child.submit(_evaluate, self._packed, None).result()
+            self._idle.append(child)
 
-    def _evaluate(self, lane: int, order: Order) -> Answer:
-        if lane not in self._children or not self._children[lane].ready:
-            return super()._evaluate(lane, order)
-        for _ in range(_TRIES):
-            child = self._children[lane]
-            if answer := child.ask(order):
-                return answer
-            code = child.kill()
-            self._start([lane])
-        return lost(order, f"The trial's process died (exit code {code}); was memory short?")
+    def _new_child(self) -> ProcessPoolExecutor:
+        # An executor each, since one death breaks a whole executor.
+        child = ProcessPoolExecutor(
+            1, initializer=_follow, initargs=[os.getpid()], env=_ENVIRONMENT
+        )
+        self._children.append(child)
+        if self._closed.is_set():
+            child.shutdown()
+        elif os.name == "posix":
+            # Ctrl-C is the parent's. A child inherits this mask, which starting a tracker lifts.
+            resource_tracker.ensure_running()
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        return child
+
+    def _evaluate(self, order: Order) -> Answer:
+        try:
+            child = self._idle.pop()
+        except IndexError:
+            return super()._evaluate(order)
+        try:
+            for _ in range(2):
+                with suppress(BrokenProcessPool):
+                    answer = child.submit(_evaluate, self._packed, order).result()
+                    # The order's own objects, not copies that no longer compare equal to them.
+                    return replace(answer, order=order)
+                child = self._new_child()
+            return lost(order, "The trial's process died twice; was memory short?")
+        finally:
+            self._idle.append(child)
 
 
 def pack(job: Job) -> bytes | None:
     """The pickled job, or None if it is too large to copy or cannot be pickled."""
-    sink = _SmallSink()
-    try:
+    with suppress(Exception), _SmallSink() as sink:
         cloudpickle.dump(job, sink)
-    except Exception:  # noqa: BLE001 - threads serve any job.
-        return None
-    return sink.getvalue()
-
-
-def serve() -> None:
-    """A child's life: read the job, then answer orders until the parent goes."""
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What a learner prints must not land among the answers.
-    try:
-        job = pickle.load(sys.stdin.buffer)
-    except Exception:  # noqa: BLE001 - the parent's thread carries on instead.
-        return
-    orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
-
-    def listen() -> None:
-        try:
-            while True:
-                orders.put(pickle.load(sys.stdin.buffer))
-        finally:
-            os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
-    with suppress(BrokenPipeError):
-        _send(answers, cloudpickle.dumps(True))
-        while order := orders.get():
-            try:
-                packed = cloudpickle.dumps(evaluate(job, order))
-            except (pickle.PicklingError, TypeError) as error:
-                packed = cloudpickle.dumps(lost(order, f"The model cannot be pickled: {error}."))
-            _send(answers, packed)
-    os._exit(0)
-
-
-class _Child:
-    def __init__(self, packed: bytes) -> None:
-        self.ready = False
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD,
-            process_group=0,  # Ctrl-C is the parent's to handle.
-        )
-        self._greeting = threading.Thread(target=self._greet, args=[packed], daemon=True)
-        self._greeting.start()
-
-    def ask(self, order: Order) -> Answer | None:
-        """None if the child dies first."""
-        self._greeting.join()
-        answer = self._exchange(cloudpickle.dumps(order))
-        # The order's own objects, not copies that no longer compare equal to them.
-        return answer and replace(answer, order=order)
-
-    def kill(self) -> int:
-        self.ready = False
-        self._process.kill()
-        code = self._process.wait()
-        for pipe in (self._process.stdin, self._process.stdout):
-            with suppress(OSError):
-                pipe.close()  # type: ignore[union-attr]
-        return code
-
-    def _greet(self, packed: bytes) -> None:
-        self.ready = bool(self._exchange(packed))
-
-    def _exchange(self, packed: bytes) -> Any:
-        assert self._process.stdin
-        assert self._process.stdout
-        try:
-            _send(self._process.stdin, packed)
-            return pickle.load(self._process.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            return None
+        return sink.getvalue()
+    return None
 
 
 class _SmallSink(io.BytesIO):
@@ -158,6 +99,20 @@ class _SmallSink(io.BytesIO):
         return super().write(bytes(chunk))
 
 
-def _send(pipe: IO[bytes], packed: bytes) -> None:
-    pipe.write(packed)
-    pipe.flush()
+_unpack = cache(cloudpickle.loads)
+
+
+def _evaluate(packed: bytes, order: Order | None) -> Answer | None:
+    job = _unpack(packed)
+    return order and evaluate(job, order)
+
+
+def _follow(parent: int) -> None:
+    """End this child with its parent, which loky's own children outlive if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()

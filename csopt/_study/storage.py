@@ -10,7 +10,7 @@ from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from csopt._base import CsoptError, cannot_write
-from csopt._study.locks import FileLocks, Locks, NoLocks
+from csopt._study.locks import FileLocks, Locks
 
 JOURNAL = "journal.log"
 
@@ -33,13 +33,9 @@ class Store:
         self.locks.close()
 
 
-def open_store(url: str | None, folder: Path | None, study: str) -> Store:
-    if url is not None:
-        from csopt._study.database import open_database
-
-        return open_database(url, study)
+def open_journal(folder: Path | None) -> Store:
     if folder is None:
-        return Store(InMemoryStorage(), NoLocks(), "memory")
+        return Store(InMemoryStorage(), Locks(), "memory")
     path = folder / "study" / JOURNAL
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

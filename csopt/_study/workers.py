@@ -1,17 +1,19 @@
 """What evaluates trials. Workers never touch the study."""
 
-import ctypes
 import math
 import queue
+import sys
 import threading
 import time
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Protocol
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Protocol
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from csopt._base import CsoptError
+from csopt._study.interrupts import stop_thread
 from csopt._study.job import Job, Limits, Outcome, Proposal
 
 _SECONDS_TO_STOP = 2.0
@@ -22,6 +24,10 @@ class Order:
     number: int
     proposal: Proposal
     limits: Limits
+    sklearn_config: dict[str, Any] = field(
+        default_factory=lambda: getattr(sys.modules.get("sklearn"), "get_config", dict)()
+    )
+    """The caller's: scikit-learn keeps one for each thread."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,9 @@ class Workers(Protocol):
 def evaluate(job: Job, order: Order) -> Answer:
     started, began = time.time(), time.monotonic()
     try:
-        outcome = job.evaluate(order.proposal, order.limits)
+        config = order.sklearn_config
+        with import_module("sklearn").config_context(**config) if config else nullcontext():
+            outcome = job.evaluate(order.proposal, order.limits)
         if not math.isfinite(outcome.scores.value):
             raise FloatingPointError(f"The trial's score is {outcome.scores.value}.")
     except Exception as error:  # noqa: BLE001 - whatever a learner raises costs only its trial.
@@ -86,68 +94,41 @@ class Inline:
 
 
 class Threads:
-    """Threads share the data and the encoded folds."""
+    """A thread for each trial. Threads share the data and the encoded folds."""
 
     def __init__(self, job: Job, count: int) -> None:
-        self._job = job
-        self._orders: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
+        self._job, self._count = job, count
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
-        self._busy: set[int] = set()
-        self._threads = [
-            threading.Thread(target=self._serve, args=[lane], name=f"csopt-{lane}", daemon=True)
-            for lane in range(count)
-        ]
-        for thread in self._threads:
-            thread.start()
+        self._threads: list[threading.Thread] = []
+        self._openmp = ThreadpoolController().select(user_api="openmp")
 
     def capacity(self) -> int:
-        return len(self._threads)
+        return self._count
 
     def submit(self, order: Order) -> None:
-        self._orders.put(order)
+        # Unlike an executor's, a daemon thread that is stuck in native code lets Python exit.
+        thread = threading.Thread(target=self._serve, args=[order], name="csopt", daemon=True)
+        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+        thread.start()
 
     def wait(self, seconds: float) -> Answer | None:
-        try:
+        with suppress(queue.Empty):
             return self._answers.get(timeout=seconds)
-        except queue.Empty:
-            return None
+        return None
 
     def close(self) -> None:
-        for _ in self._threads:
-            self._orders.put(None)
         deadline = time.monotonic() + _SECONDS_TO_STOP
-        for thread in self._threads:
-            while thread.is_alive() and time.monotonic() < deadline:
-                for ident in list(self._busy):
-                    _interrupt(ident)
-                thread.join(0.1)
+        while (busy := [t for t in self._threads if t.is_alive()]) and time.monotonic() < deadline:
+            for thread in busy:
+                stop_thread(thread)
+            busy[0].join(0.1)
 
-    def _evaluate(self, lane: int, order: Order) -> Answer:
+    def _evaluate(self, order: Order) -> Answer:
+        self._openmp.limit(limits=order.limits.n_threads)  # OpenMP keeps a limit for each thread.
         return evaluate(self._job, order)
 
-    def _serve(self, lane: int) -> None:
-        limited = False
-        with suppress(_Abandoned):
-            while (order := self._orders.get()) is not None:
-                if not limited:
-                    # OpenMP keeps its limit for each thread.
-                    threadpool_limits(order.limits.n_threads, user_api="openmp")
-                    limited = True
-                self._busy.add(threading.get_ident())
-                try:
-                    answer = self._evaluate(lane, order)
-                except (Exception, SystemExit, KeyboardInterrupt) as error:  # noqa: BLE001
-                    # An order left unanswered would stall the search.
-                    answer = lost(order, repr(error))
-                finally:
-                    self._busy.discard(threading.get_ident())
-                self._answers.put(answer)
-
-
-class _Abandoned(BaseException):
-    pass
-
-
-def _interrupt(thread: int) -> None:
-    """Raise in another thread, as Ctrl-C does in the main one. Python has no other way."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Abandoned))
+    def _serve(self, order: Order) -> None:
+        try:
+            self._answers.put(self._evaluate(order))
+        except BaseException as error:  # noqa: BLE001 - an unanswered order would stall the search.
+            self._answers.put(lost(order, repr(error)))

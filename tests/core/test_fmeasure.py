@@ -6,20 +6,19 @@ from sklearn.metrics import fbeta_score
 
 from csopt import CsoptError
 from csopt._cone import FMeasure, decision_t, smoothed_f
-from csopt._cone.fmeasure import LenientFMeasure
 from csopt._math import cheapest, paid
 
 
 @st.composite
-def problems(draw, kinds=(FMeasure,)):
+def problems(draw):
     n_classes = draw(st.integers(2, 4))
     background = draw(st.integers(0, n_classes - 1))
-    kind, beta = draw(st.sampled_from(kinds)), draw(st.sampled_from([0.5, 1, 3]))
+    beta = draw(st.sampled_from([0.5, 1, 3]))
     rng = np.random.default_rng(draw(st.integers(0, 10_000)))
     labels = np.append(np.arange(n_classes), rng.integers(n_classes, size=40))
     weights = draw(st.sampled_from([None, rng.integers(1, 4, len(labels)) / 2]))
     proba = rng.dirichlet(np.ones(n_classes), len(labels))
-    return kind(beta, n_classes, background), labels, weights, proba
+    return FMeasure(beta, n_classes, background), labels, weights, proba
 
 
 @given(problems())
@@ -38,10 +37,9 @@ def test_score_is_scikit_learns_micro_f(problem):
     assert measure.score(labels, decisions, weights) == pytest.approx(expected)
 
 
-def test_the_papers_micro_f_forgives_half_of_a_confusion():
+def test_a_confusion_is_both_a_miss_and_a_false_alarm():
     labels, decisions = np.array([0, 0, 1, 1, 2, 2]), np.array([0, 1, 1, 2, 2, 0])
     assert FMeasure(1, 3).score(labels, decisions) == pytest.approx(4 / 8)
-    assert LenientFMeasure(1, 3).score(labels, decisions) == pytest.approx(4 / 7)
 
 
 def test_costs_are_true_class_first():
@@ -49,7 +47,7 @@ def test_costs_are_true_class_first():
     assert FMeasure(1, 3, 1).costs(0.5).tolist() == [[0, 1.5, 2], [0.5, 0, 0.5], [2, 1.5, 0]]
 
 
-@given(problems((FMeasure, LenientFMeasure)), st.floats(0.01, 0.99))
+@given(problems(), st.floats(0.01, 0.99))
 def test_the_cost_matrix_charges_a_of_t_for_the_errors(problem, t):
     measure, labels, _, proba = problem
     decisions = proba.argmax(axis=1)
@@ -66,7 +64,7 @@ def test_flags_are_the_cheapest_decisions(problem, t):
     assert (decisions == cheapest(proba, measure.costs(t))).all()
 
 
-@given(problems((FMeasure, LenientFMeasure)), st.floats(0.01, 0.99))
+@given(problems(), st.floats(0.01, 0.99))
 def test_kept_thresholds_are_real_and_no_other_is_cheaper(problem, t):
     measure, labels, weights, proba = problem
     picks, scores = measure.flags_of_margins(proba)

@@ -100,6 +100,17 @@ def test_children_take_over_survive_a_crash_and_end_with_their_parent(fleet):
     wait_until(lambda: all(map(has_ended, children())))
 
 
+@needs_two_cores
+def test_ctrl_c_at_a_terminal_stops_the_children_silently(fleet):
+    parent = fleet.start("run", {"sleep": 0.2}, timeout=3600, n_jobs=2)
+    wait_until(lambda: {event["pid"] for event in fleet.events("evaluated")} - {parent.pid})
+    children = psutil.Process(parent.pid).children()
+    for process in [*children, parent]:
+        process.send_signal(signal.SIGINT)
+    assert fleet.finish(parent) == ""
+    wait_until(lambda: all(has_ended(child.pid) for child in children))
+
+
 def test_large_or_unpicklable_jobs_are_never_copied_to_children():
     assert pack(ToyJob())
     assert pack(ToyJob({"data": bytes(2**23)})) is None
