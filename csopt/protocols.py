@@ -115,7 +115,11 @@ class Rows:
 
 
 class Model(Protocol):
-    """A fitted learner."""
+    """A fitted learner.
+
+    It may also have `contributions(features)`, for exact reasons. That returns each feature
+    column's part in each margin, (n, n_features, J), and the base, (J,): they sum to `margins`.
+    """
 
     def margins(self, features: Any) -> Array:
         """Scores, (n, J), whose softmax estimates the class probabilities."""
@@ -140,6 +144,10 @@ class FitRequest:
     """A `time.monotonic()` reading. Once it passes, return the model as it stands."""
     warm: Model | None = None
     """A fit to the same rows under nearby costs, which may serve as the starting point."""
+    monotone: Array | None = None
+    """For each feature column, 1 if the log-odds of class 1 over class 0 must never fall as it
+    rises, -1 if they must never rise, and 0 if they are free. Only a backend whose class says
+    `keeps_monotone = True` is ever given any."""
 
     def is_overdue(self) -> bool:
         return time.monotonic() > self.deadline

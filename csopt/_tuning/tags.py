@@ -13,10 +13,13 @@ class Tags:
     """Strong settings to try first."""
     gives_probabilities: bool
     """Whether the softmax of its margins estimates probabilities even before calibration."""
+    keeps_monotone: bool
+    """Whether its models obey `FitRequest.monotone` on any input."""
 
     @classmethod
     def of(cls, backend: Backend) -> Self:
         return cls(
             getattr(backend, "starts", lambda problem: [{}]),
             getattr(backend, "gives_probabilities", backend.own_loss != "hinge"),
+            getattr(backend, "keeps_monotone", False),
         )
