@@ -1,4 +1,4 @@
-"""The three seams that plugins implement: `Loss`, `Backend` and `Strategy`.
+"""The seams that plugins implement: `Loss`, `Backend`, `FeatureStep` and `Strategy`.
 
 Shapes use n for rows, J for classes and K for decisions. Labels are class numbers from 0.
 Costs are `[true][decision]`: (J, K) when all rows share them and (n, J, K) otherwise.
@@ -10,13 +10,20 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeAlias
 
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = [
     "Backend",
     "Choice",
+    "Feature",
+    "FeatureMaker",
+    "FeatureRequest",
+    "FeatureStep",
     "Fit",
     "FitRequest",
     "Float",
@@ -191,6 +198,68 @@ class Backend(Protocol):
 
     def load(self, arrays: Mapping[str, Array]) -> Model:
         """Rebuild a model from `Model.arrays`."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that a feature step adds."""
+
+    name: str
+    """In words, for the report. Columns that share a name, such as one a class, count as one."""
+    sources: tuple[str, ...]
+    """The input columns that it is made from."""
+
+
+@dataclass(frozen=True)
+class FeatureRequest:
+    """The training rows of one fold, and all else that a feature step may depend on."""
+
+    rows: pd.DataFrame
+    """Numbers are floats, categories `category`, dates `datetime64` and prose `str`."""
+    labels: Array
+    n_classes: int
+    weights: Array
+    splits: Sequence[tuple[Array, Array]]
+    """Pairs of rows to learn from and rows to give values to, which has each row once. They
+    keep groups whole and learn from earlier rows only, so the first of a pair may be empty."""
+    groups: Array | None = None
+    times: Array | None = None
+    seed: int = 0
+    deadline: float = math.inf
+    """A `time.monotonic()` reading. Once it passes, return the features found so far."""
+
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self.deadline
+
+
+class FeatureMaker(Protocol):
+    """A fitted feature step."""
+
+    @property
+    def features(self) -> Sequence[Feature]:
+        """One for each added column; there may be none."""
+
+    def transform(self, rows: pd.DataFrame) -> Array:
+        """The added columns, (n, m), with NaN for missing values. No row affects another."""
+
+    def state(self) -> Mapping[str, Any]:
+        """Nested dicts and lists of JSON values and numeric arrays, for `FeatureStep.load`."""
+
+
+class FeatureStep(Protocol):
+    """A way to add numeric columns to a table, built without arguments."""
+
+    def declines(self, rows: pd.DataFrame) -> str | None:
+        """Why it has nothing to add to columns of these types, or None if it may have."""
+
+    def fit(self, request: FeatureRequest) -> tuple[FeatureMaker, Array]:
+        """The fitted step, and the added columns of the request's rows.
+
+        No value may depend on its own row's label: learn from labels through `request.splits`.
+        """
+
+    def load(self, state: Mapping[str, Any]) -> FeatureMaker:
+        """Rebuild the fitted step from `FeatureMaker.state`."""
 
 
 @dataclass(frozen=True)
