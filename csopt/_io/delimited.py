@@ -111,12 +111,7 @@ class Delimited(Source):
                     examples=[where],
                     remedy="Check that no field was lost from the middle.",
                 )
-            if (
-                len(row) > 1
-                or any(map(tidy, row))
-                or (row and not self.hints.every_row)
-                or width == 1
-            ):
+            if len(row) > 1 or width == 1 or any(map(tidy, row)):
                 limits.check_spread(self.path, (lines_above + line) * (width - len(row)))
                 rows.append(row[:width] + [""] * (width - len(row)))
         return table_of_rows(rows, self.names)

@@ -65,9 +65,8 @@ class Source:
         if self.decimal == "," and not given:
             notes.repair("Read commas as decimal marks; dataset.decimal=point overrides that.")
         if hints.decimal and hints.decimal != self.usual_decimal:
-            self.doubt_decimal(
-                rows[start:], "." if hints.decimal == "," else ",", hints.decimal, notes
-            )
+            other = "." if hints.decimal == "," else ","
+            self.doubt_decimal(rows[start:], other, hints.decimal, notes)
         return start
 
     def doubt_decimal(self, rows: list[Row], mark: str, assumed: str, notes: Notes) -> None:

@@ -115,4 +115,5 @@ def _write_workbook(chunks: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
                 sheet.append([cell(value) for value in row])
     finally:
         # Saving is what releases the sheet's temporary file.
-        book.save(file)
+        book.save(content := io.BytesIO())
+    file.write(content.getbuffer())

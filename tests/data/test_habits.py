@@ -122,7 +122,7 @@ HABITS = {
         with_line(1, "Sum lent,Yearly rate,Under age,First day,Of the branch,After a year"),
         "units or descriptions",
     ),
-    "empty rows": (with_line(9, ",,,,,\n\n   "), "Skipped empty rows: 2 rows"),
+    "empty rows": (with_line(9, ",,,,,\n\n   "), "Skipped empty rows: 1 row"),
     "comment": (with_line(9, "# checked up to here"), "Skipped comments"),
     "two files joined": (with_line(20, text().split("\n")[0]), "repeats of the header"),
     "total and source": (text() + "Total,,12,,,\nSource: the ledger\n", "below the table: 2 lines"),
