@@ -1,36 +1,30 @@
 """Models whose probabilities are known, for tests of what is done with them."""
 
+import sys
+import warnings
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
-from csopt._base import Part
-from csopt._costs import parse_costs
-from csopt._features import Encoder
-from csopt._goals import LeastCost
-from csopt._math import Calibrator
-from csopt._model import Component, DecisionModel, Member, Predictor
-from csopt._table import Schema, Target
+import csopt
 
 FIVE_TO_ONE = [[0, 1], [5, 0]]
 M = [[0, 1, 2], [6, 0, 1], [3, 2, 0]]
 
 
-class Reader:
-    """Reads its probabilities from the features, which it may sharpen or flatten."""
-
-    def __init__(self, power):
-        self.power = power
-
-    def margins(self, features):
-        return self.power * np.log(features.to_numpy(dtype=float))
-
-
-def reader(n_classes=2, power=1.0):
-    nothing = np.empty(0, dtype=int)
-    encoder = Encoder("raw", nothing, nothing, nothing, [])
-    member = Member("reader", encoder, Reader(power), np.zeros(n_classes))
-    return Predictor.plain(Component((member,), Calibrator.identity(n_classes)))
+@contextmanager
+def toy_backends():
+    """Install the plugin in toy_site for a while, and give its module."""
+    site = str(Path(__file__).with_name("toy_site"))
+    sys.path.append(site)
+    try:
+        yield import_module("toy_backends")
+    finally:
+        sys.path.remove(site)
 
 
 def both(p):
@@ -43,16 +37,24 @@ def rows(proba, **columns):
     return pd.DataFrame(proba).add_prefix("p").assign(**columns)
 
 
-def oracle(costs=FIVE_TO_ONE, classes=("fine", "risky"), validation=None, **more):
-    target = Target("y", classes, 1 if len(classes) == 2 else None)
-    return DecisionModel(
-        Schema.infer(rows(np.random.default_rng(0).dirichlet(np.ones(len(classes)), 5))),
-        target,
-        reader(len(classes)),
-        parse_costs(costs, target),
-        validation=validation,
-        **{"goal": LeastCost(), "parts": (Part(0, "reader", "cross_entropy", {}),)} | more,
-    )
+def oracle(costs=FIVE_TO_ONE, classes=("fine", "risky"), known=None, **settings):
+    """A model that answers what `rows` holds. `known` are probabilities and class numbers."""
+    even = np.random.default_rng(0).dirichlet(np.ones(len(classes)), 2 * len(classes))
+    proba, labels = known or (even, np.arange(len(even)) % len(classes))
+    positive = classes[1] if len(classes) == 2 else None
+    settings = {"backend": "reader", "loss": "cross_entropy", "pos_label": positive} | settings
+    classifier = csopt.CostSensitiveClassifier(costs, **settings)
+    with toy_backends(), warnings.catch_warnings(action="ignore", category=csopt.CsoptWarning):
+        return classifier.fit(rows(proba), np.array(classes)[labels]).model_
+
+
+def forecasts(n_rows, share):
+    """The true probabilities and class numbers of rows spread evenly over `gaussians`."""
+    counts = [round(n_rows * (1 - share)), round(n_rows * share)]
+    labels = np.repeat([0, 1], counts)
+    x = np.concatenate([ndtri((np.arange(n) + 0.5) / n) for n in counts]) + 2 * labels
+    order = np.random.default_rng(0).permutation(n_rows)
+    return posterior(x[order], share), labels[order]
 
 
 def gaussians(n_rows, share, rng, gap=2.0):

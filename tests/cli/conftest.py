@@ -3,7 +3,6 @@ from dataclasses import dataclass
 
 import pytest
 
-from csopt._base import installed
 from csopt._cli import main
 from csopt._cli.compose import Composer
 from csopt._cli.overrides import Override
@@ -56,8 +55,6 @@ def install(tmp_path, monkeypatch):
             (site / name).write_text(text)
         monkeypatch.syspath_prepend(site)
         monkeypatch.setenv("PYTHONPATH", str(site))
-        installed.cache_clear()
 
     yield write
-    installed.cache_clear()
     sys.modules.pop("toy_plugin", None)

@@ -8,7 +8,7 @@ from csopt._base import ComponentSpec
 BACKENDS = {"toy": "toy_plugin:Toy", "bare": "toy_plugin:Toy", "broken": "broken_plugin:Toy"}
 FILES = {
     "toy_plugin/__init__.py": (
-        "from csopt._backends.linear import Linear\n\nclass Toy(Linear):\n    'A toy [learner].'\n"
+        "from csopt._learners.linear import Linear\n\nclass Toy(Linear):\n    'A toy [learner].'\n"
     ),
     "toy_plugin/conf/backend/toy.yaml": "name: toy\ndepth: 2\n",
     "toy_plugin/conf/backend/toy_deep.yaml": "name: toy\ndepth: {low: 8, high: 9}\n",

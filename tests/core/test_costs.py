@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csopt import CsoptError
-from csopt._costs import CostTable, cost_array
+from csopt._costs import Costs, parse_costs
 from csopt._math import (
     best_constant,
     cheapest,
@@ -15,9 +15,11 @@ from csopt._math import (
     paid,
     regrets,
 )
+from csopt._table import Target
 
 M = [[0, 1, 2], [6, 0, 1], [3, 2, 0]]
 LOANS = ("bad", "good")
+TARGET = Target("y", LOANS, 0)
 
 
 def test_the_cheapest_decision_is_not_the_likeliest_class():
@@ -27,8 +29,8 @@ def test_the_cheapest_decision_is_not_the_likeliest_class():
 
 
 def test_each_row_is_decided_by_its_own_costs():
-    table = CostTable.binary((0, 1), 1, fn="loss", fp=1)
-    costs = table.array({"loss": np.array([5.0, 50.0])})
+    table = parse_costs({"fn": "loss", "fp": 1}, Target("y", (0, 1), 1))
+    costs = table.bind(2, {"loss": np.array([5.0, 50.0])}.get)
     decisions = cheapest(np.array([[0.9, 0.1], [0.9, 0.1]]), costs)
     assert decisions.tolist() == [0, 1]
     assert paid(np.array([1, 0]), decisions, costs).tolist() == [5, 1]
@@ -49,20 +51,20 @@ def test_the_best_constant_follows_the_weights():
 
 def test_costs_by_label_do_not_depend_on_the_order_of_the_labels():
     by_label = {"good": {"bad": 1}, "bad": {"good": 5}}
-    table = CostTable.parse(by_label, LOANS)
-    assert table == CostTable.binary(LOANS, 0, fn=5, fp=1)
-    assert table == CostTable.parse(pd.DataFrame([[0, 5], [1, 0]], LOANS, LOANS), LOANS)
+    table = parse_costs(by_label, TARGET)
+    assert table == parse_costs({"fn": 5, "fp": 1}, TARGET)
+    assert table == parse_costs(pd.DataFrame([[0, 5], [1, 0]], LOANS, LOANS), TARGET)
     assert table.in_words() == ["calling a bad row good costs 5", "calling a good row bad costs 1"]
-    assert CostTable.from_json(table.to_json()) == table
+    assert Costs.from_json(table.to_json()) == table
 
 
 def test_decisions_may_outnumber_the_classes_and_earn():
-    table = CostTable.parse(
+    table = parse_costs(
         {
             "good": {"approve": -2, "review": 0.5, "decline": 0},
             "bad": {"approve": 9, "review": 0.5, "decline": 0},
         },
-        LOANS,
+        TARGET,
     )
     assert table.decisions == ("approve", "review", "decline")
     assert "deciding approve for a good row earns 2" in table.in_words()
@@ -85,7 +87,7 @@ def test_decisions_may_outnumber_the_classes_and_earn():
 )
 def test_unusable_costs_are_refused_with_the_cause(costs, message):
     with pytest.raises(CsoptError, match=message):
-        cost_array(costs, LOANS, 4)
+        parse_costs(costs, TARGET).bind(4)
 
 
 @pytest.mark.parametrize(
@@ -96,13 +98,13 @@ def test_unusable_costs_are_refused_with_the_cause(costs, message):
     ],
 )
 def test_likely_slips_are_warned_of(costs, doubt):
-    table = CostTable.parse(costs, LOANS)
-    assert doubt in " ".join(table.doubts(table.array()))
+    table = parse_costs(costs, TARGET)
+    assert doubt in " ".join(table.doubts(table.bind()))
 
 
 def test_ordinary_costs_raise_no_doubt():
-    table = CostTable.parse(M, (1, 2, 3))
-    assert table.doubts(table.array()) == []
+    table = parse_costs(M, Target("y", (1, 2, 3), None))
+    assert table.doubts(table.bind()) == []
 
 
 def test_labels_match_across_case_spaces_and_number_forms():

@@ -6,7 +6,7 @@ from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
 from csopt._base import CostsSpec, Notes
-from csopt._costs import cost_table
+from csopt._costs import parse_costs
 from csopt._table import Target
 
 TARGET = Target("status", ("bad", "good"), 0)
@@ -16,7 +16,7 @@ PRICES = pd.DataFrame(
 
 
 def table(target=TARGET, base=None, notes=None, **keys):
-    return cost_table(CostsSpec(**keys), target, base, notes)
+    return parse_costs(CostsSpec(**keys), target, base, notes)
 
 
 def workbook():

@@ -147,7 +147,7 @@ def test_the_threshold_tuned_out_of_fold_suits_the_model_that_is_returned(rare):
     train, labels, test, _ = rare
     search = ConeSearchCV(LinearSVC(), n_trials=3, cv=3).fit(train, labels)
     model = search.model_
-    out_of_fold = (model.validation.proba @ model.table.array()).argmin(axis=1)
+    out_of_fold = (model.validation.proba @ model.pricing.bind()).argmin(axis=1)
     assert f1_score(labels, out_of_fold) == pytest.approx(search.best_score_)
     assert search.predict(test).mean() == pytest.approx(out_of_fold.mean(), rel=0.25)
 

@@ -1,15 +1,14 @@
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracles import FIVE_TO_ONE, M, both, gaussians, oracle, posterior, rows
+from oracles import FIVE_TO_ONE, M, forecasts, gaussians, oracle, posterior, rows, toy_backends
 
-from csopt import CostSensitiveClassifier, CsoptError, CsoptWarning
-from csopt._decide import Validation
+from csopt import ConeSearchCV, CostSensitiveClassifier, CsoptError, CsoptWarning
 
 pytestmark = pytest.mark.filterwarnings("error::csopt.CsoptWarning")
 
+KNOWN = forecasts(6_000, 0.3)
 REVIEW = {
     "fine": {"approve": 0, "review": 0.4, "decline": 1},
     "risky": {"approve": 5, "review": 0.4, "decline": 0},
@@ -18,8 +17,7 @@ REVIEW = {
 
 @pytest.fixture(scope="module")
 def validated():
-    x, labels = gaussians(6_000, 0.3, np.random.default_rng(0))
-    return oracle(validation=Validation(both(posterior(x, 0.3)), labels, np.array(FIVE_TO_ONE)))
+    return oracle(known=KNOWN, cv=2)
 
 
 @pytest.fixture(scope="module")
@@ -103,12 +101,6 @@ def test_a_capacity_holds_in_each_group():
     assert table.equals(oracle().decide(X, capacity=1, per=[1, 1, 1, 2, 2]))
 
 
-def test_a_runs_capacity_applies_until_it_is_lifted():
-    model, X = oracle(decide={"capacity": 1}), rows([0.8, 0.9])
-    assert list(model.predict(X)) == ["fine", "risky"]
-    assert list(model.predict(X, capacity=np.inf)) == ["risky", "risky"]
-
-
 @pytest.mark.parametrize("priors", [0.05, {"risky": 0.05}, [0.95, 0.05], "estimate"])
 def test_a_new_balance_gives_the_known_posterior(validated, later, priors):
     x, X, _ = later
@@ -119,15 +111,13 @@ def test_a_new_balance_gives_the_known_posterior(validated, later, priors):
 
 def test_an_estimate_within_noise_is_questioned(validated):
     with pytest.warns(CsoptWarning, match="within noise"):
-        validated.decide(rows(validated.validation.proba[:200]), priors="estimate")
+        validated.decide(rows(KNOWN[0][:200]), priors="estimate")
 
 
 def test_full_recall_flags_down_to_the_last_positive():
     scores, labels = [0.9, 0.8, 0.7, 0.6], np.array([1, 0, 1, 0])
-    costs = np.array([[0, 99], [1, 0]])
-    stored = rows(scores).to_numpy(np.float32)
-    model = oracle(costs)
-    model = replace(model, validation=Validation(model.predict_proba(stored), labels, costs))
+    every_row = np.arange(4)
+    model = oracle([[0, 99], [1, 0]], known=(scores, labels), cv=[(every_row, every_row)])
     flagged = model.predict(rows(scores), min_recall=1, confidence=0) == "risky"
     assert flagged.sum() == 3
     assert labels[flagged].mean() == pytest.approx(2 / 3)
@@ -155,13 +145,12 @@ def test_a_floor_follows_a_refit_that_scores_on_another_scale(validated):
     def sharpened(p):
         return p**3 / (p**3 + (1 - p) ** 3)
 
-    known = validated.validation
-    refit = replace(validated, validation=replace(known, refitted=sharpened(known.proba)))
+    refit = oracle(known=KNOWN, cv=2, params={"power": 3.0})
     x, labels = gaussians(20_000, 0.3, np.random.default_rng(2))
-    X = rows(sharpened(posterior(x, 0.3)).clip(1e-6, 1 - 1e-6))
-    recalls = [
-        (m.predict(X, min_recall=0.95) == "risky")[labels == 1].mean() for m in (validated, refit)
-    ]
+    truth = posterior(x, 0.3)
+    # The first is as sharp as the refit, but its floor was set on the scale of the folds.
+    cases = (validated, rows(sharpened(truth).clip(1e-6, 1 - 1e-6))), (refit, rows(truth))
+    recalls = [(m.predict(X, min_recall=0.95) == "risky")[labels == 1].mean() for m, X in cases]
     assert recalls[0] < 0.95 <= recalls[1]
 
 
@@ -186,7 +175,7 @@ def test_no_rows_give_an_empty_table():
     [
         ({"capacity": -1}, "whole number"),
         ({"capacity": 0.5}, "whole number"),
-        ({"per": "day"}, "give decide.capacity too"),
+        ({"per": "day"}, "give capacity too"),
         ({"capacity": 1, "per": "dya"}, "no column 'dya'"),
         ({"capacity": 1, "per": "day"}, "Row 2 has no value"),
         ({"capacity": 1, "per": [1]}, "one value for each"),
@@ -210,34 +199,30 @@ def test_bad_settings_are_named(validated, settings, message):
 
 def test_many_classes_need_the_decision_named():
     model, X = oracle(M, ("a", "b", "c")), rows([[0.6, 0.3, 0.1]] * 2)
-    with pytest.raises(CsoptError, match=r"set decide\.decision to one of 'a', 'b', 'c'"):
+    with pytest.raises(CsoptError, match=r"set decision to one of 'a', 'b', 'c'"):
         model.decide(X, capacity=1)
     assert list(model.predict(X, capacity=1, decision="b")) == ["b", "c"]
 
 
 @pytest.mark.parametrize(
-    ("about", "settings", "warned"),
+    ("trained", "settings", "warned"),
     [
-        ({"loss": "bregman", "params": {"R": 64}}, {"costs": {"fn": 50}}, True),
-        ({"loss": "bregman", "params": {"R": 64}}, {"priors": 0.02}, True),
-        ({"loss": "bregman", "params": {"R": 64}}, {"costs": REVIEW}, True),
-        ({"loss": "bregman", "params": {"R": 64}}, {"capacity": 1}, True),
-        ({"loss": "bregman", "params": {"R": 64}}, {"costs": {"fn": 7}}, False),
-        ({"loss": "bregman", "params": {"R": 64}}, {"costs": {"fn": 50, "fp": 10}}, False),
-        ({"loss": "bregman", "params": {"R": 64}}, {"costs": {"fn": 50}, "priors": 0.04}, False),
-        ({"loss": "bregman", "params": {"R": 2}}, {"costs": {"fn": 1}}, False),
+        ({"loss": "bregman", "R": 64}, {"costs": {"fn": 50}}, True),
+        ({"loss": "bregman", "R": 64}, {"priors": 0.02}, True),
+        ({"loss": "bregman", "R": 64}, {"costs": REVIEW}, True),
+        ({"loss": "bregman", "R": 64}, {"capacity": 1}, True),
+        ({"loss": "bregman", "R": 64}, {"costs": {"fn": 7}}, False),
+        ({"loss": "bregman", "R": 64}, {"costs": {"fn": 50, "fp": 10}}, False),
+        ({"loss": "bregman", "R": 64}, {"costs": {"fn": 50}, "priors": 0.04}, False),
+        ({"loss": "bregman", "R": 2}, {"costs": {"fn": 1}}, False),
         ({"loss": "cross_entropy"}, {"costs": {"fn": 50}}, False),
-        (
-            {"blend": [{"loss": "bregman", "share": 0.2}, {"loss": "hinge", "share": 0.8}]},
-            {"costs": {"fn": 500}},
-            False,
-        ),
     ],
 )
-def test_a_focused_model_warns_far_from_its_boundary(validated, about, settings, warned):
+def test_a_focused_model_warns_far_from_its_boundary(trained, settings, warned):
+    model = oracle(known=KNOWN, cv=2, **trained)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        replace(validated, about=about).decide(rows([0.8, 0.9]), **settings)
+        model.decide(rows([0.8, 0.9]), **settings)
     assert ["retraining" in str(warning.message) for warning in caught] == [True] * warned
 
 
@@ -255,5 +240,10 @@ def test_a_trained_model_stays_near_the_bayes_cost_under_new_costs_and_priors(lo
 
 
 def test_a_single_new_cost_starts_from_unit_costs_under_an_f_measure():
-    model = oracle([[0, 0.1], [1.9, 0]], task="fmeasure")
-    assert list(model.predict(rows([0.2, 0.3]), {"fn": 3})) == ["fine", "risky"]
+    proba, labels = forecasts(6_000, 0.05)
+    with toy_backends():
+        search = ConeSearchCV(backend="reader", loss="cross_entropy", n_trials=1, n_candidates=1)
+        model = search.set_params(cv=2).fit(rows(proba), labels).model_
+    X = rows(np.linspace(0.01, 0.99, 99))
+    assert model.costs[0][1] < 0.7
+    assert (model.predict(X, {"fn": 3}) == (model.predict_proba(X)[:, 1] > 1 / 4)).all()

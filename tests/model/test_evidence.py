@@ -3,24 +3,28 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracles import FIVE_TO_ONE, M, both, gaussians, oracle, posterior, reader, rows
+from oracles import FIVE_TO_ONE, M, both, gaussians, oracle, posterior, rows
 from scipy.stats import norm
 from sklearn.metrics import confusion_matrix, fbeta_score
 
-from csopt._base import DecideSpec, amount
-from csopt._costs import CostTable
+from csopt import CsoptWarning
+from csopt._base import DecideSpec, Part, amount
+from csopt._cone import FMeasure
+from csopt._costs import parse_costs
 from csopt._decide import Validation
 from csopt._evidence import judge
 from csopt._evidence.intervals import Bootstrap
+from csopt._goals.fmeasure import HighestF
 from csopt._model import Baseline
 from csopt._table import Dataset
 
 COSTS = np.array(FIVE_TO_ONE, dtype=float)
+PLAIN = oracle().predictor
 BASELINES = {
     "constant": Baseline("constant", None, 1, ""),
-    "cost_blind": Baseline("most_likely", reader(), None, ""),
-    "cross_entropy": Baseline("cheapest", reader(), None, ""),
-    "threshold_moving": Baseline("threshold_moving", reader(), None, ""),
+    "cost_blind": Baseline("most_likely", PLAIN, None, ""),
+    "cross_entropy": Baseline("cheapest", PLAIN, None, ""),
+    "threshold_moving": Baseline("threshold_moving", PLAIN, None, ""),
 }
 
 
@@ -32,7 +36,7 @@ def sample(n_rows, seed=0, **extra):
 @pytest.fixture
 def model():
     known = Validation(both([0.3] * 10), (np.arange(10) < 3).astype(int), COSTS)
-    return replace(oracle(validation=known), baselines=BASELINES)
+    return replace(oracle(), validation=known, baselines=BASELINES)
 
 
 def test_the_figures_match_a_count_by_hand(model):
@@ -59,7 +63,9 @@ def test_a_clear_gain_and_a_tie_are_called_so(model):
 
 
 def test_the_verdict_says_when_a_baseline_wins(model):
-    evidence, _ = judge(replace(model, predictor=reader(power=0.05)), sample(1_000), 0)
+    evidence, _ = judge(
+        replace(model, predictor=oracle(params={"power": 0.05}).predictor), sample(1_000), 0
+    )
     assert any("loses to" in s and "prefer the baseline" in s for s in evidence["verdict"])
 
 
@@ -79,7 +85,7 @@ def test_intervals_cover_the_true_saving():
     bootstrap = Bootstrap(sample(400), 0)
     for _ in range(250):
         x, labels = gaussians(400, 0.3, rng)
-        own, other = (bootstrap.ratio(COSTS[labels, 1 * (x > t)], x**0)[1] for t in (0.6, 1.4))
+        own, other = (bootstrap.resampled(COSTS[labels, 1 * (x > t)]) / 400 for t in (0.6, 1.4))
         low, high = bootstrap.interval(other - own)
         covered.append(low <= true_cost(1.4) - true_cost(0.6) <= high)
     assert 0.91 < np.mean(covered) < 0.99
@@ -117,8 +123,8 @@ def test_baselines_keep_to_the_capacity_and_gain_nothing_from_sorted_rows(model)
 
 
 def test_new_costs_choose_the_constant_anew(model):
-    table = CostTable.parse([[0, 9], [1, 0]], model.classes)
-    data = replace(sample(500), costs=table.array())
+    table = parse_costs([[0, 9], [1, 0]], model.target)
+    data = replace(sample(500), costs=table.bind())
     evidence, _ = judge(model, data, 0, table=table)
     assert evidence["baselines"]["constant"]["mean_cost"] == pytest.approx(data.labels.mean())
 
@@ -126,17 +132,28 @@ def test_new_costs_choose_the_constant_anew(model):
 def test_threshold_moving_differs_from_the_cheapest_decision_with_three_classes():
     X, costs = rows([[0.7, 0.2, 0.1]]), np.array(M, dtype=float)
     decided = {
-        rule: Baseline(rule, reader(3), None, "").decide(X, costs)[0]
+        rule: Baseline(rule, oracle(M, ("a", "b", "c")).predictor, None, "").decide(X, costs)[0]
         for rule in ("cheapest", "threshold_moving")
     }
     assert decided == {"cheapest": 1, "threshold_moving": 0}
+
+
+@pytest.mark.filterwarnings("error::csopt.CsoptWarning")
+def test_a_small_focused_share_of_a_blend_raises_no_doubt_far_from_its_boundary(model):
+    parts = (
+        Part(0, "reader", "bregman", {"R": 64}, share=0.2),
+        Part(1, "svm", "hinge", {}, share=0.8),
+    )
+    replace(model, parts=parts).decide(rows([0.8, 0.9]), {"fn": 500})
+    with pytest.warns(CsoptWarning, match="retraining"):
+        replace(model, parts=(replace(parts[0], share=1.0),)).decide(rows([0.8]), {"fn": 500})
 
 
 def test_micro_f_is_scikit_learns():
     rng = np.random.default_rng(0)
     proba = rng.dirichlet([1, 2, 1], 300)
     labels = rng.multinomial(1, proba).argmax(axis=1)
-    model = oracle(M, ("a", "b", "c"), task="fmeasure", beta=2.0, background=1)
+    model = replace(oracle(M, ("a", "b", "c")), goal=HighestF(FMeasure(2.0, 3, 1)))
     evidence, arrays = judge(model, Dataset(rows(proba), labels, 1 - np.eye(3)), 0)
     expected = fbeta_score(labels, arrays["decisions"], beta=2, labels=[0, 2], average="micro")
     low, high = evidence["test"]["interval"]

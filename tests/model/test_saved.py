@@ -1,29 +1,30 @@
+import json
 import pickle
 import subprocess
 import sys
-from dataclasses import replace
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 from oracles import loans
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import csopt
-from csopt._model import Baseline
-from csopt._model.store import read_state, write_state
 
 COSTS = {"bad": {"good": "amount"}, "good": {"bad": 3}}
 
 
 @pytest.fixture(scope="module")
 def model():
-    fitted = csopt.CostSensitiveClassifier(COSTS, backend="linear", cv=3).fit(*loans()).model_
-    baselines = {
-        "constant": Baseline("constant", None, 0, "one decision"),
-        "cost_blind": Baseline("most_likely", fitted.predictor, None, "the likeliest"),
-    }
-    return replace(fitted, baselines=baselines)
+    return csopt.CostSearchCV(COSTS, backend="linear", n_trials=1, cv=3).fit(*loans()).model_
+
+
+def parts_of(file):
+    with zipfile.ZipFile(file) as archive:
+        return json.loads(archive.read("state.json")), archive.read("arrays.zst")
 
 
 def test_a_new_process_gives_identical_probabilities_and_decisions(model, tmp_path):
@@ -45,13 +46,15 @@ def test_loading_unpickles_nothing_and_shares_a_predictor_again(model, tmp_path,
         monkeypatch.delattr(pickle, name)
     loaded = csopt.load(file)
     assert loaded.costs == {"bad": {"bad": 0, "good": "amount"}, "good": {"bad": 3, "good": 0}}
-    assert loaded.baselines["cost_blind"].predictor is loaded.predictor
-    assert loaded.baselines["constant"] == model.baselines["constant"]
+    first, again = (parts_of(path)[0]["state"] for path in (file, loaded.save(tmp_path)))
+    assert again["baselines"] == first["baselines"]
+    assert len(again["predictors"]) == len(first["predictors"]) < len(first["baselines"]) - 1
 
 
 def test_a_wrapped_estimator_loads_only_with_trust(tmp_path, monkeypatch):
     X, y = loans()
-    search = csopt.CostSearchCV(estimator=LogisticRegression(), cv=2).fit(X[["risk", "amount"]], y)
+    pipeline = make_pipeline(FunctionTransformer(lambda rows: rows / 2), LogisticRegression())
+    search = csopt.CostSearchCV(estimator=pipeline, cv=2).fit(X[["risk", "amount"]], y)
     search.model_.save(tmp_path)
     trusted = csopt.load(tmp_path, trust=True)
     np.testing.assert_array_equal(trusted.predict_proba(X), search.predict_proba(X))
@@ -73,9 +76,11 @@ def test_a_wrapped_estimator_loads_only_with_trust(tmp_path, monkeypatch):
 )
 def test_a_state_that_is_no_model_is_named(model, tmp_path, change, message):
     file = model.save(tmp_path)
-    state = read_state(file)
-    change(state)
-    write_state(file, state)
+    header, arrays = parts_of(file)
+    change(header["state"])
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("state.json", json.dumps(header))
+        archive.writestr("arrays.zst", arrays)
     with pytest.raises(csopt.CsoptError, match=message):
         csopt.load(tmp_path)
 

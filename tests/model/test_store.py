@@ -47,13 +47,13 @@ def edit_header(file, change):
 def test_any_state_comes_back(tmp_path_factory, state):
     path = tmp_path_factory.getbasetemp() / "any.csopt"
     write_state(path, {"state": state})
-    np.testing.assert_equal(read_state(path), {"state": state})
+    np.testing.assert_equal(read_state(path)[0], {"state": state})
 
 
 def test_arrays_keep_their_type_and_a_shared_one_is_stored_once(tmp_path):
     noise = np.random.default_rng(0).random((100, 100), dtype=np.float32).T
     write_state(tmp_path / "twice", {"a": noise, "b": [noise], "limit": math.inf})
-    state = read_state(tmp_path / "twice")
+    state = read_state(tmp_path / "twice")[0]
     assert state["b"][0].dtype == np.float32
     assert state["a"].flags.writeable
     np.testing.assert_array_equal(state["a"], noise)
@@ -64,7 +64,7 @@ def test_arrays_keep_their_type_and_a_shared_one_is_stored_once(tmp_path):
 def test_what_would_need_a_pickle_is_refused_and_the_old_file_stays(file, value):
     with pytest.raises(TypeError, match="saved state holds"):
         write_state(file, {"value": value})
-    assert read_state(file)["name"] == "x"
+    assert read_state(file)[0]["name"] == "x"
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(file, monkeypatch):
@@ -74,7 +74,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(file, monkeypatch):
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(CsoptError, match="No space left"):
         write_state(file, {"name": "y"})
-    assert read_state(file)["name"] == "x"
+    assert read_state(file)[0]["name"] == "x"
     assert list(file.parent.iterdir()) == [file]
 
 
@@ -93,8 +93,8 @@ def test_no_cut_or_flipped_byte_is_misread(file):
 
 
 def test_a_newer_format_asks_for_an_upgrade(file):
-    edit_header(file, lambda header: header.update(format_version=2, csopt_version="7.0"))
-    with pytest.raises(CsoptError, match=r"csopt 7\.0 in format 2.*Upgrade"):
+    edit_header(file, lambda header: header.update(format_version=99, csopt_version="7.0"))
+    with pytest.raises(CsoptError, match=r"csopt 7\.0 in format 99.*Upgrade"):
         read_state(file)
 
 

@@ -5,6 +5,7 @@ from csopt._results import words
 def test_a_cost_that_cancels_to_nothing_is_not_shown_as_rounding_noise():
     constant = {"mean_cost": 0.4, "saving": 0.4, "saving_interval": None, "significant": False}
     evidence = {
+        "goal": {"name": "cost"},
         "test": {"mean_cost": -2e-17, "interval": [-0.1, 0.1]},
         "baselines": {"constant": constant},
     }

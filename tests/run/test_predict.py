@@ -123,6 +123,9 @@ def test_a_runs_capacity_binds_its_test_and_its_saved_model(tmp_path, new):
     assert np.sum(result["test"]["confusion"]["counts"], axis=0)[0] == 30
     assert "The baselines keep to the same capacity." in result["verdict"]
     assert (csopt.load(result["output"]).predict(new[0]) == "bad").sum() == 30
+    lifted = csopt.load(result["output"]).decide(new[0], capacity=np.inf)
+    assert ((lifted["decision"] == "bad") == (lifted["p_bad"] > 1 / 6)).all()
+    assert (lifted["decision"] == "bad").sum() > 30
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_a_newer_or_damaged_study_is_refused(tmp_path):
     search(folder=tmp_path, n_trials=2)
     journal = tmp_path / "study" / "journal.log"
     text = journal.read_text()
-    journal.write_text(text.replace('"format_version":1', '"format_version":2'))
+    journal.write_text(text.replace('"format_version":2', '"format_version":99'))
     with pytest.raises(CsoptError, match="Upgrade csopt"):
         search(folder=tmp_path, n_trials=3)
     journal.write_text("junk" + text)

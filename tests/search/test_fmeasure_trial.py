@@ -5,16 +5,19 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 import pytest
-from csopt._tuning.fmeasure_trial import FMeasureTask
 from sklearn.datasets import make_classification
 from sklearn.metrics import fbeta_score
 
 from csopt import CsoptError
-from csopt._base import Candidate, ComponentSpec, TaskSpec, TrialRecord
+from csopt._base import Candidate, ComponentSpec, RunSpec, TaskSpec, TrialRecord
+from csopt._goals import goal_named
 from csopt._math import cheapest, zero_one
+from csopt._model import Component
 from csopt._study import Limits, Proposal
-from csopt._table import Dataset, make_splits
-from csopt._tuning import Folds
+from csopt._table import Dataset, Target, make_splits
+from csopt._tuning import Plan
+from csopt._tuning.folds import Folds
+from csopt._tuning.trial import CrossValidation
 
 
 def dataset(shares=(0.85, 0.15), **options):
@@ -32,22 +35,29 @@ def dataset(shares=(0.85, 0.15), **options):
 
 class Trial:
     def __init__(self, data, backend="svm", loss="hinge", *, strategy="cone", positive=1, **task):
-        classes = list("abc"[: data.n_classes])
+        target = Target("y", tuple("abc"[: data.n_classes]), positive)
         settings = ComponentSpec(strategy, {"max_fits": 4, "tolerance": None})
-        self.task = FMeasureTask(TaskSpec("fmeasure", **task), settings, data, positive, classes)
-        self.folds = Folds(data, make_splits(data, 3, 1, 0), {}, 0)
-        self.task.check(self.folds)
-        self.candidate = Candidate(backend, loss, dict(self.folds.backend(backend).defaults))
+        spec = RunSpec(task=TaskSpec("fmeasure", **task), strategy=settings)
+        self.goal = goal_named("fmeasure").of(spec, target, data)
+        self.folds = Folds(data, make_splits(data, 3, 1, 0), Plan())
+        self.goal.check(data, self.folds.splits)
+        self.candidate = Candidate(backend, loss, dict(Plan().learner(backend).defaults))
 
     def run(self, prune_above=(), **limits):
-        task = pickle.loads(pickle.dumps(self.task))
-        outcome = task.evaluate(self.folds, Proposal(self.candidate, prune_above), Limits(**limits))
+        goal, proposal = (
+            pickle.loads(pickle.dumps(self.goal)),
+            Proposal(self.candidate, prune_above),
+        )
+        outcome = CrossValidation(self.folds, proposal, Limits(**limits)).run(goal)
         self.scores, self.model, self.stopped = outcome.scores, outcome.payload, outcome.stopped
         self.record = TrialRecord(7, "complete", self.candidate, self.scores, 0.0, 0.0)
         return self
 
-    def conclude(self, blend=None):
-        return self.task.conclude(self.folds, self.record, self.model, blend)
+    def bound(self, blended=False):
+        return self.goal.sections(self.record, blended=blended)["bound"]
+
+    def rule(self, proba):
+        return self.goal.rule(self.folds.forecast(proba))
 
 
 @pytest.mark.parametrize(
@@ -62,13 +72,13 @@ class Trial:
 )
 def test_each_learner_follows_t_and_gets_a_bound(backend, loss, estimate):
     trial = Trial(dataset(), backend, loss, strategy="grid").run()
-    bound = trial.conclude().extras["bound"]
+    bound = trial.bound()
     by_t = sorted(bound["steps"], key=lambda fit: fit["t"])
     assert by_t[0]["fp"] > by_t[-1]["fp"]
     assert bound["value"] >= bound["reached"] >= max(fit["f_measure"] for fit in by_t)
     assert bound["estimate"] == estimate
     assert ("validation rows" if estimate else "400 training rows") in bound["note"]
-    assert (trial.task.training(trial.record).class_weights is None) == (loss == "bregman")
+    assert (trial.goal.tilt(trial.scores).class_weights is None) == (loss == "bregman")
     assert trial.scores.metrics["cv_f_measure"] > 0.6
     json.dumps(asdict(trial.scores), allow_nan=False)
 
@@ -77,8 +87,8 @@ def test_each_learner_follows_t_and_gets_a_bound(backend, loss, estimate):
 def test_each_fits_model_makes_the_errors_recorded_for_it(learner):
     trial = Trial(dataset((0.6, 0.2, 0.2)), *learner, positive=None).run()
     train = trial.folds.data.take(trial.folds.splits.pairs[0][0])
-    for (model, costs), fit in zip(trial.model.by_fit, trial.scores.t_search["fits"], strict=True):
-        made = cheapest(model.proba(train.features), costs)
+    for (member, costs), fit in zip(trial.model.tried, trial.scores.t_search["fits"], strict=True):
+        made = cheapest(Component.uncalibrated(member).proba(train.features), costs)
         wrong = made != train.labels
         assert [wrong[train.labels > 0].sum(), wrong[made > 0].sum()] == [fit["fn"], fit["fp"]]
 
@@ -94,8 +104,8 @@ def test_each_fits_model_makes_the_errors_recorded_for_it(learner):
 def test_the_final_costs_give_the_reported_weighted_f(shares, options, foreground):
     data = replace(dataset(shares), weights=1.0 + np.arange(600) % 3)
     trial = Trial(data, beta=2, **options).run()
-    conclusion, folds = trial.conclude(), trial.folds
-    decisions = cheapest(trial.model.proba, conclusion.costs)
+    folds = trial.folds
+    decisions = cheapest(trial.model.proba, trial.rule(trial.model.proba).costs)
     expected = fbeta_score(
         folds.labels,
         decisions,
@@ -104,25 +114,25 @@ def test_the_final_costs_give_the_reported_weighted_f(shares, options, foregroun
         average="micro",
         sample_weight=folds.weights,
     )
-    assert conclusion.metrics["cv_f_measure"] == pytest.approx(expected)
+    assert trial.scores.metrics["cv_f_measure"] == pytest.approx(expected)
     assert expected > 0.6
 
 
 def test_a_blend_gets_its_own_t_and_the_bound_does_not_claim_it():
     trial = Trial(dataset()).run()
-    blend = trial.conclude(0.02 + 0.96 * np.eye(2)[trial.folds.labels])
-    assert blend.metrics["t"] > trial.conclude().metrics["t"]
-    assert "trial 7 alone" in blend.extras["bound"]["note"]
+    blend = trial.rule(0.02 + 0.96 * np.eye(2)[trial.folds.labels])
+    assert blend.metrics["t"] > trial.scores.metrics["t"]
+    assert "trial 7 alone" in trial.bound(blended=True)["note"]
 
 
 def test_a_perfect_fit_gets_a_bound_that_says_nothing():
     trial = Trial(dataset(flip_y=0, class_sep=8), strategy="auto").run()
-    assert "says nothing" in trial.conclude().extras["bound"]["note"]
+    assert "says nothing" in trial.bound()["note"]
 
 
 def test_auto_stops_once_the_gap_is_within_the_noise():
     trial = Trial(dataset())
-    trial.task = FMeasureTask(TaskSpec("fmeasure"), ComponentSpec(), trial.folds.data, 1, "ab")
+    trial.goal = replace(trial.goal, strategy=ComponentSpec())
     search = trial.run().scores.t_search
     assert len(search["fits"]) <= 2
     assert search["value"] - search["reached"] < 0.035

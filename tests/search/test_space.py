@@ -2,19 +2,18 @@ import pytest
 
 from csopt import CsoptError
 from csopt._base import ComponentSpec
-from csopt._tuning import SearchSpace
+from csopt._tuning import Plan
+from csopt._tuning.space import SearchSpace
 from csopt.protocols import Choice, Float, Int, Problem
 
 PROBLEM = Problem("cost", 500, 8, 2)
 
 
 def space(backend="auto", loss="auto", backend_params=None, loss_params=None):
-    return SearchSpace(
-        ComponentSpec(backend, backend_params or {}),
-        ComponentSpec(loss, loss_params or {}),
-        PROBLEM,
-        {},
+    plan = Plan(
+        ComponentSpec(backend, backend_params or {}), ComponentSpec(loss, loss_params or {})
     )
+    return SearchSpace.of(plan, PROBLEM)
 
 
 def drawn(searched, slot):
@@ -34,7 +33,7 @@ def test_the_first_trials_are_each_backend_with_cross_entropy():
     assert {trial.backend for trial in planned[:4]} == {"linear", "xgboost", "network", "forest"}
     assert {trial.loss for trial in planned[:4]} == {"cross_entropy"}
     assert "bregman" in {trial.loss for trial in planned}
-    assert [drawn(space(), slot)[0] for slot in range(len(planned))] == planned
+    assert [drawn(space(), slot)[0] for slot in range(len(planned))] == list(planned)
 
 
 def test_r_its_rise_and_the_schedule_are_searched_together():

@@ -1,142 +1,103 @@
-import time
-from dataclasses import replace
+import json
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from oracles import FIVE_TO_ONE, toy_backends
 
-from csopt import CsoptError
-from csopt._base import ComponentSpec, RunSpec, SearchSpec
-from csopt._learners.linear import Linear
-from csopt._math import cheapest, paid
-from csopt._table import Dataset
-from csopt._tuning.search import Search
-
-COSTS = np.array([[0.0, 1], [5, 0]])
+import csopt
 
 
 def curved(n_rows, seed=0):
-    """Rows whose posterior no linear model can match, and that posterior."""
+    """Rows whose posterior no linear model can match, their labels, and that posterior."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(n_rows, 3)).astype(np.float32)
     truth = 1 / (1 + np.exp(2.5 - x[:, 0] - x[:, 1] ** 2))
-    return Dataset(pd.DataFrame(x), (rng.random(n_rows) < truth).astype(int), COSTS), truth
+    return pd.DataFrame(x).add_prefix("x"), (rng.random(n_rows) < truth).astype(int), truth
 
 
-def tuned(data, backend="auto", loss="auto", backends=None, seed=0, **search):
-    spec = RunSpec(
-        backend=ComponentSpec(backend),
-        loss=ComponentSpec(loss),
-        search=SearchSpec(**search),
-        seed=seed,
-    )
-    tuner = Search(data, spec, classes=(0, 1), backends=backends)
-    study = tuner.run()
-    return tuner.final(study), study.records
+def searched(n_rows, backend="linear", **settings):
+    return csopt.CostSearchCV(FIVE_TO_ONE, backend=backend, **settings).fit(*curved(n_rows)[:2])
 
 
-def test_auto_blends_its_backends_into_calibrated_probabilities():
-    final, _ = tuned(curved(2500)[0], n_trials=4, folds=3)
-    later, truth = curved(3000, seed=1)
-    assert len({record.candidate.backend for record, _ in final.parts}) > 1
-    assert np.abs(final.predictor.proba(later.features)[:, 1] - truth).mean() < 0.04
+def components(model, folder):
+    """The backend of each member of each component, as the saved file has them."""
+    with zipfile.ZipFile(model.save(folder)) as archive:
+        predictor = json.loads(archive.read("state.json"))["state"]["predictors"][0]
+    return [[member["backend"] for member in part["members"]] for part in predictor["components"]]
 
 
-def test_a_named_backend_gives_one_plain_model():
-    final, _ = tuned(curved(400)[0], "linear", n_trials=3)
-    [component] = final.predictor.components
-    assert [member.backend for member in component.members] == ["linear"]
+def test_auto_blends_its_backends_into_calibrated_probabilities(tmp_path):
+    search = searched(2500, "auto", n_trials=4, cv=3)
+    later, _, truth = curved(3000, seed=1)
+    assert len({members[0] for members in components(search.model_, tmp_path)}) > 1
+    assert np.abs(search.predict_proba(later)[:, 1] - truth).mean() < 0.04
+
+
+def test_a_named_backend_gives_one_plain_model(tmp_path):
+    assert components(searched(400, n_trials=3).model_, tmp_path) == [["linear"]]
 
 
 def test_one_seed_repeats_exactly_and_another_does_not():
-    data, _ = curved(400)
-    runs = [tuned(data, "linear", n_trials=10, folds=3, seed=seed) for seed in (0, 0, 1)]
-    trials = [[(record.candidate, record.scores) for record in records] for _, records in runs]
-    assert trials[0] == trials[1] != trials[2]
-    np.testing.assert_array_equal(*(final.predictor.proba(data.features) for final, _ in runs[:2]))
+    runs = [searched(400, n_trials=10, cv=3, random_state=seed) for seed in (0, 0, 1)]
+    trials = [pd.DataFrame(run.cv_results_).drop(columns="seconds") for run in runs]
+    assert trials[0].equals(trials[1])
+    assert not trials[0]["params"].equals(trials[2]["params"])
+    np.testing.assert_array_equal(*(run.predict_proba(curved(400)[0]) for run in runs[:2]))
 
 
 def test_poor_trials_are_pruned_but_never_the_planned_ones():
-    _, records = tuned(curved(1000)[0], "linear", n_trials=20, folds=4)
-    pruned = [record for record in records if record.state == "pruned"]
-    assert pruned
-    assert min(record.number for record in pruned) >= 4
-    assert all(len(record.scores.fold_scores) < 4 for record in pruned)
+    trials = pd.DataFrame(searched(1000, n_trials=20, cv=4).cv_results_)
+    pruned = trials.query("state == 'pruned'")
+    assert pruned.index.min() >= 4
+    assert pruned["split3_test_score"].isna().all()
 
 
 def test_a_model_too_simple_for_the_truth_gains_from_the_bregman_loss():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, size=(12_000, 2)).astype(np.float32)
     # The posterior's contours fan out, so each threshold has a boundary of its own slope.
-    truth = 1 / (1 + np.exp(-5 * x[:, 0] / (1.15 + x[:, 1])))
-    costs = np.array([[0.0, 1], [12, 0]])
-    data = Dataset(pd.DataFrame(x), (rng.random(len(x)) < truth).astype(int), costs)
-    train, test = data.take(np.arange(4000)), data.take(np.arange(4000, 12_000))
-    cost = {}
+    y = rng.random(len(x)) < 1 / (1 + np.exp(-5 * x[:, 0] / (1.15 + x[:, 1])))
+    search, cost = csopt.CostSearchCV([[0, 1], [12, 0]], backend="linear", n_trials=4, cv=3), {}
     for loss in ("cross_entropy", "bregman"):
-        final, _ = tuned(train, "linear", loss, n_trials=4, folds=3)
-        decisions = cheapest(final.predictor.proba(test.features), costs)
-        cost[loss] = paid(test.labels, decisions, costs).mean()
+        cost[loss] = -search.set_params(loss=loss).fit(x[:4000], y[:4000]).score(x[4000:], y[4000:])
     assert cost["bregman"] < 0.95 * cost["cross_entropy"]
 
 
-@pytest.mark.parametrize("kind", ["groups", "times"])
-def test_a_leak_that_random_folds_reward_is_not_rewarded(kind):
+def test_a_leak_that_random_folds_reward_is_not_rewarded(tmp_path):
     rng = np.random.default_rng(0)
     visit = np.repeat(np.arange(60), 12)
     # The label belongs to the visit, and the features say only which visit it is.
-    features = pd.DataFrame(rng.normal(size=(60, 4))[visit].astype(np.float32))
-    labels = rng.integers(2, size=60)[visit]
-    costs = 1 - np.eye(2)
-    random, _ = tuned(Dataset(features, labels, costs), "forest", n_trials=1, folds=3)
-    honest, _ = tuned(
-        Dataset(features, labels, costs, **{kind: visit}), "forest", n_trials=1, folds=3
+    X, y = (
+        pd.DataFrame(rng.normal(size=(60, 4))[visit]).add_prefix("x"),
+        rng.integers(2, size=60)[visit],
     )
-    assert random.conclusion.metrics["cv_cost"] < 0.05
-    assert honest.conclusion.metrics["cv_cost"] > 0.3
-
-
-class Endless(Linear):
-    """Trains until it is told to stop."""
-
-    def __init__(self):
-        self.allowed = []
-
-    def fit(self, request):
-        self.allowed.append(request.deadline - time.monotonic())
-        time.sleep(max(self.allowed[-1], 0))
-        return super().fit(request)
+    search = csopt.CostSearchCV(backend="forest", n_trials=1, cv=3)
+    assert search.fit(X, y).best_score_ > -0.05
+    assert search.fit(X, y, groups=visit).best_score_ < -0.3
+    keys = "backend=forest search.n_trials=1 search.folds=3 tracking=off dataset.test_size=0"
+    keys += " dataset.time=visit dataset.drop=visit"
+    timed = csopt.run([*keys.split(), f"output={tmp_path}"], data=X.assign(visit=visit, y=y))
+    assert timed["best"]["cv_cost"] > 0.3
 
 
 def test_every_fit_is_given_a_deadline_inside_the_budget():
-    backend = Endless()
-    final, _ = tuned(curved(200)[0], "slow", backends={"slow": backend}, timeout=1.5, folds=3)
-    assert final.best.state == "complete"
-    assert sum(max(seconds, 0) for seconds in backend.allowed) <= 1.5 * 1.1
+    with toy_backends() as toys:
+        search = searched(200, "endless", timeout=1.5, cv=3)
+    assert search.cv_results_["state"][search.best_index_] == "complete"
+    assert 0 < sum(max(seconds, 0) for seconds in toys.Endless.allowed) <= 1.5 * 1.1
 
 
-def test_a_param_that_only_the_backend_can_judge_is_refused_before_any_trial():
-    spec = RunSpec(backend=ComponentSpec("auto", {"hidden_layers": 3}))
-    with pytest.raises(CsoptError, match="hidden_layers"):
-        Search(curved(100)[0], spec, classes=(0, 1))
-
-
-class Stopping(Linear):
-    """Reports a different best length on each fold that it may watch."""
-
-    def __init__(self):
-        self.seen = []
-
-    def starts(self, problem):
-        return [{}]
-
-    def fit(self, request):
-        self.seen.append("watched" if request.valid else request.params["max_iterations"])
-        return replace(super().fit(request), settled={"max_iterations": 10 * len(self.seen)})
+def test_a_param_that_only_the_backend_can_judge_is_refused_before_any_trial(capsys):
+    with pytest.raises(csopt.CsoptError, match="hidden_layers"):
+        searched(100, "auto", param_distributions={"hidden_layers": 3}, verbose=1)
+    assert not capsys.readouterr().out
 
 
 def test_a_drawn_trial_stops_early_on_its_first_folds_only():
-    backend = Stopping()
-    settings = {"backends": {"stops": backend}, "n_trials": 2, "folds": 4, "prune": False}
-    tuned(curved(200)[0], "stops", "cross_entropy", **settings)
-    assert backend.seen[:8] == ["watched"] * 6 + [55, 55]
+    with toy_backends() as toys:
+        search = searched(200, "stopping", loss="cross_entropy", n_trials=2, cv=4)
+    assert toys.Stopping.seen[:8] == ["watched"] * 6 + [55, 55]
+    assert [params["max_iterations"] for params in search.cv_results_["params"]] == [25, 55]
+    assert search.best_params_["max_iterations"] in (25, 55)
