@@ -1,5 +1,6 @@
 """Built-in and plugged-in parts by name. Each loads only when it is named."""
 
+import sys
 from functools import cache
 from importlib.metadata import EntryPoint, distributions
 from typing import Any, Literal
@@ -15,19 +16,23 @@ GROUPS: dict[Kind, str] = {
 }
 
 
-@cache
 def installed(kind: Kind) -> dict[str, EntryPoint]:
     """The entry points of one kind, by name. A plugin cannot displace a built-in."""
-    points = sorted(_entry_points(), key=lambda point: point.value.startswith("csopt."))
+    return _installed(kind, tuple(sys.path))
+
+
+@cache
+def _installed(kind: Kind, path: tuple[str, ...]) -> dict[str, EntryPoint]:
+    points = sorted(_entry_points(path), key=lambda point: point.value.startswith("csopt."))
     return dict(sorted({p.name: p for p in points if p.group == GROUPS[kind]}.items()))
 
 
 @cache
-def _entry_points() -> list[EntryPoint]:
+def _entry_points(path: tuple[str, ...]) -> list[EntryPoint]:
     """Last on the path first. A logged model brings the metadata of the csopt that logged it,
     which `entry_points` would let hide this one's.
     """
-    return [point for found in distributions() for point in found.entry_points][::-1]
+    return [point for found in distributions(path=list(path)) for point in found.entry_points][::-1]
 
 
 def component(kind: Kind, name: str) -> Any:
