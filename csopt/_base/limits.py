@@ -31,12 +31,13 @@ def check_shape(source: Path | str, n_rows: int, n_columns: int) -> None:
     check(f"{source} has at least {{}} cells", n_rows * n_columns, MOST_CELLS, "Use a sample.")
 
 
+def most_unpacked(path: Path) -> int:
+    return min(max(SMALL_UNPACKED_BYTES, MOST_EXPANSION * path.stat().st_size), MOST_UNPACKED_BYTES)
+
+
 def check_unpacked(path: Path, n_bytes: int) -> None:
-    limit = min(
-        max(SMALL_UNPACKED_BYTES, MOST_EXPANSION * path.stat().st_size), MOST_UNPACKED_BYTES
-    )
     remedy = "If it really is a table, unpack it first, or save it as CSV."
-    check(f"{path} unpacks to at least {{}} bytes", n_bytes, limit, remedy)
+    check(f"{path} unpacks to at least {{}} bytes", n_bytes, most_unpacked(path), remedy)
 
 
 def check_spread(path: Path, n_cells: int) -> None:

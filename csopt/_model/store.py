@@ -45,10 +45,12 @@ def read_state(path: Path) -> tuple[dict[str, Any], int]:
     """The state, and the version of its format."""
     try:
         with zipfile.ZipFile(path) as archive:
-            limits.check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+            _check_size(
+                sum(one.file_size for one in archive.infolist()), limits.most_unpacked(path)
+            )
             header = json.loads(archive.read(_HEADER))
             _check_version(path, header)
-            _check_size(header["array_bytes"], path.stat().st_size)
+            _check_size(header["array_bytes"], _most_array_bytes(path.stat().st_size))
             buffer = pa.Codec("zstd").decompress(archive.read(_ARRAYS), header["array_bytes"])
         arrays = [_view(buffer, **entry) for entry in header["arrays"]]
         return dict(_unpack(header["state"], arrays)), header["format_version"]
@@ -133,8 +135,11 @@ def _check_version(path: Path, header: Mapping[str, Any]) -> None:
         )
 
 
-def _check_size(n_bytes: int, packed: int) -> None:
+def _most_array_bytes(packed: int) -> int:
     # The weights of a wide sparse model are mostly zeros, and shrink a great deal.
-    limit = min(max(2**30, limits.MOST_EXPANSION * packed), _MOST_BYTES)
+    return min(max(2**30, limits.MOST_EXPANSION * packed), _MOST_BYTES)
+
+
+def _check_size(n_bytes: int, limit: int) -> None:
     if not 0 <= n_bytes <= limit:
         raise ValueError(f"it claims {n_bytes:,} bytes, and the limit is {limit:,}")
