@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError
+from csopt._base import CsoptError, listing
 from csopt._boosters.objective import RAMP_ROUNDS, Objective
 from csopt.protocols import Array, Loss
 
@@ -57,9 +57,19 @@ class LightGBMObjective(Objective):
         return model
 
     def _margins(self, model: Any, X: Any) -> Any:
-        if isinstance(model, _lightgbm().CVBooster):
-            return np.mean(model.predict(X, raw_score=True), axis=0)
-        return model.predict(X, raw_score=True)
+        is_cv = isinstance(model, _lightgbm().CVBooster)
+        # LightGBM takes columns by position, and writes the spaces in their names as underscores.
+        booster = model.boosters[0] if is_cv else getattr(model, "booster_", model)
+        trained = booster.feature_name()
+        names = getattr(X, "column_names", getattr(X, "columns", trained))
+        given = [str(name).replace(" ", "_") for name in names]
+        if trained not in (given, [f"Column_{at}" for at in range(len(trained))]):
+            raise CsoptError(
+                f"The model was trained on the columns {listing(trained)}, but these rows have "
+                f"{listing(given)}. Pass the same columns in the same order."
+            )
+        margins = model.predict(X, raw_score=True)
+        return np.mean(margins, axis=0) if is_cv else margins
 
     def _row_numbers(self, data: Any) -> Array | None:
         return None if data.used_indices is None else np.asarray(data.used_indices)

@@ -1,18 +1,22 @@
 """The cost metric that goes with a booster objective."""
 
 import math
+import threading
 import weakref
 import zlib
 from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError
+from csopt._base import CsoptError, warn
 from csopt._boosters.prices import Prices
 from csopt._boosters.training import Call, Library
 from csopt._learners import probabilities
 from csopt._math import cheapest, paid
 from csopt.protocols import Array
+
+SINCE_LAST_GRADIENT = threading.local()
+"""A checksum of each evaluation set's scores. Boosters copy objectives, so no instance knows."""
 
 
 class CostMetric:
@@ -37,6 +41,7 @@ class CostMetric:
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
         objective, call = self._objective, Call.read(first, second, sample_weight)
         labels = objective._prices.booster_labels(call.labels)
+        _doubt_the_loss(call)
         proba = probabilities(objective._shaped(call.margins, len(labels)))
         costs = self._costs(call, labels)
         weights = np.ones(len(labels)) if call.weights is None else call.weights.astype(float)
@@ -78,4 +83,16 @@ class CostMetric:
             raise CsoptError(
                 f"Two evaluation sets have {len(labels):,} rows, so the metric cannot tell whose "
                 "per-row costs it holds. Evaluate on one of them."
+            )
+
+
+def _doubt_the_loss(call: Call) -> None:
+    """Scores from 0 to 1 that change without a call of an objective come from a built-in loss."""
+    if ((call.margins >= 0) & (call.margins <= 1)).all():
+        rows, scores = (zlib.crc32(part.tobytes()) for part in (call.labels, call.margins))
+        if vars(SINCE_LAST_GRADIENT).setdefault(f"{id(call.data)} {rows}", scores) != scores:
+            warn(
+                "objective.metric() reads margins, but under its own loss the booster hands it "
+                "probabilities, so these costs are wrong. Train with the objective too; for the "
+                "log loss, make it with loss='cross_entropy'."
             )

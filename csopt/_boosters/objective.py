@@ -1,7 +1,5 @@
 """A cost-sensitive objective: the part that XGBoost and LightGBM have in common."""
 
-from __future__ import annotations
-
 import threading
 import warnings
 import weakref
@@ -12,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from csopt._base import CsoptError, CsoptWarning, component
-from csopt._boosters.metric import CostMetric
+from csopt._boosters.metric import SINCE_LAST_GRADIENT, CostMetric
 from csopt._boosters.prices import Prices
 from csopt._boosters.training import Call, Library, Recipe, Training
 from csopt._learners import count, probabilities
@@ -46,6 +44,7 @@ class Objective(Library):
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
         """The gradient and Hessian, from `(margins, data)` or from `(labels, margins)`."""
         call = Call.read(first, second, sample_weight)
+        vars(SINCE_LAST_GRADIENT).clear()
         margins = self._shaped(call.margins, len(call.labels))
         damping = 1.0 if margins.ndim == 1 else self._softmax_damping()
         return self._training(call).derivatives(margins, damping)
@@ -60,10 +59,11 @@ class Objective(Library):
     def proba(self, model: Any, X: Any = None) -> Array:
         """Class probabilities, (n, J): `proba(model, X)`, or `proba(margins)`.
 
-        A model that stopped early is read at its best round.
+        A model that stopped early is read at its best round. It may sit in a fitted pipeline or
+        search of scikit-learn.
         """
         if X is not None:
-            margins = np.asarray(self._margins(model, X))
+            margins = np.asarray(self._margins(*_unwrapped(model, X)))
         elif hasattr(model, "predict"):
             raise CsoptError("Pass the rows to score after the model, or pass margins alone.")
         else:
@@ -131,6 +131,17 @@ class Objective(Library):
                 training=Training(self._recipe, labels, costs, weights, self._total),
             )
         return memory["training"]
+
+
+def _unwrapped(model: Any, X: Any) -> tuple[Any, Any]:
+    """The booster inside searches and pipelines, and the rows as it gets them."""
+    if hasattr(getattr(model, "best_estimator_", None), "predict"):
+        return _unwrapped(model.best_estimator_, X)
+    if not isinstance(getattr(model, "steps", None), list | tuple):
+        return model, X
+    for _, step in model.steps[:-1]:
+        X = step.transform(X) if hasattr(step, "transform") else X
+    return _unwrapped(model.steps[-1][1], X)
 
 
 def _loss(R: float | None, loss: Loss | str | None) -> Loss:

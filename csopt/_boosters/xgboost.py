@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -36,6 +39,17 @@ class XGBoostObjective(Objective):
         "To train on a part of the rows, as xgboost.cv and xgboost.dask do, number them: "
         "DMatrix(X, y, **objective.row_numbers())."
     )
+
+    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
+        """The gradient and Hessian, from `(margins, data)` or from `(labels, margins)`."""
+        # A fit that continues a model inherits its best round, which would hide the new rounds.
+        # XGBoost shows an objective the booster in no other way.
+        for frame, _ in islice(traceback.walk_stack(sys._getframe()), 6):
+            if frame.f_code.co_qualname == "Booster.update" and frame.f_back:
+                by_hand = frame.f_back.f_globals.get("__package__") != "xgboost"
+                if by_hand or frame.f_locals.get("iteration") == 0:
+                    frame.f_locals["self"].set_attr(best_iteration=None, best_score=None)
+        return super().__call__(first, second, sample_weight)
 
     def params(self, y: Any, sample_weight: Any = None) -> dict[str, Any]:
         """Params for `train` and `cv`: the link, the number of classes and `base_score`."""

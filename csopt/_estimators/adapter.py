@@ -65,7 +65,14 @@ class Adapter(Unpickler):
         estimator = clone(self.estimator).set_params(**values)
         prefix, last = last_step(estimator)
         extra = {}
-        if weights is not None and has_fit_parameter(last, "sample_weight"):
+        # imbalanced-learn's samplers change the rows, which a weight for each could not follow.
+        resamples = any(hasattr(part, "fit_resample") for part in estimator.get_params().values())
+        if weights is not None and resamples and getattr(last, "class_weight", 0) is None:
+            by_class = dict(zip(labels.tolist(), weights.tolist(), strict=True))
+            if all(np.ptp(weights[labels == label]) == 0 for label in by_class):
+                last.class_weight = {self.classes[at]: by_class[at] for at in by_class}
+                weights = None
+        if weights is not None and not resamples and has_fit_parameter(last, "sample_weight"):
             extra[f"{prefix}sample_weight"] = weights
         elif weights is not None:
             drawn = _in_proportion(weights, labels, request.seed)

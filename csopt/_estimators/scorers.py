@@ -4,7 +4,7 @@ import inspect
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -13,8 +13,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from csopt._base import CsoptError
 from csopt._costs import Costs, classes_for, classes_named, costs_for, count_classes, is_per_row
 from csopt._estimators.inputs import checked_weights
-from csopt._math import Label, class_numbers, of_true_class, paid, sorted_labels
-from csopt._model import DecisionModel, costs_in_force
+from csopt._math import Label, cheapest, class_numbers, of_true_class, paid, plain, sorted_labels
+from csopt._model import DecisionModel, costs_in_force, label_array, objective_of
 from csopt._table import Schema
 from csopt.protocols import Array
 
@@ -50,7 +50,8 @@ def mean_cost_under(table: Costs, prices: Array, y_true: Any, y_pred: Any, weigh
 def cost_scorer(costs: Any = None) -> "Scorer":
     """A scorer of the mean cost with its sign turned, so that greater is better.
 
-    Without `costs` it takes those of a csopt estimator, or else a cost of 1 for each mistake.
+    Without `costs` it takes those of a csopt estimator or objective, or else 1 for each mistake.
+    A booster that trains with csopt's objective is scored by its cheapest decisions.
     Per-row costs that are routed to it replace either, and go on to a `predict` that takes them.
     """
     return Scorer(costs, as_savings=False)
@@ -68,6 +69,9 @@ def savings_scorer(costs: Any = None) -> "Scorer":
 class Scorer:
     costs: Any
     as_savings: bool
+    # With `_score_func`, what TunedThresholdClassifierCV reads of a scorer.
+    _sign: ClassVar[int] = 1
+    _kwargs: ClassVar[dict[str, Any]] = {}
 
     def __post_init__(self) -> None:
         if is_per_row(self.costs):
@@ -82,15 +86,48 @@ class Scorer:
         decider = getattr(estimator, "best_estimator_", estimator)
         decider = estimator if hasattr(estimator, "model_") else decider
         last = last_step(decider)[1]
+        model, given = getattr(last, "model_", None), self.costs if costs is None else costs
+        if objective := objective_of(last):
+            return self._of_booster(objective, decider, X, y_true, costs, sample_weight)
         takes_costs = costs is not None and "costs" in inspect.signature(last.predict).parameters
         made = decider.predict(X, costs=costs) if takes_costs else estimator.predict(X)
-        model, given = getattr(last, "model_", None), self.costs if costs is None else costs
         if isinstance(model, DecisionModel):
             table, prices = costs_in_force(model, X, given, len(made))
         else:
             # A class that the fold did not train on still has its row of the matrix.
             known = np.concatenate([np.asarray(part, object) for part in (made, last.classes_)])
             table, prices = _priced(given, _classes(y_true, known, given), y_true, X)
+        return self._value(table, prices, y_true, made, sample_weight)
+
+    def _of_booster(
+        self, objective: Any, model: Any, X: Any, y_true: Any, costs: Any, weights: Any
+    ) -> float:
+        """A booster's own `predict` ignores costs, so this scores the cheapest decisions."""
+        given = self.costs if costs is None else costs
+        classes = tuple(map(plain, model.classes_))
+        if given is None:
+            given = objective._prices.values
+            if objective._prices.per_row:
+                raise CsoptError("The objective's costs differ by row; route these rows' as costs.")
+        table, prices = _priced(given, classes_named(given) or classes, y_true, X)
+        made = label_array(table.decisions)[cheapest(objective.proba(model, X), prices)]
+        return self._value(table, prices, y_true, made, weights)
+
+    def _score_func(
+        self, y_true: Any, y_pred: Any, costs: Any = None, sample_weight: Any = None
+    ) -> float:
+        if (given := self.costs if costs is None else costs) is None:
+            raise CsoptError("To tune a threshold, give the scorer its costs: cost_scorer(costs).")
+        table, prices = _priced(given, _classes(y_true, y_pred, given), y_true, None)
+        return self._value(table, prices, y_true, y_pred, sample_weight)
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn asks this of each scorer in a dict."""
+        return True
+
+    def _value(
+        self, table: Costs, prices: Array, y_true: Any, made: Any, sample_weight: Any
+    ) -> float:
         cost = mean_cost_under(table, prices, y_true, made, sample_weight)
         if not self.as_savings:
             return -cost

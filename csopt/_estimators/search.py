@@ -97,9 +97,12 @@ class Searcher(Decider):
             result = tune(data, goal, plan, observer)
         assert result is not None
         assert result.study is not None
+        if result.study.interrupted:
+            # Or cross_val_score would go on, and score a search that was cut short.
+            raise KeyboardInterrupt
         assert plan.splits is not None
         records, adapter = result.study.records, plan.learners.get(WRAPPED)
-        _warn_of_trouble(records, interrupted=result.study.interrupted)
+        _warn_of_trouble(records)
         params = [_params(record, adapter) for record in records]
         self.study_ = result.study.study
         self.n_splits_ = len(plan.splits.pairs)
@@ -126,11 +129,9 @@ def _params(record: TrialRecord, adapter: Any) -> dict[str, Any]:
     return named | candidate.params | (record.scores.settled if record.scores else {})
 
 
-def _warn_of_trouble(records: Sequence[TrialRecord], *, interrupted: bool) -> None:
+def _warn_of_trouble(records: Sequence[TrialRecord]) -> None:
     if failed := [record for record in records if record.state == "failed"]:
         warn(
             f"{len(failed)} of {len(records)} trials failed; cv_results_['reason'] has each "
             f"cause. The first: {failed[0].reason}"
         )
-    if interrupted:
-        warn(f"The search was interrupted, so the model is the best of {len(records)} trials.")

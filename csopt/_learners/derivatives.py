@@ -294,5 +294,9 @@ def link_params(priors: Array) -> dict[str, Any]:
     if len(priors) == 2:
         return {"objective": "binary:logistic", "base_score": float(priors[1].clip(1e-6, 1 - 1e-6))}
     # Under a softmax the base score is a margin, where the logistic one is a probability.
+    import xgboost
+
     margins = np.log(priors) - np.log(priors).mean()
-    return {"objective": "multi:softprob", "num_class": len(priors), "base_score": margins.tolist()}
+    # XGBoost 3.0 has one base score for all classes, and so starts them level.
+    start = 0.0 if xgboost.__version__.startswith("3.0.") else margins.tolist()
+    return {"objective": "multi:softprob", "num_class": len(priors), "base_score": start}

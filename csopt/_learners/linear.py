@@ -1,7 +1,5 @@
 """A softmax model trained by L-BFGS, one stage of the loss after another."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The Bregman paper's softmax mixture, with up to two hidden layers, trained by SGD."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal
 

@@ -1,7 +1,5 @@
 """The loop around the network's SGD steps: stages, rates, decay, averaging and stopping."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -14,7 +14,7 @@ from csopt._model.groups import Groups
 from csopt._model.model import DecisionModel
 from csopt._model.predictor import Component, Member, Predictor
 from csopt._model.saved import load
-from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler, WrappedModel
+from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler, WrappedModel, objective_of
 
 __all__ = [
     "WRAPPED",
@@ -34,6 +34,7 @@ __all__ = [
     "input_columns",
     "label_array",
     "load",
+    "objective_of",
     "plugins_needed",
     "policy_for",
     "repriced",

@@ -63,7 +63,9 @@ class WrappedModel:
 
     def margins(self, rows: Any) -> Array:
         estimator, features = self.estimator, rows.given
-        if hasattr(estimator, "predict_proba"):
+        if objective := objective_of(estimator):
+            scores = np.log(objective.proba(estimator, features))
+        elif hasattr(estimator, "predict_proba"):
             scores = np.log(np.maximum(estimator.predict_proba(features), _SMALLEST_PROBABILITY))
         elif hasattr(estimator, "decision_function"):
             scores = np.asarray(estimator.decision_function(features))
@@ -84,6 +86,14 @@ class WrappedModel:
                 "holds of open files, connections or locks."
             ) from error
         return {"pickle": np.frombuffer(pickled, np.uint8), "seen": self.seen}
+
+
+def objective_of(estimator: Any) -> Any:
+    """The csopt objective, if any, of a booster or of the one that a pipeline ends in."""
+    while hasattr(estimator, "steps"):
+        estimator = estimator.steps[-1][1]
+    objective = getattr(estimator, "objective", None)
+    return objective if hasattr(objective, "decide") else None
 
 
 class Unpickler:

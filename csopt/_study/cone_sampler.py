@@ -1,7 +1,5 @@
 """The search over t as an Optuna sampler, for people's own studies."""
 
-from __future__ import annotations
-
 import contextlib
 import warnings
 from collections.abc import Mapping, Sequence

@@ -161,7 +161,9 @@ class _Run(Tracked):
         evidence, arrays, doubts = evidence_for(model, self.data, self.spec.seed)
         looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
         notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
-        result: dict[str, Any] = found | self.heading | evidence | {"costs": model.pricing.describe()}
+        result: dict[str, Any] = (
+            found | self.heading | evidence | {"costs": model.pricing.describe()}
+        )
         result["notes"] = result["notes"] + [note for note in notes if note not in result["notes"]]
         result["verdict"] += warnings
         self.tracker.catch_up(study.records, self.folder.existing_trial_model)

@@ -2,10 +2,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from registered import Bregman, CrossEntropy
 
 from csopt._learners import Derivatives, probabilities
 from csopt._learners.derivatives import LONGEST_STEP, reference
-from csopt._math import Bregman, CrossEntropy, loss_scale
+from csopt._math import loss_scale
 
 
 @dataclass(frozen=True)

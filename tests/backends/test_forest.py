@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from learner_problems import THREE_CLASSES, clouds, crossed, fit, mean_cost, proba, run_out_after
+from registered import Forest
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
-from csopt._base import CsoptError
+from csopt import CsoptError
 from csopt._learners import forest
-from csopt._learners.forest import Forest
 from csopt._learners.trees import Trees
 from csopt._math import class_priors
 

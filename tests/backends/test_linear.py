@@ -13,13 +13,12 @@ from learner_problems import (
     run_out_after,
     with_repeats,
 )
+from registered import Bregman, CrossEntropy, Linear
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from csopt._base import CsoptError
+from csopt import CsoptError
 from csopt._learners import linear
-from csopt._learners.linear import Linear
-from csopt._math import Bregman, CrossEntropy
 from csopt.protocols import Rows
 
 LOSSES = pytest.mark.parametrize("loss", [CrossEntropy(), Bregman(R=8)], ids=["log", "bregman"])

@@ -12,12 +12,12 @@ from learner_problems import (
     run_out_after,
     with_repeats,
 )
+from registered import Bregman, CrossEntropy, Linear, Network
 from scipy import sparse
 
-from csopt._base import CsoptError
-from csopt._learners.linear import Linear
-from csopt._learners.network import PAPER, Network
-from csopt._math import SCHEDULES, Bregman, CrossEntropy
+from csopt import CsoptError
+from csopt._learners.network import PAPER
+from csopt._math import SCHEDULES
 from csopt.protocols import Problem, Rows
 
 DEPTHS = pytest.mark.parametrize("hidden_layers", [0, 1, 2])

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
+from registered import Bregman
 from sklearn.base import clone
 
 import csopt
 from csopt._learners.derivatives import reference
-from csopt._math import Bregman, loss_scale
+from csopt._math import loss_scale
 
 lgb = pytest.importorskip("lightgbm")
 
@@ -106,6 +107,8 @@ def test_probabilities_sum_to_one_and_decisions_beat_any_constant(api, costs, R)
 @each_api
 @pytest.mark.parametrize("priors", [(0.7, 0.3), (0.6, 0.3, 0.1)])
 def test_a_negligible_learning_rate_leaves_the_priors(api, priors):
+    if len(priors) > 2 and api[0] in "xX" and xgb.__version__.startswith("3.0."):
+        pytest.skip("XGBoost 3.0 has one base score for all classes")
     y = np.repeat(range(len(priors)), np.multiply(priors, 200).round().astype(int))
     X = sample(2, 200)[0]
     objective = objective_for(api, FIVE if len(priors) == 2 else M)

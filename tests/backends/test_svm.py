@@ -2,12 +2,12 @@ import time
 
 import numpy as np
 import pytest
+from registered import CrossEntropy, Svm
 from scipy import sparse
 from sklearn.datasets import make_blobs, make_classification
 
 from csopt import CsoptError
-from csopt._learners.svm import Svm
-from csopt._math import CrossEntropy, cheapest, softmax, zero_one
+from csopt._math import cheapest, softmax, zero_one
 from csopt.protocols import FitRequest, Rows
 
 X, Y = make_classification(400, n_features=5, weights=[0.8], flip_y=0.1, random_state=0)

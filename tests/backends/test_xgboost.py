@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from registered import Bregman, CrossEntropy, XGBoost
 from scipy import sparse
 
 from csopt import CsoptError
-from csopt._learners.xgboost import XGBoost
 from csopt._learners.xgboost_data import Layout
-from csopt._math import Bregman, CrossEntropy
 from csopt.protocols import FitRequest, Rows
 
 COSTS = {2: np.array([[0.0, 1], [5, 0]]), 3: np.array([[0.0, 1, 2], [6, 0, 1], [3, 2, 0]])}
