@@ -144,6 +144,8 @@ class Scorer:
             request.score.add_request(param=name, alias=True)
         return request
 
+    _get_metadata_request = get_metadata_routing  # As scikit-learn 1.6 calls it.
+
 
 def last_step(estimator: Any) -> tuple[str, Any]:
     """The estimator at the end of any nested pipelines, and the prefix of its params."""
