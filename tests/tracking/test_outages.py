@@ -1,13 +1,21 @@
-"""A real server that is down, hangs or dies."""
+"""A real server that is down, hangs, dies, or refuses some requests."""
 
+import json
 import os
 import signal
+import sys
+import threading
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import mlflow
 import pytest
 from mlflow_server import free_port, mlflow_server
 from tracked import RESULT, Study, fit, record
+
+import csopt
 
 TRIALS = [record(0), record(1, fits=[fit(0.5, 0.2, 0.9)]), record(2, state="failed")]
 
@@ -71,6 +79,89 @@ def test_a_server_that_is_down_costs_one_warning(scheme, tmp_path, capfd):
     assert "does not answer" in warning
     assert "repeat the command" in warning
     assert capfd.readouterr() == ("", "")
+
+
+@contextmanager
+def proxy(server, refusal):
+    """Stand before `server`, and answer with the status that `refusal(path, body)` gives."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, content = refusal(self.path, body), b"refused"
+            if status == 400:
+                content = json.dumps({"error_code": "INVALID_PARAMETER_VALUE"}).encode()
+            elif not status:
+                with closing(HTTPConnection(server.url.removeprefix("http://"))) as real:
+                    real.request(self.command, self.path, body, dict(self.headers))
+                    response = real.getresponse()
+                    status, content = response.status, response.read()
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+
+        def log_message(self, *message):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as front:
+        threading.Thread(target=front.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{front.server_port}"
+        front.shutdown()
+
+
+def run(url, folder, *more):
+    """A real run, which must end with its scores; returns its place and its study."""
+    keys = ["dataset=german", "backend=linear", "loss=cross_entropy", "search.n_trials=2"]
+    keys += ["search.folds=2", "search.repeats=1", f"tracking.uri={url}", f"output={folder}"]
+    result = csopt.run([*keys, *more])
+    parent = Study(url, "").client.get_run(result["mlflow"]["run_id"])
+    study = Study(url, parent.data.tags["csopt.study"])
+    study.assert_whole(2)
+    assert parent.data.metrics["test_mean_cost"] == result["test"]["mean_cost"]
+    return result["mlflow"], study
+
+
+def test_a_server_before_mlflow_3_gets_the_model_among_the_files(server, tmp_path, monkeypatch):
+    def older(path, body):
+        if "/logged-models" in path or "/runs/outputs" in path or "/api/3.0/" in path:
+            return 404
+        batch = json.loads(body) if path.endswith("log-batch") else {}
+        return 400 * any(len(one["value"]) > 500 for one in batch.get("params", ()))
+
+    monkeypatch.setattr(sys, "path", list(sys.path))  # MLflow puts the model's code in front.
+    with proxy(server, older) as url:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+        where, _ = run(url, tmp_path, f"tracking.name={'long' * 200}")
+        assert where["model_uri"] == f"runs:/{where['run_id']}/model"
+        assert len(mlflow.pyfunc.load_model(where["model_uri"]).get_raw_model().classes) == 2
+
+
+def test_failed_uploads_lose_no_score_and_are_made_up_for(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_JITTER", "0")
+    broken, tries = True, []
+
+    def disk_full(path, body):
+        refused = broken and "/mlflow-artifacts/artifacts/" in path
+        tries.append(refused)
+        return 500 * refused
+
+    with proxy(server, disk_full) as url:
+        with pytest.warns(csopt.CsoptWarning, match="has the scores, but not") as warned:
+            where, study = run(url, tmp_path)
+        (text,) = (str(one.message) for one in warned if "MLflow" in str(one.message))
+        assert all(what in text for what in ("trials' models", "final model", "run's files"))
+        assert where["model_uri"] is None
+        assert not any("csopt.model" in one.data.tags for one in study.runs())
+        assert sum(tries) < 40
+        broken = False
+        where, study = run(url, tmp_path)
+        assert where["model_uri"]
+        assert [study.artifacts(one) for one in study.runs("trial")] == [["model.csopt"]] * 2
+        assert "report.html" in study.artifacts(study.runs("search")[0])
 
 
 def test_a_server_that_hangs_is_filled_in_later(remote, server, tmp_path):

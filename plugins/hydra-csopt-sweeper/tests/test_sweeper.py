@@ -2,8 +2,10 @@ import importlib.util
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import optuna
@@ -67,13 +69,13 @@ class App:
     def summary(self):
         return OmegaConf.load(self.folder / "optimization_results.yaml")
 
-    def runs(self):
+    def runs(self, experiment="app"):
         """The parent run, then the trials in order."""
         from mlflow import MlflowClient
 
         client = MlflowClient(f"sqlite:///{os.environ['CSOPT_HOME']}/mlflow.db")
         found = client.search_runs(
-            [client.get_experiment_by_name("app").experiment_id],
+            [client.get_experiment_by_name(experiment).experiment_id],
             f"tags.`csopt.study` = '{self.study.user_attrs['sweep']['id']}'",
         )
         return sorted(found, key=lambda run: int(run.data.tags.get("csopt.trial", -1)))
@@ -139,6 +141,38 @@ def test_resuming_equals_one_long_sweep_and_fills_in_mlflow(app, tmp_path, monke
     tried = [trial.params["x"] for trial in whole.study.trials]
     assert [float(run.data.params["x"]) for run in app.runs()[1:]] == tried
     assert len(set(tried)) == 4
+
+
+@pytest.mark.parametrize(
+    ("tables", "revision", "message"),
+    [
+        ("experiments runs params metrics tags", "0584bdc529eb", "an older MLflow"),
+        ("experiments runs params metrics tags", "from_the_future", "a newer MLflow"),
+        ("customers", "0584bdc529eb", "not MLflow's"),
+    ],
+)
+def test_anothers_database_is_never_migrated(app, tmp_path, caplog, tables, revision, message):
+    store = tmp_path / "team.db"
+    with closing(sqlite3.connect(store)) as database, database:
+        for table in tables.split():
+            database.execute(f"CREATE TABLE {table} (experiment_id, artifact_location)")
+        database.execute(f"CREATE TABLE alembic_version AS SELECT '{revision}' AS version_num")
+    before = store.read_bytes()
+    assert app.sweep(bowl, X, f"hydra.sweeper.tracking.uri=sqlite:///{store}", n_trials=1) == 0
+    assert message in caplog.text
+    assert app.states == ["COMPLETE"]
+    assert store.read_bytes() == before
+
+
+def test_the_chosen_experiment_gets_the_runs_and_no_secret(app, monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "chosen")
+    secrets = ["+repo='https://hunter2@127.0.0.1/x'", "+db='odbc://db?uid=me;pwd=hunter2'"]
+    secrets += ["+url='http://127.0.0.1/?api_key=hunter2'", "+service.api_key=hunter2"]
+    assert app.sweep(bowl, X, *secrets, "+max_tokens=5", n_trials=1) == 0
+    parent, trial = app.runs("chosen")
+    assert parent.data.params["repo"].strip("'") == "https://***@127.0.0.1/x"
+    assert parent.data.params["max_tokens"] == "5"
+    assert "hunter2" not in repr([parent.to_dictionary(), trial.to_dictionary(), app.summary])
 
 
 def test_failed_jobs_count_as_failed(app, capsys):

@@ -35,7 +35,7 @@ def sweep(sweeper: CsoptSweeper, arguments: Sequence[str]) -> None:
         search = Search(settings, space, folder)
         config_text = hide_passwords(OmegaConf.to_yaml(sweeper.config))
         (folder / "multirun.yaml").write_text(config_text, encoding="utf-8")
-        tracker = Tracker(settings, search.id, space)
+        tracker = Tracker(settings, search.id, space, sweeper.config.hydra.job.name)
         status = "FAILED"
         try:
             tracker.update(search.trials())

@@ -5,11 +5,9 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-from hydra_plugins.hydra_csopt_sweeper._errors import cause, hide_passwords
+from hydra_plugins.hydra_csopt_sweeper._errors import cause, hide_passwords, shown
 from hydra_plugins.hydra_csopt_sweeper._space import Space
 from omegaconf import DictConfig
 from optuna.trial import FrozenTrial, TrialState
@@ -27,13 +25,13 @@ _DURING_CALLS = {
 
 
 class Tracker:
-    def __init__(self, settings: DictConfig, study_id: str, space: Space) -> None:
+    def __init__(self, settings: DictConfig, study_id: str, space: Space, job: str) -> None:
         self._settings, self._study_id, self._space = settings, study_id, space
         self._working = settings.tracking.enabled
         self._runs: dict[str | None, Any] = {}
         """By trial number; the parent is under None."""
         self._done: set[int] = set()
-        self._attempt(self._open)
+        self._attempt(lambda: self._open(job))
 
     def update(self, trials: Sequence[FrozenTrial]) -> None:
         self._attempt(lambda: self._update(trials))
@@ -55,7 +53,7 @@ class Tracker:
         except Exception as error:  # noqa: BLE001 - no fault of the store may end the sweep
             self._working = False
             log.warning(
-                "Cannot log to MLflow (%.300s). The sweep goes on; "
+                "Cannot log to MLflow (%.600s). The sweep goes on; "
                 "resume it once MLflow works, to fill in what is missing.",
                 cause(error),
             )
@@ -63,12 +61,20 @@ class Tracker:
             for name in added:
                 del os.environ[name]
 
-    def _open(self) -> None:
+    def _open(self, job: str) -> None:
+        from hydra_plugins.hydra_csopt_sweeper._store import ready_store
         from mlflow import MlflowClient
 
-        uri, artifacts = _store(self._settings.tracking.uri)
+        uri, artifacts = ready_store(self._settings.tracking.uri)
         self._client = MlflowClient(uri)
-        self._experiment = self._find_experiment(self._settings.tracking.experiment, artifacts)
+        name = self._settings.tracking.experiment
+        # An ID means something else in another store than MLflow's own.
+        same_store = self._settings.tracking.uri in (None, os.getenv("MLFLOW_TRACKING_URI"))
+        chosen = os.getenv("MLFLOW_EXPERIMENT_ID")
+        if chosen and not name and (same_store or "MLFLOW_TRACKING_URI" not in os.environ):
+            name = self._client.get_experiment(chosen).name
+        name = name or os.getenv("MLFLOW_EXPERIMENT_NAME") or job
+        self._experiment = self._find_experiment(name, artifacts)
         query = f"tags.`csopt.study` = '{self._study_id}'"
         token: str | None = ""
         while token is not None:
@@ -159,8 +165,8 @@ class Tracker:
         self._client.log_batch(
             run_id,
             [Metric(_key(name), *rest) for name, *rest in metrics],
-            [Param(_key(key), _text(value)) for key, value in (params or {}).items()],
-            [RunTag(key, _text(value)) for key, value in (tags or {}).items()],
+            [Param(_key(key), shown(key, value)[:6000]) for key, value in (params or {}).items()],
+            [RunTag(key, shown(key, value)[:5000]) for key, value in (tags or {}).items()],
             synchronous=True,
         )
 
@@ -168,28 +174,3 @@ class Tracker:
 def _key(name: str) -> str:
     """One key that MLflow dislikes would make it refuse the whole batch."""
     return re.sub(r"[^\w/.\- ]|^[/.]|/(?!\w)|^$", "_", name[:250])
-
-
-def _text(value: Any) -> str:
-    return hide_passwords(str(value))[:6000]
-
-
-def _store(uri: str | None) -> tuple[str, str | None]:
-    """The URI and the artifact folder. The default is the store that `csopt ui` opens."""
-    home = Path(os.environ.get("CSOPT_HOME") or "~/.csopt").expanduser()
-    uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home / 'mlflow.db'}"
-    if not uri.startswith("sqlite:///") or "?" in uri:
-        return uri, None
-    path = Path(uri.removeprefix("sqlite:///")).absolute()
-    artifacts = path.with_name(f"{path.stem}-artifacts").as_uri()
-    # MLflow's own creation crashes in a race, and a kill leaves a file that never reopens.
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        if not path.exists():
-            from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-            new = path.with_name(f".{path.name}.new")
-            new.unlink(missing_ok=True)
-            Path(f"{new}-journal").unlink(missing_ok=True)
-            SqlAlchemyStore(f"sqlite:///{new}", artifacts).engine.dispose()
-            new.replace(path)
-    return f"sqlite:///{path}", artifacts

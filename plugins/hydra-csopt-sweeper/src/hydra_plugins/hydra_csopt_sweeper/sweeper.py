@@ -15,7 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 class TrackingConfig:
     enabled: bool = True
     uri: str | None = None
-    experiment: str = "${hydra.job.name}"
+    experiment: str | None = None
 
 
 @dataclass
