@@ -84,6 +84,7 @@ class TrackingSpec:
     uri: str | None = None
     experiment: str = "csopt"
     models: str = "all"
+    name: str | None = None
 
 
 @dataclass

@@ -15,6 +15,7 @@ from csopt._estimators.scorers import mean_cost_under
 from csopt._goals import Goal, goal_named
 from csopt._loading import TrainingData
 from csopt._model import apply, costs_in_force, label_array
+from csopt._tracking import without_autologging
 from csopt._tuning import Plan, TuneResult, tune
 from csopt.protocols import Array
 
@@ -73,7 +74,8 @@ class Decider(ClassifierMixin, BaseEstimator):
             data.audit(plan.splits.n_folds if plan.splits else 1, notes)
             self._warn(note.text for note in notes if note.kind == "warning")
             goal = goal_named(spec.task.name).of(spec, data.target, data.rows)
-            result = self._tune(data, goal, spec, plan)
+            with without_autologging():
+                result = self._tune(data, goal, spec, plan)
         self._warn(result.warnings)
         by_row = data.costs.by_row
         self._costs_are_averaged = own is None and by_row is not None and np.ptp(by_row, 0).any()

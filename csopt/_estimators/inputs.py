@@ -65,7 +65,8 @@ def training_data(
         raise CsoptError("Only one class has rows with a weight above zero; two are needed.")
     prices = costs.bind(n_rows, partial(schema.numbers, X))
     rows = Dataset(features, labels, prices, weights, _group_numbers(given.groups, n_rows))
-    return TrainingData(rows, schema, target, costs), classes
+    headers = dict(zip(schema.columns, getattr(X, "columns", ()), strict=False))
+    return TrainingData(rows, schema, target, costs, headers), classes
 
 
 def splits_of(data: Dataset, cv: Any, seed: int, groups: Any) -> Splits:

@@ -36,14 +36,16 @@ def tracked(name: str, data: TrainingData, goal: Goal, spec: RunSpec) -> Iterato
         nest_under_active_run=True,
     )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, mirror:
-        mirror.folder = RunFolder(Path(scratch))
+        mirror.folder, mirror.headers = RunFolder(Path(scratch)), data.headers
         yield mirror
 
 
 class _Mirrored(Tracked):
+    headers: Mapping[str, Any]
+
     def finished(self, result: TuneResult) -> None:
         if result.model.parts[0].backend != WRAPPED:
-            self.tracker.log_model(result.model.save(self.folder.model).parent)
+            self.tracker.log_model(result.model.save(self.folder.model).parent, self.headers)
         self.tracker.finish(result.sections)
 
 

@@ -1,6 +1,7 @@
 """From the dataset.* and costs.* keys to typed rows."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ def load_data(spec: RunSpec, frame: Any, notes: Notes) -> TrainingData:
     if isinstance(source, Libsvm):
         data = _load_sparse(source, spec, notes)
     else:
-        data = _load_table(source, spec, notes)
+        headers = dict(zip(source.names, getattr(frame, "columns", ()), strict=False))
+        data = replace(_load_table(source, spec, notes), headers=headers)
     _check_weights(data.rows, data.target)
     pa.default_memory_pool().release_unused()
     return data

@@ -1,6 +1,8 @@
 """What a search learns from, whether it came as a file, a frame or `X` and `y`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,8 @@ class TrainingData:
     target: Target
     costs: Costs
     """The prices behind `rows.costs`."""
+    headers: Mapping[str, Any] = field(default_factory=dict)
+    """For each column's tidied name, the one that it came with."""
 
     def audit(self, n_folds: int, notes: Notes) -> list[str]:
         """Note what would make a result mislead. Returns the doubts that a verdict must share."""

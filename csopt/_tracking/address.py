@@ -19,9 +19,9 @@ class Address:
     uri: str
 
     @classmethod
-    def of(cls, given: str | None) -> "Address":
-        """The given store, else MLflow's variable, else the store that a user's runs share."""
-        uri = str(given or os.environ.get("MLFLOW_TRACKING_URI") or "").strip()
+    def of(cls, given: str | None, theirs: str | None) -> "Address":
+        """The given store, else that of the user's MLflow, else the one that their runs share."""
+        uri = str(given or theirs or "").strip()
         if not uri:
             return cls.default()
         if uri.startswith(_SQLITE) and "?" not in uri and ":memory:" not in uri:

@@ -31,8 +31,8 @@ def make_ready(address: Address) -> None:
         if not _needs_building(address):
             return
         scratch = path.with_name(f".{path.name}.new")
-        for leftover in (scratch, Path(f"{scratch}-journal")):
-            leftover.unlink(missing_ok=True)
+        scratch.unlink(missing_ok=True)
+        Path(f"{scratch}-journal").unlink(missing_ok=True)
         if path.exists():
             with closing(sqlite3.connect(path)) as old:
                 old.execute("VACUUM INTO ?", [str(scratch)])

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,8 +30,7 @@ class Point(NamedTuple):
     step: int = 0
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One run. Its `key` says which part of the study it shows, on any machine."""
 
     key: str
@@ -44,11 +42,10 @@ class Entry:
     params: dict[str, str]
     points: list[Point]
     tags: dict[str, str]
-    model: Path | None = None
+    model: Path | None
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     """What is known of the parent run before the first trial."""
 
     experiment: str
@@ -98,7 +95,7 @@ def config_params(config: Mapping[str, Any]) -> dict[str, str]:
             if key == "params":
                 flat |= {f"{group}.{name}": setting for name, setting in value.items()}
             else:
-                flat[group if key == "name" else f"{group}.{key}"] = value
+                flat[group if key == "name" and group != "tracking" else f"{group}.{key}"] = value
     return texts(flat)
 
 
@@ -113,10 +110,9 @@ def points(values: Mapping[str, Any], timestamp: int, step: int = 0) -> list[Poi
 
 def _series(key: str, values: Sequence[float], timestamp: int) -> Iterator[Point]:
     """A long curve is thinned evenly, and keeps both its ends."""
-    last = len(values) - 1
-    for step in sorted({round(i * last / (_MAX_CURVE - 1)) for i in range(_MAX_CURVE)}):
-        if values:
-            yield from points({key: values[step]}, timestamp, step)
+    kept = {round(i * (len(values) - 1) / (_MAX_CURVE - 1)) for i in range(_MAX_CURVE)}
+    for step in sorted(kept) if values else ():
+        yield from points({key: values[step]}, timestamp, step)
 
 
 def _by_step(fits: Sequence[Mapping[str, Any]], scale: Scale, timestamp: int) -> Iterator[Point]:
@@ -126,15 +122,11 @@ def _by_step(fits: Sequence[Mapping[str, Any]], scale: Scale, timestamp: int) ->
         yield from points({k: v for k, v in fit.items() if drawn(k)}, timestamp, step)
 
 
-def trial_key(number: int | None) -> str:
-    return f"trial/{number}"
-
-
 def trial_entries(record: TrialRecord, model: Path | None, heading: Heading) -> list[Entry]:
     """A trial's run, then one run for each of its fits over t."""
     start, end = milliseconds(record.started), milliseconds(record.started + record.seconds)
     candidate, scores = record.candidate, record.scores
-    key = trial_key(record.number)
+    key = f"trial/{record.number}"
     parts = {"backend": candidate.backend, "loss": candidate.loss, "features": candidate.features}
     params = texts(candidate.params | parts | {"dataset": heading.params["dataset"]})
     measured = points({"seconds": record.seconds}, end)
@@ -181,17 +173,16 @@ def trial_entries(record: TrialRecord, model: Path | None, heading: Heading) -> 
 
 def progress_points(record: TrialRecord, best: TrialRecord, scale: Scale) -> list[Point]:
     """The best-so-far curves at `record`, where `best` leads."""
-    assert best.scores
-    leading = {"objective": best.scores.value, scale.cv_key: best.scores.metrics.get(scale.cv_key)}
+    leading = {"objective": best.scored.value, scale.cv_key: best.scored.metrics.get(scale.cv_key)}
     end = milliseconds(record.started + record.seconds)
     return points({f"best_{name}": value for name, value in leading.items()}, end, record.number)
 
 
 def result_points(result: Mapping[str, Any], scale: Scale, timestamp: int) -> list[Point]:
     best, search, bound = (result.get(part) or {} for part in ("best", "search", "bound"))
-    values = {scale.cv_key: best.get(scale.cv_key)}
-    values |= {name: search.get(name) for name in ("n_trials", "n_pruned", "n_failed", "seconds")}
-    values |= {"best_t": best.get("t")} | _figures("test_", result.get("test") or {})
+    values = {name: search.get(name) for name in ("n_trials", "n_pruned", "n_failed", "seconds")}
+    values |= {scale.cv_key: best.get(scale.cv_key), "best_t": best.get("t")}
+    values |= _figures("test_", result.get("test") or {})
     values |= {"bound_value": bound.get("value"), "bound_reached": bound.get("reached")}
     for name, baseline in (result.get("baselines") or {}).items():
         values |= _figures(f"baseline/{name}/", baseline)
@@ -212,13 +203,12 @@ def _figures(prefix: str, section: Mapping[str, Any]) -> dict[str, Any]:
 def result_tags(result: Mapping[str, Any]) -> dict[str, str]:
     """Tags rather than params, because a continued search may find a new winner."""
     best = result.get("best") or {}
-    return texts(
-        {f"csopt.best_{name}": best.get(name) for name in ("trial", "backend", "loss", "params")}
-        | {"csopt.fingerprint": (result.get("data") or {}).get("fingerprint")}
-        | {"csopt.metric": (result.get("test") or {}).get("metric")}
-        | {"csopt.bound_note": (result.get("bound") or {}).get("note")}
-        | {"csopt.command": result.get("command"), "csopt.output": result.get("output")}
-    )
+    tags = {f"best_{name}": best.get(name) for name in ("trial", "backend", "loss", "params")}
+    tags |= {name: result.get(name) for name in ("command", "output")}
+    tags["fingerprint"] = (result.get("data") or {}).get("fingerprint")
+    tags["metric"] = (result.get("test") or {}).get("metric")
+    tags["bound_note"] = (result.get("bound") or {}).get("note")
+    return texts({f"csopt.{name}": value for name, value in tags.items()})
 
 
 def verdict_markdown(result: Mapping[str, Any]) -> str:

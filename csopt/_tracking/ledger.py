@@ -46,6 +46,4 @@ class Ledger:
 
 
 def _beats(record: TrialRecord, leader: TrialRecord | None) -> bool:
-    if record.state != "complete" or not record.scores:
-        return False
-    return not (leader and leader.scores) or record.scores.value < leader.scores.value
+    return record.state == "complete" and (not leader or record.scored.value < leader.scored.value)

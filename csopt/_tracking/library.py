@@ -26,14 +26,13 @@ def environment(defaults: dict[str, str]) -> Iterator[None]:
             os.environ.pop(name, None)
 
 
-def load(*modules: str) -> None:
-    """Import MLflow. It decides on telemetry once, at this moment."""
+def load(module: str) -> None:
+    """Import a module that imports MLflow, which decides on telemetry once, at this moment."""
     collecting = gc.isenabled()
     gc.disable()  # The import makes little garbage, but sets off many full collections.
     try:
         with environment(PRIVATE):
-            for module in ("mlflow", *modules):
-                import_module(module)
+            import_module(module)
     finally:
         if collecting:
             gc.enable()

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.exceptions import MlflowException
 
-from csopt._tracking import entries, library, views
+from csopt._tracking import entries, internals, views
 from csopt._tracking.entries import KEY_TAG, PARENT_TAG, REASON_TAG, SEARCH_KEY, STUDY_TAG, Point
 from csopt._tracking.pyfunc import Package
 from csopt._tracking.store import TRIAL_MODELS, Store, Stored
@@ -26,13 +25,13 @@ class Mirror:
         self._plotted: set[Point] = set()
         self._trials_view = views.trials(heading.params["dataset"], heading.scale)
         chosen = heading.experiment_id and store.client().get_experiment(heading.experiment_id)
-        self.experiment = store.experiment(chosen.name if chosen else heading.experiment)
-        self.experiment_id: str = self.experiment.experiment_id
+        experiment = store.experiment(chosen.name if chosen else heading.experiment)
+        self.experiment_id: str = experiment.experiment_id
         self.page = views.page(self.experiment_id, None if heading.host_run_id else views.SEARCHES)
         self.refresh()
         if not heading.host_run_id:
             self._describe()
-            self._save_views()
+            self._save_views(experiment.tags)
 
     @property
     def run_id(self) -> str:
@@ -40,24 +39,21 @@ class Mirror:
 
     def refresh(self) -> None:
         """Read what the store holds. Where two machines made the same run, one is deleted."""
-        heading = self._heading
+        study_id, is_hosted = self._heading.study_id, self._heading.host_run_id
         self.store.missed.pop(TRIAL_MODELS, None)  # They get another chance.
-        found = self.store.find(self.experiment, heading.study_id)
-        if not heading.host_run_id and all(run.key != SEARCH_KEY for run in found):
+        found = self.store.find(self.experiment_id, study_id)
+        if not is_hosted and all(run.key != SEARCH_KEY for run in found):
             tags = self._identity(SEARCH_KEY) | {"csopt.kind": "search"}
-            mine = self.store.start(self.experiment, heading.name, _now(), tags)
-            since = self.store.find(self.experiment, heading.study_id)
+            mine = self.store.start(self.experiment_id, self._heading.name, _now(), tags)
+            since = self.store.find(self.experiment_id, study_id)
             found = [mine, *(run for run in since if run.run_id != mine.run_id)]
-        found.sort()
-        self._runs = {run.key: run for run in reversed(found)}
-        for run in found:
-            if run is not self._runs[run.key]:
-                self.store.client().delete_run(run.run_id)
+        self._runs = {run.key: run for run in sorted(found, reverse=True)}
+        for run in set(found) - set(self._runs.values()):
+            self.store.client().delete_run(run.run_id)
 
     def _describe(self) -> None:
         """A param cannot change, so a setting that differs on resume goes into a tag."""
-        logged = self.store.client().get_run(self.run_id).data
-        params = self._heading.params
+        logged, params = self.store.client().get_run(self.run_id).data, self._heading.params
         changed = {
             tag: value
             for key, value in params.items()
@@ -67,10 +63,10 @@ class Mirror:
         new = {key: value for key, value in params.items() if key not in logged.params}
         self.store.log(self.run_id, params=new, tags=self._heading.tags | changed)
 
-    def _save_views(self) -> None:
+    def _save_views(self, saved: Mapping[str, str]) -> None:
         """A view that is there stays as it is, since the user may have changed it."""
         for view in (views.searches(), self._trials_view):
-            if view.tag not in self.experiment.tags:
+            if view.tag not in saved:
                 content = view.content(_now())
                 with suppress(MlflowException):  # The user may lack the right, and loses little.
                     self.store.client().set_experiment_tag(self.experiment_id, view.tag, content)
@@ -80,28 +76,26 @@ class Mirror:
 
     def resume(self) -> None:
         """Show a search that had ended as running again."""
-        parent = self._runs.get(SEARCH_KEY)
-        if parent and parent.ended:
-            self.store.set_status(parent.run_id, "RUNNING")
-            self._runs[SEARCH_KEY] = replace(parent, ended=False)
+        if (parent := self._runs.get(SEARCH_KEY)) and parent.ended:
+            internals.set_status(self.store.client(), parent.run_id, "RUNNING", None)
+            self._runs[SEARCH_KEY] = parent._replace(ended=False)
 
     def put(self, wanted: Iterable[entries.Entry]) -> None:
         """Create or complete each run. A parent comes before its children."""
         for entry in wanted:
             if entry.model and not entry.model.exists():
-                entry = replace(entry, model=None)
+                entry = entry._replace(model=None)
             nested = entry.parent_key != SEARCH_KEY
             parent_id = self._runs[entry.parent_key].run_id if nested else self.run_id
-            run = self._runs.get(entry.key)
-            if run is None:
+            if (run := self._runs.get(entry.key)) is None:
                 tags = self._identity(entry.key) | entry.tags | {PARENT_TAG: parent_id}
                 if entry.model:  # Tagging it later would take another transaction.
                     tags[entries.MODEL_TAG] = entries.TRIAL_MODEL
-                run = self.store.start(self.experiment, entry.name, entry.start, tags)
+                run = self.store.start(self.experiment_id, entry.name, entry.start, tags)
             run = self.store.complete(run, entry)
             if run.parent_id != parent_id:
                 self.store.log(run.run_id, tags={PARENT_TAG: parent_id})
-            self._runs[entry.key] = replace(run, parent_id=parent_id)
+            self._runs[entry.key] = run._replace(parent_id=parent_id)
 
     def plot(self, points: Sequence[Point]) -> None:
         self.store.log(self.run_id, self._named([p for p in points if p not in self._plotted]))
@@ -119,11 +113,9 @@ class Mirror:
         except MlflowException:  # Before MLflow 3, a model was a folder among a run's files.
             arrived = self.store.upload(_FINAL_MODEL, self.run_id, package.folder)
             return f"runs:/{self.run_id}/model" if arrived else None
-        try:
+        with self.store.uploading(_FINAL_MODEL):
             return self._log_model(package, logged)
-        except Exception as error:  # noqa: BLE001 - the scores must still arrive
-            self.store.missed[_FINAL_MODEL] = library.cause(error)
-            return None
+        return None
 
     def _log_model(self, package: Package, logged: Iterable[LoggedModel]) -> str:
         client, run_id, same = self.store.client, self.run_id, None
@@ -156,12 +148,11 @@ class Mirror:
             "Trials on this data set": views.page(self.experiment_id, view),
             "Their scores against R": views.page(self.experiment_id, view, charts=True),
         }
-        if best := self._runs.get(entries.trial_key((result.get("best") or {}).get("trial"))):
+        if best := self._runs.get(f"trial/{(result.get('best') or {}).get('trial')}"):
             links["Best trial"] = f"#/experiments/{self.experiment_id}/runs/{best.run_id}"
         line = " · ".join(f"[{words}]({page})" for words, page in links.items())
-        return entries.texts(
-            {"mlflow.note.content": f"{line}\n\n{entries.verdict_markdown(result)}"}
-        )
+        note = f"{line}\n\n{entries.verdict_markdown(result)}"
+        return entries.texts({"mlflow.note.content": note})
 
     def conclude(self, result: Mapping[str, Any], curves: list[Point], files: list[Path]) -> None:
         """Log the result. Repeating a finished command adds no second copy of its figures."""
@@ -185,7 +176,7 @@ class Mirror:
         elif REASON_TAG in run.data.tags:
             self.store.client().delete_tag(self.run_id, REASON_TAG)
         if run.info.status != status:
-            self.store.set_status(self.run_id, status, _now())
+            internals.set_status(self.store.client(), self.run_id, status, _now())
 
 
 def _now() -> int:

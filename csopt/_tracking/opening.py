@@ -29,7 +29,7 @@ def prepare(spec: TrackingSpec) -> None:
         return
     if not str(spec.experiment or "").strip():
         raise CsoptError("tracking.experiment is empty. Give it a name, such as csopt.")
-    address = Address.of(spec.uri or _users_store())
+    address = Address.of(spec.uri, _users_store())
     library.load("csopt._tracking.session")
     if address.file:
         from csopt._tracking.store import Store
@@ -48,22 +48,20 @@ def open_tracker(
     params: Mapping[str, Any],
     tags: Mapping[str, Any],
     warn: Callable[[str], None],
-    scale: Scale = Scale(),  # noqa: B008 - it is frozen
+    scale: Scale = Scale(),
     nest_under_active_run: bool = False,
 ) -> Tracker:
     """Find or start the parent run of a study. `params` may be nested, as a config is."""
     prepare(spec)
     if not spec.enabled:
         return Tracker()
-    import mlflow
-
     from csopt._tracking.session import Session
 
     theirs = _users_store()
-    address = Address.of(spec.uri or theirs)
+    address = Address.of(spec.uri, theirs)
     # The IDs of the user's run and experiment mean something else in another store.
-    same_store = not (theirs and spec.uri) or address == Address.of(theirs)
-    host = mlflow.active_run() if nest_under_active_run and same_store else None
+    same_store = not theirs or address == Address.of(None, theirs)
+    host = sys.modules["mlflow"].active_run() if nest_under_active_run and same_store else None
     experiment, experiment_id = str(spec.experiment), None
     if experiment == TrackingSpec.experiment:
         experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment
@@ -71,13 +69,14 @@ def open_tracker(
     user = "unknown"
     with suppress(KeyError, OSError):  # A container's user may have no name.
         user = getpass.getuser()
+    name_given = spec.name and as_text(spec.name)[:250]
     heading = Heading(
         experiment=experiment,
         experiment_id=host.info.experiment_id if host else experiment_id,
         study_id=study_id,
-        name=as_text(name)[:250],
+        name=name_given or as_text(name)[:250],
         params=texts({"dataset": tags.get("csopt.dataset", name)}) | config_params(params),
-        tags=texts(_versions() | dict(tags)),
+        tags=texts(_versions() | {"mlflow.runName": name_given} | dict(tags)),
         user=user,
         scale=scale,
         models=spec.models,
@@ -89,11 +88,9 @@ def open_tracker(
 def _users_store() -> str | None:
     """Where the user's own MLflow calls go, if they have chosen a store, an experiment or a run."""
     mlflow = sys.modules.get("mlflow")
-    chose = mlflow and (
-        mlflow.is_tracking_uri_set() or mlflow.active_run() or internals.experiment_set_in_python()
-    )
-    uri = mlflow.get_tracking_uri() if mlflow and chose else ""
-    return uri if ":" in uri or uri == "databricks" else None
+    if mlflow and (mlflow.active_run() or internals.experiment_set_in_python()):
+        return mlflow.get_tracking_uri()
+    return os.environ.get("MLFLOW_TRACKING_URI")  # mlflow.set_tracking_uri sets it too.
 
 
 def _versions() -> dict[str, str]:

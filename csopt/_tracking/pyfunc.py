@@ -2,9 +2,9 @@
 
 import hashlib
 import warnings
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mlflow.pyfunc
 from mlflow.exceptions import MlflowException
@@ -13,6 +13,7 @@ from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
 from csopt._base import CsoptError
+from csopt._io import name_key
 from csopt._model import DecisionModel, input_columns, load, plugins_needed
 from csopt._tracking import library, shipping
 
@@ -20,8 +21,7 @@ from csopt._tracking import library, shipping
 _NO_PROJECT_FILES = {"MLFLOW_UV_AUTO_DETECT": "false", "MLFLOW_LOG_UV_FILES": "false"}
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(NamedTuple):
     """An MLflow model folder that is ready for upload."""
 
     folder: Path
@@ -33,11 +33,9 @@ class Package:
         model.save(self.folder / "MLmodel")
 
 
-def build(model_dir: Path, scratch: Path) -> Package:
+def build(model_dir: Path, headers: Mapping[str, Any], scratch: Path) -> Package:
     model = load(model_dir)
-    code, requirements = shipping.gather(
-        {name for kind, name in plugins_needed(model) if kind == "backend"}, scratch / "code"
-    )
+    code, requirements = shipping.gather(plugins_needed(model), scratch / "code")
     folder = scratch / "model"
     with library.environment(_NO_PROJECT_FILES), warnings.catch_warnings():
         # An example would copy a row of the user's data to wherever the model goes.
@@ -47,27 +45,28 @@ def build(model_dir: Path, scratch: Path) -> Package:
             loader_module=__name__,
             data_path=str(model_dir),
             code_paths=[str(path) for path in code],
-            signature=_signature(model),
+            signature=_signature(model, headers),
             pip_requirements=requirements,
         )
-    digest = hashlib.sha256()
-    for path in sorted(path for path in (folder / "data").rglob("*") if path.is_file()):
-        digest.update(path.read_bytes())
-    return Package(folder, digest.hexdigest())
+    files = sorted(filter(Path.is_file, (folder / "data").rglob("*")))
+    return Package(folder, hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest())
 
 
-def _signature(model: DecisionModel) -> ModelSignature:
+def _signature(model: DecisionModel, headers: Mapping[str, Any]) -> ModelSignature:
     numbers = ["expected_cost", *(f"p_{label}" for label in model.classes)]
     outputs = [ColSpec(AnyType(), "decision"), *(ColSpec("double", name) for name in numbers)]
-    return ModelSignature(_inputs(model), Schema(outputs))
-
-
-def _inputs(model: DecisionModel) -> Schema | None:
-    # MLflow would cut unnamed rows to length without a word; csopt checks their width.
-    if (names := input_columns(model)) is None:
-        return None
-    # MLflow's "double" refuses whole numbers and its "long" refuses gaps; csopt reads both.
-    return Schema([ColSpec(AnyType(), name) for name in names])
+    # MLflow matches names exactly, so one that csopt has tidied is taken in either spelling.
+    alike = {name_key(name): given for name, given in headers.items()}
+    names = input_columns(model) or ()
+    spelled = {name: headers.get(name, alike.get(name_key(name), name)) for name in names}
+    required = {one: name == given for name, given in spelled.items() for one in (given, name)}
+    # It would cut unnamed rows to length, and mistake blank or repeated names; csopt checks those.
+    distinct = len(set(headers.values())) == len(headers)
+    if not (required and distinct and all(name and isinstance(name, str) for name in required)):
+        return ModelSignature(None, Schema(outputs))
+    # Its "double" refuses whole numbers and its "long" refuses missing values; csopt reads both.
+    inputs = [ColSpec(AnyType(), name, needed) for name, needed in required.items()]
+    return ModelSignature(Schema(inputs), Schema(outputs))
 
 
 class _Served:

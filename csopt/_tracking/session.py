@@ -51,17 +51,15 @@ class Session(Tracker):
             self._courier.submit(Mirror.refresh)
             self._send()
 
-    def log_model(self, model_dir: Path) -> str | None:
+    def log_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
         if not self._deliver():
-            return None
+            return
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             try:
-                package = pyfunc.build(model_dir, Path(scratch))
+                package = pyfunc.build(model_dir, headers, Path(scratch))
+                self._deliver(lambda mirror: self._where.update(model_uri=mirror.publish(package)))
             except Exception as error:  # noqa: BLE001 - the run's own model is safe on disk
                 self._warn(f"The model was not logged to MLflow: {library.cause(error)}.")
-                return None
-            self._deliver(lambda mirror: self._where.update(model_uri=mirror.publish(package)))
-        return self._where["model_uri"]
 
     def where(self) -> dict[str, str | None]:
         self._deliver()
@@ -86,12 +84,12 @@ class Session(Tracker):
             missed.update(mirror.store.missed)
 
         missed: dict[str, str] = {}
-        with self._held:
-            try:
-                self._deliver(settle)
-            finally:
-                self._closed = True
-                self._courier.stop()
+        try:
+            self._deliver(settle)
+        finally:
+            self._closed = True
+            self._courier.stop()
+            self._held.close()
         if missed:
             self._warn(
                 f"MLflow at {self._address} has the scores, but not {' or '.join(missed)}: "

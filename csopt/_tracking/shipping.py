@@ -1,7 +1,7 @@
 """The code and requirements that travel with a logged model.
 
 The name csopt is not ours on PyPI, so a model must never ask pip for it. It carries the code,
-with the entry points by which its backends are found.
+with the entry points by which its plugins are found.
 """
 
 import shutil
@@ -10,6 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import Distribution, PackageNotFoundError, distribution, version
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -20,10 +21,10 @@ _ONLY_FOR_TUNING = {"hydra-core", "jinja2", "matplotlib", "optuna", "rich"}
 _CACHES = shutil.ignore_patterns("__pycache__", "*.pyc")
 
 
-def gather(backends: Iterable[str], folder: Path) -> tuple[list[Path], list[str]]:
-    """Copy csopt and the plugins behind `backends` into `folder`; also return what they need."""
+def gather(parts: Iterable[tuple[Any, str]], folder: Path) -> tuple[list[Path], list[str]]:
+    """Copy csopt and the plugins behind `parts` into `folder`; also return what they need."""
     owners = {"csopt": distribution("csopt")}
-    for point in (installed("backend")[name] for name in backends):
+    for point in (installed(kind)[name] for kind, name in parts):
         if point.dist:
             owners.setdefault(point.module.partition(".")[0], point.dist)
     for module, owner in owners.items():

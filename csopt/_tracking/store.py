@@ -1,11 +1,11 @@
 """The few things that csopt asks of an MLflow store, through MLflow's client."""
 
-import itertools
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Metric, Param, Run, RunTag
@@ -16,11 +16,11 @@ from csopt._tracking.address import Address
 from csopt._tracking.entries import KEY_TAG, MODEL_TAG, PARENT_TAG, STUDY_TAG, TRIAL_MODEL
 
 TRIAL_MODELS = "the trials' models"
+_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 _FIRST_ANSWER_SECONDS, _SHORTEST_LIMIT = 20.0, 500
 
 
-@dataclass(frozen=True, order=True)
-class Stored:
+class Stored(NamedTuple):
     """A run in the store. Of several with one key, every machine keeps the least."""
 
     start: int
@@ -47,34 +47,29 @@ class Store:
         self._pulse(slow)
         return self._client
 
-    def experiment(self, name: str) -> Experiment:
+    def experiment(self, name: str, number: int = 1) -> Experiment:
         """A deleted experiment keeps its name but refuses runs, so a numbered one follows it."""
-        names = itertools.chain([name], (f"{name} {n}" for n in itertools.count(2)))
-        found = map(self._find_or_create, names)
-        return next(one for one in found if one.lifecycle_stage == "active")
-
-    def _find_or_create(self, name: str) -> Experiment:
-        if found := self.client().get_experiment_by_name(name):
-            return found
         location = self._address.artifacts.as_uri() if self._address.is_database else None
-        tags = {"mlflow.experimentKind": "custom_model_development"}
-        try:
-            self.client().create_experiment(name, location, tags)
-        except MlflowException:
-            if not self.client().get_experiment_by_name(name):  # Else another process won.
-                raise
-        return self.client().get_experiment_by_name(name)
+        title = f"{name} {number}" if number > 1 else name
+        if not self.client().get_experiment_by_name(title):
+            try:
+                self.client().create_experiment(title, location, _EXPERIMENT_TAGS)
+            except MlflowException:
+                if not self.client().get_experiment_by_name(title):  # Else another process won.
+                    raise
+        found = self.client().get_experiment_by_name(title)
+        return found if found.lifecycle_stage == "active" else self.experiment(name, number + 1)
 
-    def find(self, experiment: Experiment, study_id: str) -> list[Stored]:
+    def find(self, experiment_id: str, study_id: str) -> list[Stored]:
         query, token, found = f"tags.`{STUDY_TAG}` = '{study_id}'", None, []
         while True:
-            page = self.client().search_runs([experiment.experiment_id], query, page_token=token)
+            page = self.client().search_runs([experiment_id], query, page_token=token)
             found += [_stored(run) for run in page]
             if not (token := page.token):
                 return found
 
-    def start(self, experiment: Experiment, name: str, start: int, tags: dict[str, str]) -> Stored:
-        run = self.client().create_run(experiment.experiment_id, start, tags, name)
+    def start(self, experiment_id: str, name: str, start: int, tags: dict[str, str]) -> Stored:
+        run = self.client().create_run(experiment_id, start, tags, name)
         try:
             self._pulse(False)
         except Exception:
@@ -96,8 +91,8 @@ class Store:
             self.client().delete_tag(run.run_id, MODEL_TAG)
         if not run.ended:
             self.log(run.run_id, entry.points, entry.params)
-            self.set_status(run.run_id, entry.status, entry.end)
-        return replace(run, ended=True, has_model=has_model)
+            internals.set_status(self.client(), run.run_id, entry.status, entry.end)
+        return run._replace(ended=True, has_model=has_model)
 
     def log(
         self,
@@ -122,18 +117,19 @@ class Store:
                 raise
             send(_SHORTEST_LIMIT)  # An older server refuses the scores along with a long text.
 
-    def set_status(self, run_id: str, status: str, end: int | None = None) -> None:
-        internals.set_status(self.client(), run_id, status, end)
-
     def upload(self, what: str, run_id: str, path: Path) -> bool:
         """Whether it arrived. After a failure, no more of `what` is tried: each may take long."""
-        client = self.client(slow=True)
-        try:
-            if what not in self.missed:
-                client.log_artifact(run_id, str(path))
-        except Exception as error:  # noqa: BLE001 - each kind of storage has errors of its own
-            self.missed[what] = library.cause(error)
+        if what not in self.missed:
+            with self.uploading(what):
+                self.client(slow=True).log_artifact(run_id, str(path))
         return what not in self.missed
+
+    @contextmanager
+    def uploading(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - whatever the storage, the scores must arrive
+            self.missed[what] = library.cause(error)
 
 
 def _stored(run: Run) -> Stored:

@@ -18,8 +18,8 @@ class Tracker:
     ) -> None:
         """Mirror whichever of these trials the store lacks, in the background."""
 
-    def log_model(self, model_dir: Path) -> str | None:
-        """Log a saved model as a pyfunc, and return its URI."""
+    def log_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
+        """Log a saved model as a pyfunc. `headers` are those of its `TrainingData`."""
 
     def where(self) -> dict[str, str | None]:
         """The `mlflow` section of the result; None stands for what could not be logged."""

@@ -24,7 +24,7 @@ _LEAN = {
 
 def serve(uri: str | None = None, port: int = UI_PORT) -> None:
     """Print the link once it works, then serve until interrupted."""
-    address = Address.of(uri)
+    address = Address.of(uri, os.environ.get("MLFLOW_TRACKING_URI"))
     if address.is_server:  # It has a UI of its own.
         print(address.link(views.page(None)))
         return
@@ -34,50 +34,43 @@ def serve(uri: str | None = None, port: int = UI_PORT) -> None:
             "or name the store that holds yours."
         )
     _check_free(port)
-    page = _latest_page(address)
+    link = address.link(_latest_page(address), port)
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     command += ["--workers", "1"]
     if address.file:
         command += ["--default-artifact-root", address.artifacts.as_uri(), "--no-serve-artifacts"]
     # In the environment, a password stays out of the list of processes.
-    variables = (
-        library.PRIVATE | _LEAN | dict(os.environ) | {"MLFLOW_BACKEND_STORE_URI": address.uri}
-    )
+    variables = {**library.PRIVATE, **_LEAN, **os.environ, "MLFLOW_BACKEND_STORE_URI": address.uri}
     server = subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        while not _answers(port):
-            if server.poll() is not None:
-                raise RunError(f"The MLflow UI could not open {address}; its messages are above.")
-            time.sleep(0.2)
         with suppress(KeyboardInterrupt):
-            print(address.link(page, port), flush=True)
+            while server.poll() is None:
+                with suppress(OSError), socket.create_connection((HOST, port)):
+                    print(link, flush=True)
+                    break
+                time.sleep(0.2)
             if server.wait() > 0:
-                raise RunError("The MLflow UI stopped; its own messages are above.")
+                raise RunError(f"The MLflow UI of {address} stopped; its messages are above.")
     finally:
         signal.signal(signal.SIGTERM, previous)
         server.terminate()
         server.wait()
 
 
-def _answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
-
-
 def _check_free(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
-    except (OSError, OverflowError) as error:
+    except OSError as error:
         raise CsoptError(
-            f"Cannot listen on port {port} ({getattr(error, 'strerror', None) or error}). "
+            f"Cannot listen on port {port} ({error.strerror}). "
             "If the UI is not running there already, choose another port with --port."
         ) from error
 
 
 def _latest_page(address: Address) -> str:
     """The experiment of the newest run, which is the one that the user came to see."""
-    library.load()
+    library.load("mlflow")
     from csopt._tracking.store import Store
 
     registry = os.environ.get("MLFLOW_REGISTRY_STORE_URI")  # The server opens this one too.

@@ -7,8 +7,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from csopt._base import Scale
 
@@ -16,8 +15,7 @@ SEARCHES = "csopt-searches"
 _BOUNDS = ["best_f_measure", "parambath_bound", "cone_bound", "polygon_bound"]
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     key: str
     name: str
     state: dict[str, Any]
@@ -87,21 +85,11 @@ def _state(query: str, columns: Sequence[str], charts: Sequence[dict[str, Any]])
 
 
 def _scatter(param: str, metric: str) -> dict[str, Any]:
-    return {
-        "type": "SCATTER",
-        "xaxis": {"type": "PARAM", "key": param},
-        "yaxis": {"type": "METRIC", "key": metric},
-    }
+    axes = {"xaxis": {"type": "PARAM", "key": param}, "yaxis": {"type": "METRIC", "key": metric}}
+    return {"type": "SCATTER"} | axes
 
 
 def _lines(metrics: Sequence[str]) -> dict[str, Any]:
-    return {
-        "type": "LINE",
-        "metricKey": metrics[0],
-        "selectedMetricKeys": metrics,
-        "xAxisKey": "step",
-        "yAxisKey": "metric",
-        "scaleType": "linear",
-        "xAxisScaleType": "linear",
-        "lineSmoothness": 0,
-    }
+    lines = {"type": "LINE", "metricKey": metrics[0], "selectedMetricKeys": metrics}
+    scales = {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0}
+    return lines | scales | {"xAxisKey": "step", "yAxisKey": "metric"}

@@ -13,7 +13,7 @@ from csopt._model import DecisionModel, load
 from csopt._report import HeldOut, write_report
 from csopt._results import RESULT_FORMAT, RunFolder, as_json, read_json, staged, sweep_scratch
 from csopt._study import StudyResult
-from csopt._tracking import prepare
+from csopt._tracking import prepare, without_autologging
 from csopt._tuning import Plan, TuneResult, tune, with_budget
 from csopt._workflow.held_out import evidence_for
 from csopt._workflow.tracked import Tracked
@@ -44,7 +44,7 @@ def run(
     """
     data = RunData.of(spec, frame)
     goal = goal_named(spec.task.name).of(spec, data.train.target, data.train.rows)
-    with _Run(spec, data, goal, command, config_text, progress) as keeper:
+    with without_autologging(), _Run(spec, data, goal, command, config_text, progress) as keeper:
         tune(data.train, goal, Plan.of(spec, identity=data.identity), keeper)
     return keeper.result
 
@@ -181,7 +181,7 @@ class _Run(Tracked):
 
     def _log(self, result: dict[str, Any], study: StudyResult, *, has_report: bool) -> None:
         self.tracker.catch_up(study.records, self.folder.existing_trial_model)
-        self.tracker.log_model(self.folder.model)
+        self.tracker.log_model(self.folder.model, self.data.train.headers)
         self.result = result | {"mlflow": self.tracker.where()}
         self.folder.write_result(self.result)
         if not has_report:

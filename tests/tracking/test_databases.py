@@ -8,6 +8,7 @@ import pytest
 from mlflow_server import free_port
 from old_stores import connect, layout, make_foreign, make_newer, make_older
 from postgres_server import postgres_server
+from sqlalchemy import NullPool, create_engine
 from tracked import RESULT, Study, record
 
 import csopt
@@ -33,8 +34,9 @@ def empty(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/team.db"
     server, name = request.getfixturevalue("postgres"), f"team{uuid.uuid4().hex}"
-    with connect(server) as database:
-        database.exec_driver_sql("COMMIT")
+    with create_engine(
+        server, poolclass=NullPool, isolation_level="AUTOCOMMIT"
+    ).begin() as database:
         database.exec_driver_sql(f"CREATE DATABASE {name}")
     return f"{server.rpartition('/')[0]}/{name}"
 

@@ -71,8 +71,8 @@ def test_a_server_that_is_down_costs_one_warning(scheme, tmp_path, capfd):
     tracker = study.open()
     for trial in TRIALS:
         tracker.log_trial(trial, None)
-    assert tracker.log_model(tmp_path) is None
-    assert tracker.where()["run_id"] is None
+    tracker.log_model(tmp_path, {})
+    assert tracker.where()["run_id"] is tracker.where()["model_uri"] is None
     tracker.finish(RESULT, [])
     (warning,) = study.warnings
     assert "me:***@127.0.0.1" in warning

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.error import HTTPError
@@ -90,6 +91,38 @@ def test_the_model_takes_raw_rows(loans):
     assert model.get_raw_model().classes == ("bad", "good")
     with pytest.raises(MlflowException, match="'amount' needs a number in every row"):
         model.predict(loans.rows.assign(amount=None))
+
+
+@pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
+@pytest.mark.usefixtures("store")
+@pytest.mark.parametrize(
+    ("names", "face"),
+    [
+        (["age", " income", "term\n(months)"], "estimator"),
+        (["age", "income\xa0", "e\u0301tat"], "frame"),
+        ([10, 20, 30], "estimator"),
+        ([10, 20, 30], "frame"),
+    ],
+)
+def test_the_model_takes_the_very_frame_that_it_learnt_from(names, face, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=names)
+    y, experiment = X.sum(axis=1) > 0, uuid.uuid4().hex
+    if face == "estimator":
+        settings = {"n_trials": 1, "cv": 2, "tracking": {"experiment": experiment}}
+        model = csopt.CostSearchCV(backend="linear", **settings).fit(X, y)
+    else:
+        keys = ["dataset.target=y", "costs.fn=2", "backend=linear", "search.n_trials=1"]
+        keys += ["search.folds=2", f"tracking.experiment=e{experiment}", f"output={tmp_path}/run"]
+        experiment = f"e{experiment}"
+        csopt.run(keys, data=X.assign(y=y))
+        model = csopt.load(tmp_path / "run")
+    found = [mlflow.get_experiment_by_name(experiment).experiment_id]
+    (logged,) = mlflow.search_logged_models(found, output_format="list")
+    served = mlflow.pyfunc.load_model(logged.model_uri)
+    for rows in (X, X.rename(columns=lambda name: " ".join(str(name).split()))):
+        assert list(served.predict(rows)["decision"]) == list(model.predict(X))
+    with pytest.raises(MlflowException):
+        served.predict(X.iloc[:, :2])
 
 
 def test_repeating_the_command_logs_no_second_model(loans):

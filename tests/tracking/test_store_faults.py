@@ -22,7 +22,8 @@ import os, signal, sys
 import sqlalchemy
 from tracked import RESULT, Study, record
 from csopt._tracking import library
-library.load("csopt._tracking.session", "mlflow.store.tracking.sqlalchemy_store")
+library.load("csopt._tracking.session")
+import mlflow.store.tracking.sqlalchemy_store
 
 def fork(task):
     if pid := os.fork():

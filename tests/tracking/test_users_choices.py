@@ -52,7 +52,8 @@ def test_an_experiment_belongs_to_its_store(users_mlflow, tmp_path, monkeypatch)
 
 
 def test_inner_fits_stay_out_of_autologging(autologged, tmp_path):
-    csopt.CostSensitiveClassifier(COSTS, backend="forest", params={"n_trees": 2}).fit(X, Y)
+    trees = {"backend": "forest", "loss": "auto", "params": {"n_trees": 2}}
+    csopt.CostSensitiveClassifier(COSTS, **trees).fit(X, Y)
     csopt.CostSearchCV(COSTS, estimator=LogisticRegression(), cv=2, n_jobs=2).fit(X, Y)
     csopt.ConeSearchCV(LogisticRegression(), n_trials=2, cv=2, tracking=True).fit(X, Y)
     frame = pd.DataFrame(X, columns=list("abcd")).assign(y=Y)
