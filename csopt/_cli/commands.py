@@ -52,7 +52,9 @@ def predict(options: Namespace) -> int:
     from csopt._scoring import predict
 
     terminal = Terminal(sys.stderr)
-    for message in predict(folder, path, output, ids=options.id, **settings):
+    for message in predict(
+        folder, path, output, ids=options.id, reasons=options.reasons, **settings
+    ):
         terminal.say(message)
     return exits.DONE
 

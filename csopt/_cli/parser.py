@@ -105,6 +105,9 @@ def _command_parser(command: str) -> _Parser:
             metavar="COLUMN",
             help="copy a column to the output",
         )
+        add(
+            "--reasons", type=int, default=0, metavar="N", help="add each decision's N main reasons"
+        )
     elif command == "evaluate":
         add("-o", "--output", metavar="FILE", help="also write the scores as JSON")
     elif command == "report":

@@ -26,6 +26,7 @@ from csopt._math.link import loss_scale, margin_curvature, margin_gradient, soft
 from csopt._math.losses import SMALLEST_PROBABILITY, Bregman, CrossEntropy, gains
 from csopt._math.pooling import fit_shares, pool
 from csopt._math.schedules import SCHEDULES, rate_factors
+from csopt._math.secants import shares_of_change, through_calibrator, through_log_odds
 from csopt._math.smoothing import bandwidth, log_loss, smoothed_cost, soft_decisions
 
 __all__ = [
@@ -58,10 +59,13 @@ __all__ = [
     "rate_factors",
     "regrets",
     "right_decisions",
+    "shares_of_change",
     "smoothed_cost",
     "soft_decisions",
     "softmax",
     "sorted_labels",
     "stages",
+    "through_calibrator",
+    "through_log_odds",
     "zero_one",
 ]

@@ -9,6 +9,7 @@ from csopt._model.applying import (
     repriced,
 )
 from csopt._model.baseline import Baseline
+from csopt._model.explain.tables import check_reasons, reasons_for
 from csopt._model.fitted import Fitted, input_columns, plugins_needed
 from csopt._model.groups import Groups
 from csopt._model.model import DecisionModel
@@ -29,6 +30,7 @@ __all__ = [
     "Unpickler",
     "WrappedModel",
     "apply",
+    "check_reasons",
     "costs_in_force",
     "decided_frame",
     "input_columns",
@@ -37,5 +39,6 @@ __all__ = [
     "objective_of",
     "plugins_needed",
     "policy_for",
+    "reasons_for",
     "repriced",
 ]

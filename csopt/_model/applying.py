@@ -18,8 +18,11 @@ from csopt._model.groups import Groups
 from csopt.protocols import Array
 
 
-def apply(model: Fitted, X: Any, costs: Any, spec: DecideSpec) -> tuple[Policy, Decided]:
-    proba = model.predictor.proba(model.schema.apply(X))
+def apply(
+    model: Fitted, X: Any, costs: Any, spec: DecideSpec, features: Any = None
+) -> tuple[Policy, Decided]:
+    """`features` are the rows `X` as the schema reads them, where the caller has those."""
+    proba = model.predictor.proba(model.schema.apply(X) if features is None else features)
     table, prices = costs_in_force(model, X, costs, len(proba))
     batch = Batch(proba, prices, Groups(model.schema).read(X, spec.per, len(proba)))
     policy = policy_for(model, spec, table, prices, [batch])

@@ -10,8 +10,9 @@ import pandas as pd
 
 from csopt._base import CsoptError, DecideSpec, respelling
 from csopt._math import Label
-from csopt._model.applying import apply, decided_frame
+from csopt._model.applying import apply, costs_in_force, decided_frame
 from csopt._model.codec import from_first_pickle, from_state, to_state
+from csopt._model.explain.tables import check_reasons, contributions, reasons_for
 from csopt._model.fitted import Fitted
 from csopt._model.store import MODEL_FORMAT, write_state
 from csopt.protocols import Array
@@ -82,21 +83,31 @@ class DecisionModel(Fitted):
         min_precision: float | None = None,
         min_recall: float | None = None,
         confidence: float | None = None,
+        reasons: int = 0,
     ) -> pd.DataFrame:
         """Each row's `decision`, its `expected_cost`, and a `p_LABEL` column for each class.
 
         `costs` replaces the model's own: a matrix, a mapping `{true: {decision: cost}}`, some of
         `{"fn": ..., "fp": ..., "tp": ..., "tn": ...}`, or an array `(n, classes, decisions)`.
         The other arguments are the `decide` keys; `per` may also hold a value for each row.
+        `reasons=N` adds the N columns that pushed hardest toward each decision, as `reason_1`,
+        `reason_1_text` and so on.
         The table's `attrs` hold `notes` and, where they apply, `priors` and `worth_of_one_more`.
         """
         limit: Any = capacity  # A whole number, or infinity to lift the run's own.
         given = DecideSpec(limit, per, decision, priors, min_precision, min_recall, confidence)
         spec = self.limits.overlaid(given)
+        check_reasons(self, reasons)
         with respelling(_ARGUMENTS):
-            policy, made = apply(self, X, costs, spec)
+            features = self.schema.apply(X)
+            policy, made = apply(self, X, costs, spec, features)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         decided = decided_frame(made, policy.table, index)
+        if reasons:
+            _, prices = costs_in_force(self, X, costs, len(decided))
+            decided = decided.assign(
+                **reasons_for(self, X, features, made, policy.table, prices, reasons)
+            )
         decided.attrs["notes"] = policy.notes
         if policy.priors is not None:
             decided.attrs["priors"] = dict(zip(self.classes, policy.priors.tolist(), strict=True))
@@ -104,6 +115,32 @@ class DecisionModel(Fitted):
             worth = policy.worth.get(None, 0.0) if spec.per is None else policy.worth
             decided.attrs["worth_of_one_more"] = worth
         return decided
+
+    def explain(self, X: Any, label: Label | None = None) -> pd.DataFrame:
+        """What each column adds to each row's log-odds.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+        label : label, default=None
+            The class whose log-odds against all others are split up. Of two classes, the positive
+            one by default.
+
+        Returns
+        -------
+        DataFrame
+            A column for each input feature. A row's sum plus ``attrs["base"]`` is the log-odds
+            of ``attrs["label"]`` under `predict_proba`.
+
+        Examples
+        --------
+        >>> import csopt, pandas as pd
+        >>> X = pd.DataFrame({"debt": [1, 2, 3, 7, 8, 9], "age": [30, 50, 40, 40, 50, 30]})
+        >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit(X, [0, 0, 0, 1, 1, 1])
+        >>> fitted.model_.explain(X).iloc[-1].idxmax()
+        'debt'
+        """
+        return contributions(self, X, label)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write to a folder, or to a file whose name ends in `.csopt`, and return the file."""

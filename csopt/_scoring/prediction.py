@@ -15,10 +15,20 @@ from csopt._base import CostsSpec, CsoptError, DatasetSpec, DecideSpec, Notes, c
 from csopt._costs import Costs
 from csopt._decide import Batch, Policy
 from csopt._io import write_table
-from csopt._model import DecisionModel, Groups, decided_frame, load, policy_for, repriced
+from csopt._model import (
+    DecisionModel,
+    Groups,
+    check_reasons,
+    decided_frame,
+    load,
+    policy_for,
+    reasons_for,
+    repriced,
+)
 from csopt._table import read_chunks
 
-_Chunk = tuple[Batch, list[pd.Series]]
+_Chunk = tuple[Batch, list[pd.Series], tuple[Any, Any] | None]
+"""Its ids and, where reasons are wanted, its rows as given and as features."""
 
 
 def predict(
@@ -30,21 +40,25 @@ def predict(
     decide: DecideSpec | None = None,
     dataset: DatasetSpec | None = None,
     ids: Sequence[str] = (),
+    reasons: int = 0,
 ) -> list[str]:
     """Write one row for each row of `path`, and return what the user should be told."""
     model = load(run_dir)
+    check_reasons(model, reasons)
     path, output = Path(path), None if output is None else Path(output)
     if output is not None and output.exists() and path.exists() and output.samefile(path):
         raise CsoptError(f"The decisions would overwrite their input, {path}. Name another file.")
     notes = Notes()
     table = repriced(model, costs, notes) or model.pricing
     spec = model.limits.overlaid(decide or DecideSpec())
-    chunks = _scored(model, path, dataset or DatasetSpec(), table, spec.per, ids, notes)
+    chunks = _scored(
+        model, path, dataset or DatasetSpec(), table, spec.per, ids, notes, keep=reasons > 0
+    )
     first = next(chunks)
     with ExitStack() as stack:
         replay = _Replay(chain([first], chunks), stack)
         policy = policy_for(model, spec, table, first[0].costs, replay)
-        write_table((_rows(policy, *chunk) for chunk in replay.last_pass()), output)
+        write_table((_rows(model, policy, reasons, *chunk) for chunk in replay.last_pass()), output)
     changed = table != model.pricing
     return [
         *([f"Costs: {'; '.join(table.in_words())}."] if changed else []),
@@ -71,7 +85,7 @@ class _Replay:
     def __iter__(self) -> Iterator[Batch]:
         if self._spool is None:
             self._fill()
-        return (batch for batch, _ in self.last_pass())
+        return (batch for batch, *_ in self.last_pass())
 
     def last_pass(self) -> Iterator[_Chunk]:
         if self._spool is None:
@@ -99,19 +113,33 @@ def _scored(
     per: Any,
     ids: Sequence[str],
     notes: Notes,
+    *,
+    keep: bool,
 ) -> Iterator[_Chunk]:
     schema = model.schema.with_day_first(dataset.day_first)
     grouping, start = Groups(schema), 0
     for rows in read_chunks(path, schema, notes, dataset):
-        proba = model.predictor.proba(schema.apply(rows, notes))
+        features = schema.apply(rows, notes)
+        proba = model.predictor.proba(features)
         groups = grouping.read(rows, per, len(proba))
         costs = table.bind(len(proba), partial(schema.numbers, rows))
-        yield Batch(proba, costs, groups, start), [schema.cells(rows, name) for name in ids]
+        named = [schema.cells(rows, name) for name in ids]
+        yield Batch(proba, costs, groups, start), named, (rows, features) if keep else None
         start += len(proba)
 
 
-def _rows(policy: Policy, batch: Batch, ids: list[pd.Series]) -> pd.DataFrame:
-    rows = decided_frame(policy.decide(batch), policy.table)
+def _rows(
+    model: DecisionModel,
+    policy: Policy,
+    reasons: int,
+    batch: Batch,
+    ids: list[pd.Series],
+    kept: tuple[Any, Any] | None,
+) -> pd.DataFrame:
+    decided = policy.decide(batch)
+    rows = decided_frame(decided, policy.table)
+    if kept:
+        rows = rows.assign(**reasons_for(model, *kept, decided, policy.table, batch.costs, reasons))
     for at, (name, cells) in enumerate({str(cells.name): cells for cells in ids}.items()):
         if name in rows:
             raise CsoptError(f"The id column {name!r} has the name of a result; rename it.")

@@ -4,9 +4,9 @@ from csopt._table.audit import audit, betrays_a_class
 from csopt._table.columns import Column, Text, fit_column
 from csopt._table.dataset import Dataset, take_rows
 from csopt._table.fingerprint import fingerprint
-from csopt._table.frames import as_frame
+from csopt._table.frames import as_frame, names_of
 from csopt._table.later import aligned, open_later, read_chunks
-from csopt._table.numeric import Style
+from csopt._table.numeric import Number, Style
 from csopt._table.repeats import Repeats
 from csopt._table.roles import Roles, expected_names
 from csopt._table.schema import Schema
@@ -17,6 +17,7 @@ __all__ = [
     "UNLABELLED",
     "Column",
     "Dataset",
+    "Number",
     "Repeats",
     "Roles",
     "Schema",
@@ -33,6 +34,7 @@ __all__ = [
     "fingerprint",
     "fit_column",
     "make_splits",
+    "names_of",
     "open_later",
     "read_chunks",
     "set_aside",
