@@ -1,0 +1,5 @@
+"""Scorecards: a few conditions on the user's own columns, each worth whole points."""
+
+from csopt._scorecard.model import Condition, Interval, OneOf, ScorecardModel
+
+__all__ = ["Condition", "Interval", "OneOf", "ScorecardModel"]

@@ -1,0 +1,144 @@
+"""The scorecard as a backend."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from csopt._learners import count, number
+from csopt._math import class_priors, costs_of_rows, regrets, stages
+from csopt._scorecard.candidates import Bins, Candidates
+from csopt._scorecard.model import ScorecardModel, indicators
+from csopt._scorecard.objective import Objective
+from csopt._scorecard.solver import Draft, Solver, unit_of
+from csopt._table import Column, take_rows
+from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Params, Problem, Rows, Space
+
+_MOST_CONDITIONS = 100
+_MOST_SPARSE_COLUMNS = 2_000
+_MOST_CELLS = 5_000_000
+_ENOUGH_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """A short table of conditions with whole points, taught by a stronger model."""
+
+    columns: Sequence[Column] = ()
+    """What the features stand for, so that cuts are round in the user's units."""
+
+    space: ClassVar[Space] = {
+        "l2": Float(0.1, 30.0, log=True),
+        "label_share": Float(0.0, 1.0),
+        "class_weights": Choice((False, True)),
+    }
+    defaults: ClassVar[Params] = {
+        "conditions": 8,
+        "teacher": "auto",
+        "max_points": 20,
+        "max_values": 6,
+        "ranges": True,
+        "l2": 1.0,
+        "label_share": 0.0,
+        "class_weights": False,
+    }
+    encoding: ClassVar[Literal["raw"]] = "raw"
+    own_loss: ClassVar[str | None] = None
+    flexible: ClassVar[bool] = False
+    keeps_monotone: ClassVar[bool] = True
+
+    def declines(self, problem: Problem) -> str | None:
+        if problem.sparse and problem.n_features > _MOST_SPARSE_COLUMNS:
+            return f"it takes at most {_MOST_SPARSE_COLUMNS:,} sparse columns"
+        return None
+
+    def starts(self, problem: Problem) -> Sequence[Params]:
+        return [{}, {"class_weights": True}]
+
+    def for_columns(self, columns: Sequence[Column]) -> Scorecard:
+        return replace(self, columns=columns)
+
+    def fit(self, request: FitRequest) -> Fit:
+        params, rows = request.params, _sample(request.train)
+        size = count(params, "conditions", 1, _MOST_CONDITIONS)
+        most_points = count(params, "max_points", 1, 1_000)
+        if "scorecard" not in rows.cache:
+            rows.cache["scorecard"] = Bins(rows.features, rows.labels, self.columns)
+        free = np.zeros(rows.features.shape[1], dtype=int)
+        monotone = free if request.monotone is None else np.asarray(request.monotone)
+        shapes = count(params, "max_values", 1), bool(params["ranges"])
+        candidates = Candidates(rows.cache["scorecard"], monotone, *shapes)
+        targets = np.eye(rows.n_classes)[rows.labels]
+        if rows.taught is not None:
+            targets += (1 - number(params, "label_share", 0, 1)) * (rows.taught - targets)
+        is_weighted = params["class_weights"] and not request.loss.uses_costs
+        stakes = _stakes(rows, targets) if is_weighted else np.ones(rows.n_classes)
+        targets *= stakes
+        losses = [loss for _, loss in stages(request.loss)]
+        draft = _blank(rows, targets)
+        if isinstance(warm := request.warm, ScorecardModel) and warm.conditions:
+            draft, losses = _resumed(warm, rows, np.log(stakes)), losses[-1:]
+        l2 = max(number(params, "l2", 0), 1e-6)
+        for loss in losses:
+            objective = Objective(loss, rows, targets)
+            solver = Solver(rows.features, candidates, objective, l2, request.is_overdue)
+            draft = solver.improve(draft, size)
+            if request.is_overdue():
+                break
+        model = solver.rounded(draft, most_points)
+        return Fit(replace(model, intercepts=model.intercepts - np.log(stakes)))
+
+    def load(self, arrays: Mapping[str, Array]) -> ScorecardModel:
+        return ScorecardModel.from_arrays(arrays)
+
+
+def _sample(rows: Rows) -> Rows:
+    """A few weights need no more rows than this. Rare classes stay whole, and weights make up."""
+    enough = max(_MOST_CELLS // rows.features.shape[1], _ENOUGH_ROWS)
+    if len(rows.labels) <= enough:
+        return rows
+    chances = (enough / rows.n_classes / np.bincount(rows.labels)[rows.labels]).clip(max=1)
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    weights = (1 / chances if rows.weights is None else rows.weights / chances)[kept]
+    return replace(
+        rows,
+        features=take_rows(rows.features, kept),
+        labels=rows.labels[kept],
+        costs=costs_of_rows(rows.costs, kept),
+        weights=weights,
+        taught=None if rows.taught is None else rows.taught[kept],
+    )
+
+
+def _stakes(rows: Rows, targets: Array) -> Array:
+    """Class weights in proportion to what a mistake on each class costs, and 1 on average."""
+    mass = (targets if rows.weights is None else targets * rows.weights[:, None]) + 1e-12
+    stakes = (mass * regrets(rows.costs).sum(axis=-1)).sum(axis=0) / mass.sum(axis=0)
+    stakes = np.maximum(stakes, 1e-6 * (stakes.max() or 1.0))
+    return stakes * mass.sum() / (mass @ stakes).sum()
+
+
+def _blank(rows: Rows, targets: Array) -> Draft:
+    """No conditions yet. Several classes start in the order that parts them best."""
+    weights = np.ones(len(targets)) if rows.weights is None else rows.weights
+    mass = np.maximum(weights @ targets, 1e-9 * weights.sum())
+    slopes = np.array([-0.5, 0.5])
+    if rows.n_classes > 2:
+        # Correspondence analysis of the bins against the classes.
+        table = rows.cache["scorecard"].sums(targets.T * weights)[:, :-1].reshape(-1, len(mass))
+        in_slot = table.sum(axis=1, keepdims=True) + 1e-9
+        excess = (table - in_slot * mass / mass.sum()) / np.sqrt(in_slot * (mass + 1))
+        slopes = np.linalg.eigh(excess.T @ excess)[1][:, -1] / np.sqrt(mass + 1)
+        slopes = slopes - slopes.mean()
+        slopes *= np.copysign(1 / unit_of(slopes), slopes[-1])
+    return Draft((), np.ones((1, len(targets))), np.zeros(1), slopes, np.log(mass / mass.sum()))
+
+
+def _resumed(model: ScorecardModel, rows: Rows, tilt: Array) -> Draft:
+    design = np.vstack([np.ones(len(rows.labels)), indicators(model.conditions, rows.features)])
+    unit = unit_of(model.slopes)
+    weights = np.append(0.0, unit * model.points)
+    return Draft(model.conditions, design, weights, model.slopes / unit, model.intercepts + tilt)

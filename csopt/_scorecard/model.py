@@ -1,0 +1,119 @@
+"""A fitted scorecard, as plain records that an exporter can walk."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from csopt.protocols import Array
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Holds where `low <= value < high`. With `low == high`, no number meets it."""
+
+    column: int
+    """Its position among the schema's features."""
+    missing: bool
+    """Whether it holds for a missing value."""
+    low: float = -math.inf
+    high: float = math.inf
+    """Both ends are in the user's units; a date is a number of days, as the schema reads it."""
+    origin: float = 0.0
+    scale: float = 1.0
+    """Those of the column: values and ends are compared as `as_feature` gives them."""
+
+    def holds(self, values: Array) -> Array:
+        low, high = as_feature(np.array([self.low, self.high]), self.origin, self.scale)
+        return np.where(np.isnan(values), self.missing, (values >= low) & (values < high))
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """Holds for some of a text column's categories."""
+
+    column: int
+    missing: bool
+    """Whether it holds for a missing value, and so for a category that training did not see."""
+    codes: tuple[int, ...] = ()
+    """Positions in the column's `categories`."""
+
+    def holds(self, values: Array) -> Array:
+        return np.where(values < 0, self.missing, np.isin(values, self.codes))
+
+
+Condition: TypeAlias = Interval | OneOf
+
+
+@dataclass(frozen=True)
+class ScorecardModel:
+    """A row's total is the sum of the `points` of the `conditions` that hold for it.
+
+    Its margins are `total * slopes + intercepts`, so one total serves any number of classes.
+    """
+
+    conditions: tuple[Condition, ...]
+    points: Array
+    slopes: Array
+    intercepts: Array
+
+    def margins(self, features: Any) -> Array:
+        return self.margins_of(self.points @ indicators(self.conditions, features))
+
+    def margins_of(self, totals: Array) -> Array:
+        return np.outer(totals, self.slopes) + self.intercepts
+
+    def contributions(self, features: Any) -> tuple[Array, Array]:
+        """Each column's part in each margin, (n, n_features, J), and the base, (J,)."""
+        earned = np.zeros(features.shape)
+        met = indicators(self.conditions, features)
+        for condition, points, holds in zip(self.conditions, self.points, met, strict=True):
+            earned[:, condition.column] += points * holds
+        return earned[:, :, None] * self.slopes, self.intercepts
+
+    def arrays(self) -> Mapping[str, Array]:
+        arrays = {"points": self.points, "slopes": self.slopes, "intercepts": self.intercepts}
+        for at, one in enumerate(self.conditions):
+            place = one.column, one.missing
+            if isinstance(one, OneOf):
+                arrays[f"one_of_{at}"] = np.array([*place, *one.codes], dtype=np.int64)
+            else:
+                ends = one.low, one.high, one.origin, one.scale
+                arrays[f"interval_{at}"] = np.array([*place, *ends], dtype=float)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        def condition(at: int) -> Condition:
+            is_set = f"one_of_{at}" in arrays
+            column, missing, *rest = arrays[f"{'one_of' if is_set else 'interval'}_{at}"].tolist()
+            place = int(column), bool(missing)
+            return OneOf(*place, tuple(rest)) if is_set else Interval(*place, *rest)
+
+        conditions = tuple(map(condition, range(len(arrays["points"]))))
+        return cls(conditions, arrays["points"], arrays["slopes"], arrays["intercepts"])
+
+
+def indicators(conditions: Sequence[Condition], features: Any) -> Array:
+    """Which conditions hold for which rows, (n_conditions, n)."""
+    met = [condition.holds(values_of(features, condition.column)) for condition in conditions]
+    return np.array(met, dtype=bool).reshape(len(met), features.shape[0])
+
+
+def values_of(features: Any, column: int) -> Array:
+    """A column's float32 numbers, or its categories' whole codes with -1 for a missing value."""
+    if sparse.issparse(features):
+        return features[:, [column]].toarray().ravel()
+    values = features.iloc[:, column].array
+    return values.codes if isinstance(values, pd.Categorical) else values.to_numpy()
+
+
+def as_feature(values: Array, origin: float, scale: float) -> Array:
+    with np.errstate(over="ignore"):
+        return ((values - origin) / scale).astype(np.float32)
