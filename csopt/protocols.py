@@ -115,6 +115,8 @@ class Rows:
     weights: Array | None = None
     cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """Outlives the fit: the place for work that depends on `features` and `labels` alone."""
+    taught: Array | None = None
+    """A teacher's out-of-fold probabilities, (n, J), if the backend has a `teacher` param."""
 
     @property
     def n_classes(self) -> int:

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from csopt._learners import count, number
-from csopt._math import class_priors, costs_of_rows, regrets, stages
+from csopt._math import costs_of_rows, regrets, stages
 from csopt._scorecard.candidates import Bins, Candidates
 from csopt._scorecard.model import ScorecardModel, indicators
 from csopt._scorecard.objective import Objective

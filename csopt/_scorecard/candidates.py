@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,6 @@ from csopt._scorecard.model import Condition, Interval, OneOf, as_feature, value
 from csopt._table import Column, Number
 from csopt.protocols import Array
 
-import os
 _BINS = int(os.environ.get("BINS", 32))
 _SLOTS = _BINS + 2
 _STARTS, _ENDS = np.triu_indices(_SLOTS + 1, 1)
@@ -96,14 +96,18 @@ class Candidates:
         # A run of missing values alone says nothing of direction, and one of all numbers neither.
         self._slope = (to_highest * 1 - from_lowest) * ((_ENDS > 1) & (_STARTS < _SLOTS - 1))
         may_turn = self.ranges & (self.monotone == 0)[:, None]
-        numbers = (from_lowest | to_highest | may_turn) & (np.minimum(inside, n_rows - inside) >= _FEWEST_ROWS)
+        numbers = (from_lowest | to_highest | may_turn) & (
+            np.minimum(inside, n_rows - inside) >= _FEWEST_ROWS
+        )
         texts = ((_STARTS == 0) | (_ENDS == _SLOTS)) & (self.most_values >= _ENDS - _STARTS)
         self._column, self._run = np.nonzero(np.where(is_text, texts, numbers))
         self._signs = (self._slope * self.monotone[:, None])[self._column, self._run]
         offsets = self._column * (_SLOTS + 1)
         self._from, self._to = offsets + _STARTS[self._run], offsets + _ENDS[self._run]
 
-    def best(self, pull: Array, bend: Array, overlap: Array, l2: float) -> tuple[float, Condition] | None:
+    def best(
+        self, pull: Array, bend: Array, overlap: Array, l2: float
+    ) -> tuple[float, Condition] | None:
         """The condition whose Newton step gains most, with that gain.
 
         For each slot, `pull` is the gradient that the chosen conditions leave, `bend` the

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +15,6 @@ from csopt._scorecard.model import Condition, ScorecardModel, indicators
 from csopt._scorecard.objective import Objective
 from csopt.protocols import Array
 
-import os
 _LEAST_GAIN = 0.05
 """In the units of a log-likelihood, as are all losses here."""
 _NEWTON_STEPS = 12
@@ -75,13 +75,14 @@ class Solver:
                 break
             local = grown
         for _ in range(_PASSES):
-          for condition in local.draft.conditions:
-            if self.is_overdue():
-                break
-            if condition not in local.draft.conditions: continue
-            rest = self._fit(local.draft.without(local.draft.conditions.index(condition)), 2)
-            if (swapped := self._grow(rest, condition)).value < local.value - _LEAST_GAIN:
-                local = swapped
+            for condition in local.draft.conditions:
+                if self.is_overdue():
+                    break
+                if condition not in local.draft.conditions:
+                    continue
+                rest = self._fit(local.draft.without(local.draft.conditions.index(condition)), 2)
+                if (swapped := self._grow(rest, condition)).value < local.value - _LEAST_GAIN:
+                    local = swapped
         return self._link(local.draft) if len(draft.slopes) > 2 else local.draft
 
     def rounded(self, draft: Draft, most_points: int) -> ScorecardModel:
@@ -172,7 +173,9 @@ class Solver:
             return draft
         unit = unit_of(slopes)
         intercepts = intercepts - totals.mean() * slopes
-        return replace(draft, weights=draft.weights * unit, slopes=slopes / unit, intercepts=intercepts)
+        return replace(
+            draft, weights=draft.weights * unit, slopes=slopes / unit, intercepts=intercepts
+        )
 
 
 def unit_of(slopes: Array) -> float:

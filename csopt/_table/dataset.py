@@ -25,6 +25,8 @@ class Dataset:
     """Numbers; models are validated on rows later than those they train on."""
     group_names: Array | None = None
     """What the file calls each of `groups`, for comparing with another file."""
+    taught: Array | None = None
+    """A teacher's class probabilities, which a backend may learn from in place of the labels."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -34,7 +36,7 @@ class Dataset:
         return int(self.costs.shape[-2])
 
     def take(self, rows: Array) -> Dataset:
-        names = ("weights", "groups", "times", "group_names")
+        names = ("weights", "groups", "times", "group_names", "taught")
         optional = {name: getattr(self, name) for name in names}
         return replace(
             self,

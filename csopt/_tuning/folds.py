@@ -154,7 +154,9 @@ class Folds:
         data = self.data
         # Penalties keep their meaning whatever the unit of the weights.
         weights = None if data.weights is None else data.weights[rows] / data.weights.mean()
-        return Rows(features, data.labels[rows], costs_of_rows(data.costs, rows), weights)
+        taught = None if data.taught is None else data.taught[rows]
+        costs = costs_of_rows(data.costs, rows)
+        return Rows(features, data.labels[rows], costs, weights, taught=taught)
 
 
 def _adjusted(rows: Rows, tilt: Tilt) -> Rows:
@@ -162,5 +164,9 @@ def _adjusted(rows: Rows, tilt: Tilt) -> Rows:
         rows = replace(rows, costs=tilt.costs)
     if tilt.class_weights is not None:
         weights = tilt.class_weights[rows.labels]
+        if rows.taught is not None:
+            # A taught row belongs to each class in part.
+            weights = rows.taught @ tilt.class_weights
+            rows = replace(rows, taught=rows.taught * tilt.class_weights / weights[:, None])
         rows = replace(rows, weights=weights if rows.weights is None else weights * rows.weights)
     return rows
