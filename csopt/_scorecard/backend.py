@@ -49,6 +49,8 @@ class Scorecard:
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = False
     keeps_monotone: ClassVar[bool] = True
+    teacher_param: ClassVar[str] = "teacher"
+    size_param: ClassVar[str] = "conditions"
 
     def declines(self, problem: Problem) -> str | None:
         if problem.sparse and problem.n_features > _MOST_SPARSE_COLUMNS:
@@ -128,7 +130,7 @@ def _blank(rows: Rows, targets: Array) -> Draft:
     slopes = np.array([-0.5, 0.5])
     if rows.n_classes > 2:
         # Correspondence analysis of the bins against the classes.
-        table = rows.cache["scorecard"].sums(targets.T * weights)[:, :-1].reshape(-1, len(mass))
+        table = rows.cache["scorecard"].sums(targets.T * weights).reshape(-1, len(mass))
         in_slot = table.sum(axis=1, keepdims=True) + 1e-9
         excess = (table - in_slot * mass / mass.sum()) / np.sqrt(in_slot * (mass + 1))
         slopes = np.linalg.eigh(excess.T @ excess)[1][:, -1] / np.sqrt(mass + 1)

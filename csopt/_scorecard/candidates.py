@@ -19,13 +19,15 @@ _BINS = int(os.environ.get("BINS", 32))
 _SLOTS = _BINS + 2
 _STARTS, _ENDS = np.triu_indices(_SLOTS + 1, 1)
 _FEWEST_ROWS = 5
+_THRIFT = float(os.environ.get("TH", 0.98))
+"""What a gain counts for with each further value that a condition has to name."""
 
 
 class Bins:
     """Each column is a row of slots, and a condition is a run of neighbouring slots.
 
-    A number's slots are its bins in order, with the missing values both first and last. A text
-    column's slots are its commonest categories; the last holds the others, and is never used.
+    The first slot holds the missing values. Then come a number's bins in order, or a text
+    column's commonest categories. The last slot takes the rarer categories, and counts for nothing.
     """
 
     def __init__(self, features: Any, labels: Array, columns: Sequence[Column]) -> None:
@@ -48,12 +50,12 @@ class Bins:
     def sums(self, terms: Array) -> Array:
         """Terms for each row, (m, n), summed in each slot: (n_columns, slots, m)."""
         sums = (self._members @ terms.T).reshape(-1, _SLOTS, len(terms))
-        sums[:, -1] = sums[:, 0] * ~self.is_text[:, None]
+        sums[:, -1] = 0
         return sums
 
     def condition(self, at: int, slots: Array) -> Condition:
         marks, column = self._marks[at], self._columns[at]
-        missing = bool(np.isin([0, _SLOTS - 1], slots[self.counts[at, slots] > 0]).any())
+        missing = bool(0 in slots and self.counts[at, 0])
         inner = np.sort(slots[(slots > 0) & (slots < len(marks))])
         if self.is_text[at]:
             return OneOf(at, missing, tuple(sorted(marks[inner].tolist())))
@@ -89,26 +91,24 @@ class Candidates:
 
     def __post_init__(self) -> None:
         is_text, before = self.bins.is_text[:, None], _running(self.bins.counts)
-        n_rows = before[:, -2:-1]
+        n_missing, n_rows = before[:, 1:2], before[:, -1:]
         inside = before[:, _ENDS] - before[:, _STARTS]
-        from_lowest = before[:, _STARTS] <= before[:, 1:2]
-        to_highest = before[:, _ENDS] >= n_rows
-        # A run of missing values alone says nothing of direction, and one of all numbers neither.
-        self._slope = (to_highest * 1 - from_lowest) * ((_ENDS > 1) & (_STARTS < _SLOTS - 1))
-        may_turn = self.ranges & (self.monotone == 0)[:, None]
-        numbers = (from_lowest | to_highest | may_turn) & (
-            np.minimum(inside, n_rows - inside) >= _FEWEST_ROWS
-        )
+        from_lowest, to_highest = _STARTS == 1, before[:, _ENDS] == n_rows
+        # Where training saw no missing value, a later one goes with the larger side.
+        one_sided = (from_lowest != to_highest) & ((n_missing > 0) | (2 * inside <= n_rows))
+        between = ~from_lowest & ~to_highest & self.ranges & (self.monotone == 0)[:, None]
+        numbers = np.where(_STARTS == 0, _ENDS == 1, one_sided | between)
+        numbers &= np.minimum(inside, n_rows - inside) >= _FEWEST_ROWS
         texts = ((_STARTS == 0) | (_ENDS == _SLOTS)) & (self.most_values >= _ENDS - _STARTS)
-        self._column, self._run = np.nonzero(np.where(is_text, texts, numbers))
-        self._signs = (self._slope * self.monotone[:, None])[self._column, self._run]
+        self._column, self._run = allowed = np.nonzero(np.where(is_text, texts, numbers))
+        rises = (to_highest * 1 - from_lowest) * (_STARTS > 0)
+        self._signs = (rises * self.monotone[:, None])[allowed]
+        self._thrift = _THRIFT ** np.where(is_text, _ENDS - _STARTS - 1, between)[allowed]
         offsets = self._column * (_SLOTS + 1)
         self._from, self._to = offsets + _STARTS[self._run], offsets + _ENDS[self._run]
 
-    def best(
-        self, pull: Array, bend: Array, overlap: Array, l2: float
-    ) -> tuple[float, Condition] | None:
-        """The condition whose Newton step gains most, with that gain.
+    def best(self, pull: Array, bend: Array, overlap: Array, l2: float) -> Condition | None:
+        """The condition whose Newton step gains most.
 
         For each slot, `pull` is the gradient that the chosen conditions leave, `bend` the
         curvature, and the squares of `overlap` the part of it that they account for.
@@ -124,9 +124,9 @@ class Candidates:
         runs = running.take(self._to, axis=0) - running.take(self._from, axis=0)
         left = runs[:, 1] - np.einsum("rm,rm->r", runs[:, 2:], runs[:, 2:])
         gains = runs[:, 0] ** 2 / (left.clip(0) + l2) / 2 * (runs[:, 0] * self._signs <= 0)
-        best = int(gains.argmax())
+        best = int((gains * self._thrift).argmax())
         at, run = int(self._column[best]), self._run[best]
-        return float(gains[best]), self.bins.condition(at, order[at, _STARTS[run] : _ENDS[run]])
+        return self.bins.condition(at, order[at, _STARTS[run] : _ENDS[run]])
 
     def sign(self, condition: Condition) -> int:
         """The sign that its points must have, or 0 if they are free."""

@@ -111,12 +111,12 @@ class Solver:
         overlap = sums[:, :, 1:] @ whiten.T
         pull = sums[:, :, 0] - overlap @ (whiten @ local.gradient)
         found = self.candidates.best(pull, sums[:, :, 1], overlap, self.l2)
-        if found is None or found[1] in (known, *draft.conditions):
+        if found is None or found in (known, *draft.conditions):
             return local
         grown = replace(
             draft,
-            conditions=(*draft.conditions, found[1]),
-            design=np.vstack([draft.design, indicators([found[1]], self.features)]),
+            conditions=(*draft.conditions, found),
+            design=np.vstack([draft.design, indicators([found], self.features)]),
             weights=np.append(draft.weights, 0.0),
         )
         return self._fit(grown)

@@ -75,10 +75,10 @@ class BackendContract:
         _assert_useful(_fit(backend, train, valid=valid), test)
 
     def test_takes_gaps_as_its_encoding_leaves_them(self, backend: Backend) -> None:
-        gap = np.nan if backend.encoding == "trees" else 0.0
+        gap = np.nan if backend.encoding in ("trees", "raw") else 0.0
         train, valid, test = (_rows(backend, seed=seed) for seed in range(3))
         for rows in train, valid, test:
-            rows.features[::7, 0] = gap
+            getattr(rows.features, "iloc", rows.features)[::7, 0] = gap
         _assert_useful(_fit(backend, train, valid=valid), test)
 
     def test_honours_weights(self, backend: Backend) -> None:

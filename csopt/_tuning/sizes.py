@@ -1,0 +1,45 @@
+"""How the best trial would have scored had it been smaller or larger."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from csopt._base import TrialRecord
+from csopt._math import Calibrator
+from csopt._tuning.search import Search
+from csopt._tuning.tags import Tags
+from csopt._tuning.teacher import Teacher
+from csopt._tuning.trial import CROSS_ENTROPY
+from csopt.protocols import Array
+
+
+def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> dict[str, Any]:
+    """The result's `by_size`, for a backend that has a size. All scores are from validation."""
+    candidate, folds, goal = best.candidate, search.folds, search.job.goal
+    param = Tags.of(search.plan.learner(candidate.backend)).size_param
+    if param is None or search.job.blends:
+        return {}
+
+    def score(proba: Array) -> float:
+        forecast = folds.forecast(proba)
+        return goal.realised(forecast, goal.rule(forecast), [(0, len(proba))])[0]
+
+    own, trial, tilt = candidate.params[param], search.model_of(best), goal.tilt(best.scored)
+    scores = {own: score(trial.proba)}
+    for size in sorted({1, *(math.ceil(own * quarters / 4) for quarters in (1, 2, 3, 6))} - {own}):
+        if size > own and search.is_overdue():
+            break
+        resized = replace(candidate, backend_params=candidate.backend_params | {param: size})
+        fits = [
+            folds.fit(resized, fold, tilt, warm=member, deadline=search.deadline)
+            for fold, member in enumerate(trial.component.members)
+        ]
+        margins = np.concatenate([fit.valid_margins for fit in fits])
+        trusted = candidate.loss == CROSS_ENTROPY
+        calibrator = Calibrator.fit(margins, folds.labels, folds.weights, trusted=trusted)
+        scores[size] = score(calibrator.proba(margins))
+    points = [{"size": size, "score": scores[size]} for size in sorted(scores)]
+    taught = teacher and score(teacher.proba)
+    return {"by_size": {"param": param, "points": points, "teacher": taught}}
