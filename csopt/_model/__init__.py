@@ -15,6 +15,7 @@ from csopt._model.groups import Groups
 from csopt._model.model import DecisionModel
 from csopt._model.predictor import Component, Member, Predictor
 from csopt._model.saved import load
+from csopt._model.store import read_state, write_state
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler, WrappedModel, objective_of
 
 __all__ = [
@@ -39,6 +40,8 @@ __all__ = [
     "objective_of",
     "plugins_needed",
     "policy_for",
+    "read_state",
     "reasons_for",
     "repriced",
+    "write_state",
 ]

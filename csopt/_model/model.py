@@ -14,6 +14,7 @@ from csopt._model.applying import apply, costs_in_force, decided_frame
 from csopt._model.codec import from_first_pickle, from_state, to_state
 from csopt._model.explain.tables import check_reasons, contributions, reasons_for
 from csopt._model.fitted import Fitted
+from csopt._model.scorecard import scorecard_of
 from csopt._model.store import MODEL_FORMAT, write_state
 from csopt.protocols import Array
 
@@ -36,6 +37,9 @@ class DecisionModel(Fitted):
         What `predict` may answer: the classes, and any further decision that the costs name.
     costs : dict
         The model's own costs, as ``{true: {decision: cost}}``.
+    scorecard : dict or None
+        With ``backend="scorecard"``, the table as `result.json` has it: `base`, `rows`, `cutoffs`,
+        `totals` and `notes`.
     """
 
     @property
@@ -49,6 +53,10 @@ class DecisionModel(Fitted):
     @property
     def costs(self) -> dict[Label, dict[Label, float | str]]:
         return self.pricing.by_label()
+
+    @property
+    def scorecard(self) -> dict[str, Any] | None:
+        return scorecard_of(self)
 
     def __repr__(self) -> str:
         return f"DecisionModel(backend={self.parts[0].backend!r}, costs={self.costs})"

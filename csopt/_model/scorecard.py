@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import DecideSpec
 from csopt._decide import Batch
 from csopt._math import pool, regrets
 from csopt._model.applying import policy_for

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +14,11 @@ from csopt._scorecard.model import Condition, Interval, OneOf, as_feature, value
 from csopt._table import Column, Number
 from csopt.protocols import Array
 
-_BINS = int(os.environ.get("BINS", 32))
+_BINS = 32
 _SLOTS = _BINS + 2
 _STARTS, _ENDS = np.triu_indices(_SLOTS + 1, 1)
 _FEWEST_ROWS = 5
-_THRIFT = float(os.environ.get("TH", 0.98))
+_THRIFT = 0.98
 """What a gain counts for with each further value that a condition has to name."""
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,9 +17,8 @@ from csopt.protocols import Array
 _LEAST_GAIN = 0.05
 """In the units of a log-likelihood, as are all losses here."""
 _NEWTON_STEPS = 12
-_PRICE_OF_ROUNDING = float(os.environ.get("PR", 0.002))
+_PRICE_OF_ROUNDING = 0.002
 """The share of the conditions' gain that smaller points may cost."""
-_PASSES = int(os.environ.get("PASSES", 1))
 
 
 @dataclass(frozen=True)
@@ -74,15 +72,12 @@ class Solver:
             if hurried or (grown := self._grow(local)).value > local.value - _LEAST_GAIN:
                 break
             local = grown
-        for _ in range(_PASSES):
-            for condition in local.draft.conditions:
-                if self.is_overdue():
-                    break
-                if condition not in local.draft.conditions:
-                    continue
-                rest = self._fit(local.draft.without(local.draft.conditions.index(condition)), 2)
-                if (swapped := self._grow(rest, condition)).value < local.value - _LEAST_GAIN:
-                    local = swapped
+        for condition in local.draft.conditions:
+            if self.is_overdue():
+                break
+            rest = self._fit(local.draft.without(local.draft.conditions.index(condition)), 2)
+            if (swapped := self._grow(rest, condition)).value < local.value - _LEAST_GAIN:
+                local = swapped
         return self._link(local.draft) if len(draft.slopes) > 2 else local.draft
 
     def rounded(self, draft: Draft, most_points: int) -> ScorecardModel:

@@ -13,6 +13,7 @@ from csopt._tuning.folds import Folds
 from csopt._tuning.plan import Plan
 from csopt._tuning.space import SearchSpace
 from csopt._tuning.stored_space import adopted, space_to_json
+from csopt._tuning.tags import Tags
 from csopt._tuning.trial import CROSS_ENTROPY, CrossValidation
 from csopt.protocols import Problem
 
@@ -77,6 +78,8 @@ class TuningJob:
             plain = best_cross_entropy(history) or complete[:1]
             refitted += plain * (2 if self.refits and plain[0] not in refitted else 1)
         seconds = sum(self.refit_seconds(record) for record in refitted)
+        if Tags.of(self.plan.learner(complete[0].candidate.backend)).size_param and not self.blends:
+            seconds += complete[0].seconds
         return min(0.02 * self.timeout + seconds, _LARGEST_RESERVE * self.timeout)
 
     def refit_seconds(self, record: TrialRecord) -> float:

@@ -22,7 +22,9 @@ from csopt._tuning.importance import feature_importances
 from csopt._tuning.observer import Observer, TuneResult
 from csopt._tuning.plan import Plan
 from csopt._tuning.search import Search, problem_of
+from csopt._tuning.sizes import by_size
 from csopt._tuning.space import SearchSpace
+from csopt._tuning.teacher import Teacher, teach
 from csopt._tuning.trial import TrialModel
 from csopt.protocols import Array
 
@@ -38,16 +40,25 @@ def tune(
     """None if the observer, or another process that shares the study, has the model."""
     check_search(plan.search)
     check_before_search(plan.decide, data)
+    plan = replace(plan, columns=data.schema.features)
     if not plan.validates:
         return _fit_once(data, goal, plan)
     watcher, search = observer or Observer(), Search(data.rows, goal, plan)
+    folder = watcher.checked()
+    teacher = teach(search, folder)
+
+    def opened(study_id: str, earlier: list[TrialRecord]) -> None:
+        # Only a search that the study has accepted may replace the teacher.
+        if teacher:
+            teacher.keep(folder)
+        watcher.opened(study_id, earlier)
 
     def ended(record: TrialRecord, trial: TrialModel | None) -> None:
         TRIALS.info("%s", _progress_line(record, goal.scale))
         watcher.trial_ended(record, _trial_models(data, goal, record, trial) if trial else {})
 
     try:
-        study = search.run(watcher.checked(), watcher.opened, ended)
+        study = search.run(folder, opened, ended, teacher.seconds if teacher else 0.0)
     except (RunError, CsoptError):
         # The study keeps only an error's text, and for the user's own code the traceback says more.
         for fold in range(len(search.folds)) if plan.learners and search.records else ():
@@ -57,13 +68,15 @@ def tune(
         if elsewhere:
             watcher.ceded(elsewhere)
         elif not watcher.has_model(study):
-            result = _conclude(data, search, study)
+            result = _conclude(data, search, study, teacher)
             watcher.finished(result)
             return result
     return None
 
 
-def _conclude(data: TrainingData, search: Search, study: StudyResult) -> TuneResult:
+def _conclude(
+    data: TrainingData, search: Search, study: StudyResult, teacher: Teacher | None
+) -> TuneResult:
     STAGES.info("Fitting the final model%s", " and the baselines" * search.plan.baselines)
     goal = search.job.goal
     with threadpool_limits(search.n_threads):
@@ -73,6 +86,8 @@ def _conclude(data: TrainingData, search: Search, study: StudyResult) -> TuneRes
         chosen = None if goal.uses_costs else rule.costs
         costs = data.rows.costs if chosen is None else chosen
         baselines = fit_baselines(search, final, costs) if search.plan.baselines else {}
+        baselines |= {"teacher": teacher.baseline(search)} if teacher else {}
+        sizes = {} if study.interrupted else by_size(search, final.best, teacher)
         model = replace(
             _model(data, goal, final.predictor, [Part.of(*part) for part in final.parts], chosen),
             validation=validation_of(search, final, chosen),
@@ -87,7 +102,7 @@ def _conclude(data: TrainingData, search: Search, study: StudyResult) -> TuneRes
         return {"params": param_importances(study.study), "features": features}
 
     sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
-    return TuneResult(model, study, sections, [_HURRIED] * hurried, importances)
+    return TuneResult(model, study, sections | sizes, [_HURRIED] * hurried, importances)
 
 
 def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[str, Any]:

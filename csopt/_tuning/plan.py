@@ -1,11 +1,11 @@
 """How to search: every setting of `tune` that is neither the data nor the goal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from csopt._base import ComponentSpec, DecideSpec, RunSpec, SearchSpec, component
-from csopt._table import Splits
+from csopt._table import Column, Splits
 from csopt.protocols import Backend
 
 
@@ -26,6 +26,8 @@ class Plan:
     """Backends that are not registered, such as the user's own estimator."""
     identity: Mapping[str, Any] = field(default_factory=dict)
     """What else must not change when the study is resumed."""
+    columns: Sequence[Column] = ()
+    """What the features stand for, for a backend that has a method `for_columns`."""
 
     @classmethod
     def of(cls, spec: RunSpec, **more: Any) -> Self:
@@ -34,4 +36,7 @@ class Plan:
         )
 
     def learner(self, name: str) -> Backend:
-        return self.learners[name] if name in self.learners else component("backend", name)()
+        backend: Any = (
+            self.learners[name] if name in self.learners else component("backend", name)()
+        )
+        return backend.for_columns(self.columns) if hasattr(backend, "for_columns") else backend

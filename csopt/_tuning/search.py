@@ -53,7 +53,10 @@ class Search:
         folder: Path | None,
         on_open: Callable[[str, list[TrialRecord]], None],
         on_trial: Callable[[TrialRecord, TrialModel | None], None],
+        spent: float = 0.0,
     ) -> StudyResult:
+        """`spent` are the seconds of the budget that went into preparing this sitting."""
+
         def opened(study_id: str, earlier: list[TrialRecord]) -> None:
             self.records, self._earlier = list(earlier), {record.number for record in earlier}
             on_open(study_id, earlier)
@@ -62,7 +65,7 @@ class Search:
             self._keep(record, model)
             on_trial(record, model)
 
-        self.started = time.monotonic()
+        self.started = time.monotonic() - spent
         study = run_study(
             self.job,
             self.settings,

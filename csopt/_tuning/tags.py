@@ -15,6 +15,10 @@ class Tags:
     """Whether the softmax of its margins estimates probabilities even before calibration."""
     keeps_monotone: bool
     """Whether its models obey `FitRequest.monotone` on any input."""
+    teacher_param: str | None
+    """The param that names its teacher's backends, if it can learn from `Rows.taught`."""
+    size_param: str | None
+    """The param whose price is worth showing. A fit of another size comes as `FitRequest.warm`."""
 
     @classmethod
     def of(cls, backend: Backend) -> Self:
@@ -22,4 +26,6 @@ class Tags:
             getattr(backend, "starts", lambda problem: [{}]),
             getattr(backend, "gives_probabilities", backend.own_loss != "hinge"),
             getattr(backend, "keeps_monotone", False),
+            getattr(backend, "teacher_param", None),
+            getattr(backend, "size_param", None),
         )
