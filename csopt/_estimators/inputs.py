@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -16,7 +18,7 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from csopt._base import CsoptError, Notes, choices_hint, listing
-from csopt._costs import is_per_row, needs_positive, parse_costs
+from csopt._costs import classes_named, is_per_row, needs_positive, parse_costs
 from csopt._loading import TrainingData, note_guessed_positive
 from csopt._math import Label, find_label, likely_positive, plain, positive_by_name, sorted_labels
 from csopt._model import RawSchema
@@ -46,7 +48,7 @@ def training_data(
     schema, features = (schema, schema.apply(X)) if raw else _typed(X, notes)
     n_rows = features.shape[0]
     labels, classes = _labels(y, n_rows)
-    names = tuple(plain(label) for label in classes)
+    names = _before_numbering(tuple(plain(label) for label in classes), own_costs, notes)
     target = Target("y", names, _positive(labels, names, pos_label))
     by_outcome = any(needs_positive(costs, names) for costs in (own_costs, given.costs))
     if by_outcome and pos_label is None and positive_by_name(names) is None:
@@ -143,6 +145,23 @@ def _labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     positions = {plain(label): at for at, label in enumerate(distinct)}
     order = np.array([positions[label] for label in sorted_labels(distinct)])
     return np.argsort(order)[codes], distinct[order].astype(values.dtype)
+
+
+def _before_numbering(found: tuple[Label, ...], costs: Any, notes: Notes) -> tuple[Label, ...]:
+    """The labels that the costs name, where scikit-learn has replaced them by their ranks."""
+    named = classes_named(costs) or ()
+    is_ranks = found == tuple(range(len(named))) and any(
+        find_label(rank, named) is None for rank in found
+    )
+    # Anyone else's 0 and 1 may stand for the labels in either order, and are refused.
+    callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe()))
+    if not (is_ranks and {"_fit_and_predict", "_fit_single_estimator"}.intersection(callers)):
+        return found
+    notes.warn(
+        f"y holds {listing(found)}, which are read as {listing(named)}: that is how "
+        "cross_val_predict and ensembles number labels. If you numbered them, give a matrix."
+    )
+    return named
 
 
 def _positive(labels: Array, classes: tuple[Label, ...], named: Any) -> int | None:

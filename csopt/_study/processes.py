@@ -104,7 +104,7 @@ _unpack = cache(cloudpickle.loads)
 
 def _evaluate(packed: bytes, order: Order | None) -> Answer | None:
     job = _unpack(packed)
-    return order and evaluate(job, order)
+    return evaluate(job, order) if order else None
 
 
 def _follow(parent: int) -> None:
