@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -48,6 +49,30 @@ class Decider(ClassifierMixin, BaseEstimator):
         """Class probabilities, in the order of `classes_`. They do not depend on the costs."""
         rows = self._rows(X)
         return self.model_.predict_proba(rows)
+
+    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """What each column adds to each row's log-odds.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+        label : label, default=None
+            The class whose log-odds are split up. Of two classes, the positive one by default.
+
+        Returns
+        -------
+        DataFrame
+            As `DecisionModel.explain` gives it: a row's sum plus ``attrs["base"]`` is the log-odds.
+
+        Examples
+        --------
+        >>> import csopt
+        >>> X, y = [[1, 5], [2, 4], [8, 4], [9, 5]], [0, 0, 1, 1]
+        >>> csopt.CostSensitiveClassifier(backend="linear").fit(X, y).explain(X).shape
+        (4, 2)
+        """
+        rows = self._rows(X)
+        return self.model_.explain(rows, label)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -9,7 +9,7 @@ from csopt._model.applying import (
     repriced,
 )
 from csopt._model.baseline import Baseline
-from csopt._model.explain.tables import check_reasons, reasons_for
+from csopt._model.explain import check_reasons, column_effects, reasons_for
 from csopt._model.fitted import Fitted, input_columns, plugins_needed
 from csopt._model.groups import Groups
 from csopt._model.model import DecisionModel
@@ -32,6 +32,7 @@ __all__ = [
     "WrappedModel",
     "apply",
     "check_reasons",
+    "column_effects",
     "costs_in_force",
     "decided_frame",
     "input_columns",

@@ -15,6 +15,7 @@ from csopt._report.comparison_chart import comparison_chart
 from csopt._report.cone_chart import bound_figure, cone_figure
 from csopt._report.curves import HeldOut
 from csopt._report.drawing import Chart, house_style
+from csopt._report.effect_charts import effect_charts
 from csopt._report.evidence_charts import evidence_charts, savings_chart
 from csopt._report.search_charts import SearchCharts
 from csopt._results import Result, read_json, read_result, words
@@ -38,6 +39,7 @@ def write_report(run_dir: Path, result: Result | None = None, *, page: Path | No
         charts = {
             "savings": [savings_chart(result)] if result["test"] and result["baselines"] else [],
             "evidence": evidence_charts(result, rows),
+            "effects": effect_charts(result),
             "bound": _bound_charts(result.get("bound"), note=False),
             "search": SearchCharts(result, trials).draw(),
         }

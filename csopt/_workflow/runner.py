@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from csopt._base import STAGES, VERSION, CsoptError, Note, RunSpec, TrialRecord
 from csopt._goals import Goal, goal_named
 from csopt._loading import RunData
-from csopt._model import DecisionModel, load
+from csopt._model import DecisionModel, column_effects, load
 from csopt._report import HeldOut, write_report
 from csopt._results import RESULT_FORMAT, RunFolder, as_json, read_json, staged, sweep_scratch
 from csopt._study import StudyResult
@@ -137,7 +137,9 @@ class _Run(Tracked):
             before, now = (each["best"][scale.cv_key] for each in (earlier, result.sections))
             if scale.sign * (now - before) < 0:
                 return self._keep_earlier(earlier)
-        found = {"interrupted": study.interrupted, "importance": result.importances()}
+        importance = result.importances()
+        effects = column_effects(result.model, self.data.train.rows, importance["features"])
+        found = {"interrupted": study.interrupted, "importance": importance, "effects": effects}
         return self._store(result.model, result.sections | found, result.warnings, study)
 
     def _earlier_model(self) -> DecisionModel | None:
