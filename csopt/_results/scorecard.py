@@ -15,7 +15,9 @@ def cutoff_lines(result: Result) -> list[str]:
     runs = result["scorecard"]["cutoffs"] or []
     if len(runs) == 1:
         return [f"every total: decide {runs[0]['decision']}"]
-    spans = [f"{run['from']} to {run['to']}" if run["from"] < run["to"] else run["to"] for run in runs]
+    spans = [
+        f"{run['from']} to {run['to']}" if run["from"] < run["to"] else run["to"] for run in runs
+    ]
     if runs:
         spans[0], spans[-1] = f"{runs[0]['to']} or less", f"{runs[-1]['from']} or more"
     return [f"{span}: decide {run['decision']}" for span, run in zip(spans, runs, strict=True)]
