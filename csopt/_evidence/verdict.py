@@ -17,6 +17,8 @@ def verdict(
     key, titles = goal.scale.key, {**_TITLES, **goal.baseline_titles}
     score, interval = amount(test[key]), _range(test["interval"], decimals_for(test[key], 3))
     sentences = [f"On {test['n_rows']:,} {rows} the model {goal.in_words(score)}{interval}."]
+    teacher = baselines.get("teacher")
+    baselines = {name: baseline for name, baseline in baselines.items() if name != "teacher"}
     # On a tie the earlier, simpler baseline is named.
     strongest = min(baselines, key=lambda name: baselines[name]["saving"], default=None)
     for name, baseline in baselines.items():
@@ -25,10 +27,15 @@ def verdict(
             rank = ", the strongest baseline" if name == strongest and len(baselines) > 1 else ""
             title = f"{titles.get(name, name)} ({amount(baseline[key])}{rank})"
             sentences.append(_comparison(title, baseline, goal.scale))
+    if teacher:
+        title = f"its teacher ({amount(teacher[key])})"
+        sentences.append(_comparison(title, teacher, goal.scale, is_price=True))
     return sentences
 
 
-def _comparison(title: str, baseline: Mapping[str, Any], scale: Scale) -> str:
+def _comparison(
+    title: str, baseline: Mapping[str, Any], scale: Scale, *, is_price: bool = False
+) -> str:
     saving, interval = baseline["saving"], baseline["saving_interval"]
     if abs(saving) <= _ROUNDING * abs(baseline[scale.key]):
         return f"It does no better than {title}."
@@ -42,6 +49,8 @@ def _comparison(title: str, baseline: Mapping[str, Any], scale: Scale) -> str:
         return f"Against {title} it seems to gain {gap}, but that cannot be trusted."
     if saving > 0:
         return f"Against {title} it {verb} {gap}, which {meaning}."
+    if is_price:
+        return f"The price of readability beside {title} is {gap}, which {meaning}."
     advice = ": prefer the baseline" if baseline["significant"] else ""
     return f"It loses to {title} by {gap}, which {meaning}{advice}."
 

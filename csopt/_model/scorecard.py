@@ -79,7 +79,7 @@ def _row(condition: Condition, points: int, schema: Schema) -> dict[str, Any]:
     name = schema.columns[condition.column]
     column: Any = schema.features[condition.column] if schema.features else Number(name)
     if isinstance(condition, OneOf):
-        values = [column.categories[code] for code in condition.codes]
+        values = [(column.spellings or column.categories)[code] for code in condition.codes]
         terms: dict[str, Any] = {"values": values}
         named = [f'"{value}"' for value in values] + ["missing or unseen"] * condition.missing
         text = f"is {' or '.join(named)}"

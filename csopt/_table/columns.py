@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Any, TypeAlias
@@ -27,6 +27,8 @@ class Text:
     categories: tuple[str, ...]
     """In sorted order, as `value_key` gives them."""
     case_sensitive: bool = False
+    spellings: tuple[str, ...] = field(default=(), compare=False)
+    """How training most often wrote each category; empty where `categories` say as much."""
 
     @cached_property
     def _dtype(self) -> pd.CategoricalDtype:
@@ -64,11 +66,13 @@ class Text:
             "name": self.name,
             "categories": list(self.categories),
             "case_sensitive": self.case_sensitive,
+            "spellings": list(self.spellings),
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Text:
-        return cls(stored["name"], tuple(stored["categories"]), stored["case_sensitive"])
+        categories, spellings = tuple(stored["categories"]), tuple(stored.get("spellings", ()))
+        return cls(stored["name"], categories, stored["case_sensitive"], spellings)
 
 
 Column: TypeAlias = Number | Text
@@ -104,5 +108,7 @@ def _fit_text(
     counts = np.bincount(codes, minlength=len(texts))
     note_missing(name, texts, counts * np.array([not key for key in keys], dtype=bool), notes)
     usual = usual_spellings("categories", name, texts, keys, counts, notes)
-    column = Text(name, tuple(sorted(usual)), exact)
+    categories = tuple(sorted(usual))
+    spellings = tuple(usual[key].strip() for key in categories)
+    column = Text(name, categories, exact, () if spellings == categories else spellings)
     return column, column.feature(codes, keys)
