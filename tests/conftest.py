@@ -1,7 +1,10 @@
 import os
+from dataclasses import dataclass
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import HealthCheck, settings
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -35,3 +38,43 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the benchmark data sets in ../shared/data")
     return folder
+
+
+@dataclass
+class Ending:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session")
+def csopt_command():
+    return entry_points(group="console_scripts")["csopt"].load()
+
+
+@pytest.fixture
+def cli(csopt_command, capfd):
+    """Run a command in this process."""
+
+    def call(*arguments):
+        code = csopt_command([str(argument) for argument in arguments])
+        return Ending(code, *capfd.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def configs_of(cli):
+    """The config of each job, as `csopt run --cfg` prints it."""
+
+    def printed(*arguments):
+        ending = cli("run", "--cfg", *arguments)
+        assert ending.code == 0, ending.err
+        return list(yaml.safe_load_all(ending.out))
+
+    return printed
+
+
+@pytest.fixture
+def config_of(configs_of):
+    return lambda *arguments: configs_of(*arguments)[0]

@@ -1,7 +1,9 @@
 """Models whose probabilities are known, for tests of what is done with them."""
 
+import json
 import sys
 import warnings
+import zipfile
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -46,6 +48,13 @@ def oracle(costs=FIVE_TO_ONE, classes=("fine", "risky"), known=None, **settings)
     classifier = csopt.CostSensitiveClassifier(costs, **settings)
     with toy_backends(), warnings.catch_warnings(action="ignore", category=csopt.CsoptWarning):
         return classifier.fit(rows(proba), np.array(classes)[labels]).model_
+
+
+def saved_components(model, folder):
+    """The backend of each member of each component, as the saved file has them."""
+    with zipfile.ZipFile(model.save(folder)) as archive:
+        predictor = json.loads(archive.read("state.json"))["state"]["predictors"][0]
+    return [[member["backend"] for member in part["members"]] for part in predictor["components"]]
 
 
 def forecasts(n_rows, share):

@@ -1,24 +1,27 @@
 """Every installed backend, loss and task that is declared to work together, in a real run."""
 
+from importlib.metadata import entry_points
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import csopt
-from csopt._base import component, installed
 from csopt.protocols import Problem
 
+BACKENDS = {point.name: point.load() for point in entry_points(group="csopt.backends")}
+LOSSES = sorted(entry_points(group="csopt.losses").names)
 N_ROWS = 240
 # Short fits keep the whole table quick; the backends' own tests train in earnest.
 SHORT = {"n_rounds": 30, "epochs": 10, "n_trees": 20}
 
 
 def combinations():
-    for name in installed("backend"):
-        backend = component("backend", name)()
+    for name in sorted(BACKENDS):
+        backend = BACKENDS[name]()
         for task in ("cost", "fmeasure"):
             if not backend.declines(Problem(task, N_ROWS, 2, 2)):
-                for loss in [backend.own_loss] if backend.own_loss else installed("loss"):
+                for loss in [backend.own_loss] if backend.own_loss else LOSSES:
                     yield name, loss, task
 
 
@@ -40,7 +43,7 @@ def table(tmp_path_factory):
 
 @pytest.mark.parametrize(("backend", "loss", "task"), list(combinations()))
 def test_it_learns_and_its_model_loads(backend, loss, task, table, tmp_path):
-    learner = component("backend", backend)
+    learner = BACKENDS[backend]
     short = {name: value for name, value in SHORT.items() if name in learner.defaults}
     result = csopt.run(
         [

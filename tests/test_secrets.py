@@ -1,6 +1,18 @@
 import pytest
 
-from csopt._base import redact
+
+@pytest.fixture
+def redact(cli, monkeypatch):
+    """What the command shows of a fault that holds the text."""
+
+    def shown(text):
+        def fail(*_, **__):
+            raise OSError(f"< {text} >")
+
+        monkeypatch.setattr("rich.console.Console.print", fail)
+        return cli("plugins").err.partition("< ")[2].rpartition(" >")[0]
+
+    return shown
 
 
 @pytest.mark.parametrize(
@@ -19,7 +31,7 @@ from csopt._base import redact
         ('["http://a:1@b","http://c:2@d"]', '["http://a:***@b","http://c:***@d"]'),
     ],
 )
-def test_passwords_are_hidden(text, shown):
+def test_passwords_are_hidden(redact, text, shown):
     assert redact(text) == shown
 
 
@@ -32,5 +44,5 @@ def test_passwords_are_hidden(text, shown):
         "dataset.target=password_reset",
     ],
 )
-def test_other_text_is_kept(text):
+def test_other_text_is_kept(redact, text):
     assert redact(text) == text

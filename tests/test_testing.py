@@ -1,15 +1,16 @@
 """The built-ins keep the contracts, and the contracts catch what breaks them."""
 
 from dataclasses import dataclass, replace
+from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
 
-from csopt._base import component
-from csopt._learners.linear import Linear
-from csopt._math import Bregman, CrossEntropy
 from csopt.testing import BackendContract, LossContract
 
+BACKENDS, LOSSES = entry_points(group="csopt.backends"), entry_points(group="csopt.losses")
+Linear = BACKENDS["linear"].load()
+Bregman, CrossEntropy = LOSSES["bregman"].load(), LOSSES["cross_entropy"].load()
 COSTS = np.array([[0.0, 1.0], [5.0, 0.0]])
 
 
@@ -22,7 +23,7 @@ class TestBuiltInLosses(LossContract):
 class TestBuiltInBackends(BackendContract):
     @pytest.fixture(params=["forest", "linear", "network", "svm", "xgboost"])
     def backend(self, request):
-        return component("backend", request.param)()
+        return BACKENDS[request.param].load()()
 
 
 @dataclass(frozen=True)

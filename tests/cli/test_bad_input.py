@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from csopt import CsoptError, run
-from csopt._cli import commands
 
 GERMAN = "run dataset=german tracking=off"
 
@@ -74,10 +73,10 @@ def test_bad_input_gets_one_message_and_leaves_nothing(cli, command, message):
     ("error", "code"), [(OSError("no http://ann:s3cret@127.0.0.1"), 1), (KeyboardInterrupt(), 130)]
 )
 def test_other_faults_show_a_traceback_only_on_request(cli, monkeypatch, error, code):
-    def fail(_):
+    def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(commands, "plugins", fail)
+    monkeypatch.setattr("rich.console.Console.print", fail)
     plain, debugged = cli("plugins"), cli("--debug", "plugins")
     assert (plain.code, debugged.code) == (code, code)
     assert len(plain.err.splitlines()) == 1
@@ -89,3 +88,9 @@ def test_other_faults_show_a_traceback_only_on_request(cli, monkeypatch, error, 
 def test_the_function_raises_instead_of_exiting(overrides):
     with pytest.raises(CsoptError):
         run(overrides)
+
+
+def test_text_cannot_steer_the_terminal(cli):
+    ending = cli("predict", "\x1b[2Jé\rx", "new.csv")
+    assert r"\x1b[2Jé\rx" in ending.err
+    assert "\x1b" not in ending.err

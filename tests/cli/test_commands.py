@@ -6,13 +6,13 @@ import os
 import shlex
 import subprocess
 import sys
+from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import csopt
-from csopt._cli.sources import BUNDLED
 
 QUICK = ["backend=linear", "search.n_trials=2", "search.folds=2", "search.repeats=1"]
 LABEL = "[bold]>50K"
@@ -22,7 +22,7 @@ LABEL = "[bold]>50K"
 def finished(tmp_path_factory):
     """A real process, awkward names, and a tracking server that is down."""
     folder = tmp_path_factory.mktemp("commands")
-    rows = pd.read_csv(BUNDLED / "data" / "german.csv.gz").head(400)
+    rows = pd.read_csv(files("csopt.conf") / "data" / "german.csv.gz").head(400)
     rows["target"] = rows["target"].map({1: "01", 2: LABEL})
     rows.to_csv(folder / "données (1).csv", index=False)
     rows.assign(loan=range(400)).to_csv(folder / "later=new.csv", index=False)

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from csopt._base import ComponentSpec
-
 BACKENDS = {"toy": "toy_plugin:Toy", "bare": "toy_plugin:Toy", "broken": "broken_plugin:Toy"}
 FILES = {
     "toy_plugin/__init__.py": (
-        "from csopt._learners.linear import Linear\n\nclass Toy(Linear):\n    'A toy [learner].'\n"
+        "from importlib.metadata import entry_points\n\n"
+        "class Toy(entry_points(group='csopt.backends')['linear'].load()):\n"
+        "    'A toy [learner].'\n"
     ),
     "toy_plugin/conf/backend/toy.yaml": "name: toy\ndepth: 2\n",
     "toy_plugin/conf/backend/toy_deep.yaml": "name: toy\ndepth: {low: 8, high: 9}\n",
@@ -25,13 +25,13 @@ def toys(install):
 @pytest.mark.parametrize(
     ("option", "expected"),
     [
-        ("bare", ComponentSpec("bare")),
-        ("toy", ComponentSpec("toy", {"depth": 2})),
-        ("toy_deep", ComponentSpec("toy", {"depth": {"low": 8, "high": 9}})),
+        ("bare", {"name": "bare"}),
+        ("toy", {"name": "toy", "depth": 2}),
+        ("toy_deep", {"name": "toy", "depth": {"low": 8, "high": 9}}),
     ],
 )
-def test_a_plugin_is_an_option_with_or_without_a_config(spec_of, option, expected):
-    assert spec_of("dataset=german", f"backend={option}").backend == expected
+def test_a_plugin_is_an_option_with_or_without_a_config(config_of, option, expected):
+    assert config_of("dataset=german", f"backend={option}")["backend"] == expected
     assert "toy_plugin" not in sys.modules
 
 

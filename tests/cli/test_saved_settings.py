@@ -5,7 +5,6 @@ import json
 import pytest
 
 import csopt
-from csopt._cli.main import main
 
 QUICK = ["dataset=german", "backend=linear", "loss=cross_entropy", "search.n_trials=1"]
 QUICK += ["search.folds=1", "tracking=off"]
@@ -18,8 +17,8 @@ def test_one_fold_is_a_hold_out(tmp_path):
 @pytest.mark.parametrize(
     ("typed", "name"), [(r"\${oc.env:HOME}", "${oc.env:HOME}"), (r"a\\\${b}", r"a\${b}")]
 )
-def test_escaped_text_stays_text(tmp_path, typed, name):
+def test_escaped_text_stays_text(cli, tmp_path, typed, name):
     first = csopt.run([*QUICK, f"dataset.name={typed}", f"output={tmp_path / 'a'}"])
-    assert main(["run", "--config", f"{tmp_path}/a/config.yaml", f"output={tmp_path / 'b'}"]) == 0
+    assert cli("run", "--config", f"{tmp_path}/a/config.yaml", f"output={tmp_path / 'b'}").code == 0
     again = json.loads((tmp_path / "b" / "result.json").read_text())
     assert first["data"]["name"] == again["data"]["name"] == name

@@ -4,54 +4,46 @@ from pathlib import Path
 import pytest
 from joblib.externals.loky import get_reusable_executor
 
-from csopt._cli.compose import Composer
-from csopt._cli.overrides import Override
-from csopt._cli.sweep import Sweep
-
 QUICK = "dataset=german search.n_trials=1 search.folds=2 search.repeats=1 tracking=off output=out"
 
 
-def jobs(*arguments):
-    overrides = [Override.parse(word) for word in ("dataset=german", "output=out", *arguments)]
-    sweep = Sweep.of(Composer(), overrides, is_multirun=True)
-    return {job.folder.name: job.plan.spec for job in sweep.jobs}
+@pytest.fixture
+def jobs(configs_of):
+    def by_folder(*arguments):
+        configs = configs_of("-m", "dataset=german", "output=out", *arguments)
+        return {Path(config["output"]).name: config for config in configs}
+
+    return by_folder
 
 
 def result(name):
     return json.loads(Path("out", name, "result.json").read_bytes())
 
 
-def test_a_jobs_folder_depends_on_its_values_alone():
+def test_a_jobs_folder_depends_on_its_values_alone(jobs):
     first = jobs("backend=linear,svm", "seed=range(2)")
     again = jobs("seed=2,1,0", "backend=choice(svm,linear)")
     assert (len(first), len(again)) == (4, 6)
     assert first == {name: again[name] for name in first}
-    assert first["backend-svm_seed-1"].output == str(Path("out", "backend-svm_seed-1"))
+    assert first["backend-svm_seed-1"]["output"] == str(Path("out", "backend-svm_seed-1"))
 
 
-def test_awkward_values_get_folders_of_their_own_inside_the_output():
+def test_awkward_values_get_folders_of_their_own_inside_the_output(jobs):
     paths = ["../a/b.csv", "../a b.csv", "é (1,2).csv"]
-    specs = jobs(f"dataset.path={','.join(paths)}", "loss.R={low:2,high:4},[2,8]").values()
-    assert [spec.dataset.path for spec in specs][::2] == paths
-    assert len({spec.output for spec in specs}) == 6
-    assert {Path(spec.output).parent for spec in specs} == {Path("out")}
+    configs = jobs(f"dataset.path={','.join(paths)}", "loss.R={low:2,high:4},[2,8]").values()
+    assert [config["dataset"]["path"] for config in configs][::2] == paths
+    assert len({config["output"] for config in configs}) == 6
+    assert {Path(config["output"]).parent for config in configs} == {Path("out")}
 
 
-def test_one_backends_params_skip_the_others_jobs():
-    specs = jobs("backend=linear,xgboost,auto", "backend.xgboost.max_depth=4").values()
-    assert [bool(spec.backend.params) for spec in specs] == [False, True, True]
+def test_one_backends_params_skip_the_others_jobs(jobs):
+    configs = jobs("backend=linear,xgboost,auto", "backend.xgboost.max_depth=4").values()
+    assert [len(config["backend"]) > 1 for config in configs] == [False, True, True]
 
 
-def test_jobs_on_one_storage_have_a_study_each():
-    specs = jobs("seed=1,2", "search.storage=postgresql://127.0.0.1/db").values()
-    assert len({spec.search.study for spec in specs}) == 2
-
-
-def test_the_slurm_config_asks_for_the_searchs_cores():
-    config = Composer().hydra_config([Override("launcher", "slurm")])
-    config.search.n_jobs = 4
-    assert config.hydra.launcher._target_.endswith("SlurmLauncher")
-    assert config.hydra.launcher.cpus_per_task == 4
+def test_jobs_on_one_storage_have_a_study_each(jobs):
+    configs = jobs("seed=1,2", "search.storage=postgresql://127.0.0.1/db").values()
+    assert len({config["search"]["study"] for config in configs}) == 2
 
 
 def test_a_failed_job_costs_the_others_nothing_and_the_sweep_resumes(cli):

@@ -1,8 +1,12 @@
+"""What no command shows: how values are parsed, and what is handed to a database or a launcher."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from csopt._cli import values
+from csopt._cli.compose import Composer
+from csopt._cli.overrides import Override
 
 BARE = st.text("abé日 01.<>=()#~-_/", min_size=1).map(str.strip).filter(bool)
 ANY_TEXT = st.text(st.characters(exclude_characters="\\"), min_size=1)
@@ -61,3 +65,19 @@ def test_an_apostrophe_is_not_a_quote():
 def test_broken_brackets_are_named(text, fault):
     with pytest.raises(ValueError, match=fault):
         values.parse(text)
+
+
+def test_passwords_stay_in_the_spec_alone():
+    url = "postgresql://ann:s3,cr=t@127.0.0.1/db"
+    plan = Composer().plan([Override("dataset", "german"), Override("search.storage", url)])
+    assert plan.spec.search.storage == url
+    for text in (plan.command, plan.config_text):
+        assert "ann:***@127.0.0.1" in text
+        assert "s3" not in text
+
+
+def test_the_slurm_config_asks_for_the_searchs_cores():
+    config = Composer().hydra_config([Override("launcher", "slurm")])
+    config.search.n_jobs = 4
+    assert config.hydra.launcher._target_.endswith("SlurmLauncher")
+    assert config.hydra.launcher.cpus_per_task == 4

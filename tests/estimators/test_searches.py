@@ -1,10 +1,10 @@
 import pickle
 
 import numpy as np
-import optuna
 import pandas as pd
 import polars as pl
 import pytest
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from oracles import gaussians, loans
 from scipy import stats
 from sklearn.compose import make_column_transformer
@@ -21,8 +21,6 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 from csopt import ConeSearchCV, CostSearchCV, CsoptError, CsoptWarning
-from csopt._estimators.spaces import as_range
-from csopt.protocols import Choice, Float, Int
 
 pytestmark = pytest.mark.filterwarnings("error::csopt.CsoptWarning")
 
@@ -165,7 +163,7 @@ def test_cone_states_its_positive_class(settings, positive):
 
 def test_cone_leaves_out_the_largest_of_many_classes():
     blobs, labels = make_blobs([40, 200, 40], cluster_std=3, random_state=0)
-    space = {"C": optuna.distributions.FloatDistribution(0.01, 10, log=True)}
+    space = {"C": FloatDistribution(0.01, 10, log=True)}
     search = ConeSearchCV(LinearSVC(), param_distributions=space, n_candidates=2)
     search.set_params(n_trials=3, cv=2).fit(blobs, labels)
     expected = f1_score(labels, search.predict(blobs), labels=[0, 2], average="micro")
@@ -173,20 +171,29 @@ def test_cone_leaves_out_the_largest_of_many_classes():
     assert [params["C"] == 1 for params in search.cv_results_["params"]] == [True, False]
 
 
+class Indifferent(DummyClassifier):
+    """Takes any value for its param."""
+
+    def _validate_params(self):
+        pass
+
+
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        (stats.uniform(1, 2), Float(1, 3)),
-        (stats.randint(1, 5), Int(1, 4)),
-        (np.array([1, 2]), Choice((1, 2))),
-        ({"low": 1, "high": 8, "log": True}, Int(1, 8, log=True)),
-        (optuna.distributions.IntDistribution(2, 6, step=2), Choice((2, 4, 6))),
-        (optuna.distributions.FloatDistribution(0.1, 0.3, step=0.1), Choice((0.1, 0.2, 0.3))),
-        (optuna.distributions.CategoricalDistribution(["a", None]), Choice(("a", None))),
+        (stats.uniform(1, 2), FloatDistribution(1, 3)),
+        (stats.randint(1, 5), IntDistribution(1, 4)),
+        (np.array([1, 2]), CategoricalDistribution((1, 2))),
+        ({"low": 1, "high": 8, "log": True}, IntDistribution(1, 8, log=True)),
+        (IntDistribution(2, 6, step=2), CategoricalDistribution((2, 4, 6))),
+        (FloatDistribution(0.1, 0.3, step=0.1), CategoricalDistribution((0.1, 0.2, 0.3))),
+        (CategoricalDistribution(["a", None]), CategoricalDistribution(("a", "None"))),
     ],
 )
 def test_ranges_are_read_as_their_libraries_mean_them(given, expected):
-    assert as_range("x", given) == expected
+    search = CostSearchCV(estimator=Indifferent(), param_distributions={"constant": given})
+    search.set_params(n_trials=1, cv=2).fit(NUMBERS, y)
+    assert list(search.study_.trials[0].distributions.values()) == [expected]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,6 @@ import pandas as pd
 import pytest
 
 import csopt
-from csopt._report import write_comparison, write_report
-from csopt._results import read_result
-from csopt._results.words import ranked
 
 MARKUP = "<b id=x>$a_$ & 日本"
 QUICK = ["search.folds=2", "search.repeats=1", "search.n_trials=2", "tracking=off"]
@@ -27,8 +24,12 @@ RUNS = {
 }
 
 
+def read_result(folder):
+    return json.loads((folder / "result.json").read_bytes())
+
+
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def runs(tmp_path_factory, csopt_command):
     folder = tmp_path_factory.mktemp("reports")
     rng = np.random.default_rng(0)
     signal = rng.normal(size=400)
@@ -43,7 +44,10 @@ def runs(tmp_path_factory):
     for name, settings in RUNS.items():
         places = [f"dataset.path={folder / 'rows.csv'}", f"output={folder / name}"]
         csopt.run(["backend=linear", *QUICK, *settings, *places])
-    write_comparison({folder / n: read_result(folder / n) for n in RUNS}, folder / "report.html")
+    assert (
+        csopt_command(["report", *(str(folder / n) for n in RUNS), "-o", f"{folder}/report.html"])
+        == 0
+    )
     return folder
 
 
@@ -70,18 +74,29 @@ def test_a_label_is_text_in_a_chart(runs):
     assert any(MARKUP[:12] in text for text in chart.getroot().itertext())
 
 
-def test_runs_are_ranked_by_validation_and_only_against_their_like(runs):
-    results = {runs / name: read_result(runs / name) for name in RUNS}
-    lucky = read_result(runs / "binary")
+def test_runs_are_ranked_by_validation_and_only_against_their_like(cli, runs, tmp_path):
+    lucky, copy = read_result(runs / "binary"), shutil.copytree(runs / "binary", tmp_path / "lucky")
     lucky["best"]["cv_cost"] += 1
     lucky["test"]["mean_cost"] = 0
-    groups = ranked({runs / "lucky": lucky} | results)
-    assert [[path.name for path in group] for group in groups] == [
+    (copy / "result.json").write_text(json.dumps(lucky))
+    cli("report", copy, *(runs / name for name in RUNS), "-o", tmp_path / "page.html")
+    tables = (tmp_path / "page.html").read_text(encoding="utf-8").split("<table")[1:]
+    assert [re.findall(r"(\w+)/report.html", table) for table in tables] == [
         ["binary", "lucky"],
         ["per_row"],
         ["multiclass"],
         ["fmeasure"],
     ]
+
+
+def test_a_cost_that_cancels_to_nothing_is_not_shown_as_rounding_noise(cli, runs, tmp_path):
+    result, copy = read_result(runs / "binary"), shutil.copytree(runs / "binary", tmp_path / "run")
+    result["test"] |= {"mean_cost": -2e-17, "interval": [-0.1, 0.1]}
+    result["baselines"] = {"constant": result["baselines"]["constant"] | {"mean_cost": 0.4}}
+    (copy / "result.json").write_text(json.dumps(result))
+    assert cli("report", copy).code == 0
+    cells = re.findall(r"<td[^>]*>([^<]*)</td>", (copy / "report.html").read_text(encoding="utf-8"))
+    assert {"0.0000", "0.4000"} <= set(cells)
 
 
 @pytest.mark.parametrize(
@@ -94,11 +109,12 @@ def test_runs_are_ranked_by_validation_and_only_against_their_like(runs):
         ("evidence.npz", "PK", "damaged"),
     ],
 )
-def test_a_damaged_folder_is_named_and_keeps_its_page(runs, tmp_path, name, content, message):
+def test_a_damaged_folder_is_named_and_keeps_its_page(cli, runs, tmp_path, name, content, message):
     copy = shutil.copytree(runs / "binary", tmp_path / "run")
     (copy / name).write_text(content)
-    with pytest.raises(csopt.CsoptError, match=message):
-        write_report(copy)
+    ending = cli("report", copy)
+    assert ending.code == 2
+    assert message in ending.err
     assert (copy / "report.html").read_bytes() == (runs / "binary" / "report.html").read_bytes()
 
 

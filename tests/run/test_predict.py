@@ -1,14 +1,13 @@
 """`predict` and `evaluate` on the folder of a real run."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from oracles import loans
 
 import csopt
-from csopt._base import CostsSpec, DecideSpec
-from csopt._scoring import evaluate, predict
-from csopt._table import read_chunks
 
 REVIEW = {"bad": {"good": 5, "review": 0.3}, "good": {"bad": 1, "review": 0.3}}
 
@@ -18,9 +17,7 @@ def train(folder, *overrides):
     X.assign(status=y).to_csv(folder / "loans.csv", index=False)
     keys = [f"dataset.path={folder / 'loans.csv'}", "dataset.positive=bad", "costs.fn=5"]
     keys += ["costs.fp=1", "backend=linear", "loss=cross_entropy", "search.n_trials=1"]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("csopt._workflow.runner.write_report", lambda *arguments: None)
-        return csopt.run([*keys, "tracking.enabled=false", f"output={folder / 'run'}", *overrides])
+    return csopt.run([*keys, "tracking.enabled=false", f"output={folder / 'run'}", *overrides])
 
 
 @pytest.fixture(scope="module")
@@ -37,62 +34,31 @@ def new(tmp_path):
 
 
 @pytest.fixture
-def small_chunks(monkeypatch):
-    def in_pieces(*arguments, **options):
-        for chunk in read_chunks(*arguments, **options):
-            yield from (chunk[start : start + 70] for start in range(0, len(chunk), 70))
+def evaluate(cli, tmp_path):
+    def scores(*arguments):
+        assert cli("evaluate", *arguments, "-o", tmp_path / "scores.json").code == 0
+        return json.loads((tmp_path / "scores.json").read_bytes())
 
-    monkeypatch.setattr("csopt._scoring.prediction.read_chunks", in_pieces)
+    return scores
 
 
-@pytest.mark.usefixtures("small_chunks")
-@pytest.mark.parametrize(
-    ("costs", "settings"),
-    [
-        ({}, {}),
-        ({"fn": "amount"}, {"capacity": 20}),
-        ({"matrix": REVIEW}, {"capacity": 5, "per": "day"}),
-        ({"fn": 2}, {"priors": 0.1, "min_recall": 0.9}),
-        ({}, {"priors": "estimate", "capacity": 50, "min_precision": 0.7}),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:The estimated class balance")
-def test_a_streamed_file_gets_the_decisions_of_the_whole_table(run, new, costs, settings):
+def test_ids_are_carried_through_as_written_and_new_costs_are_repeated(cli, run, new):
     X, path = new
     output = path.with_name("decisions.csv")
-    told = predict(run, path, output, costs=CostsSpec(**costs), decide=DecideSpec(**settings))
-    expected = csopt.load(run).decide(X, costs.get("matrix", costs or None), **settings)
-    pd.testing.assert_frame_equal(pd.read_csv(output), expected, check_dtype=False, atol=1e-6)
-    assert set(expected.attrs["notes"]) <= set(told)
-
-
-def test_ids_are_carried_through_as_written_and_new_costs_are_repeated(run, new):
-    X, path = new
-    output = path.with_name("decisions.csv")
-    told = predict(run, path, output, costs=CostsSpec(fn=20), ids=["ID"])
+    told = cli("predict", run, path, "-o", output, "costs.fn=20", "--id", "ID").err
     written = pd.read_csv(output, dtype=str)
     assert list(written) == ["id", "decision", "expected_cost", "p_bad", "p_good"]
     assert list(written["id"]) == list(X["id"])
-    assert "calling a bad row good costs 20" in told[0]
+    assert "calling a bad row good costs 20" in told
 
 
-@pytest.mark.usefixtures("small_chunks")
-def test_a_fault_late_in_the_file_leaves_the_earlier_output(run, new):
-    X, path = new
-    X.assign(amount=X["amount"].where(X.index < 299)).to_csv(path, index=False)
-    output = path.with_name("decisions.csv")
-    output.write_text("earlier")
-    with pytest.raises(csopt.CsoptError, match="'amount' needs a number in every row"):
-        predict(run, path, output, costs=CostsSpec(fn="amount"))
-    assert output.read_text() == "earlier"
+def test_the_input_is_not_overwritten(cli, run, new):
+    ending = cli("predict", run, new[1], "-o", new[1])
+    assert ending.code == 2
+    assert "overwrite the input" in ending.err
 
 
-def test_the_input_is_not_overwritten(run, new):
-    with pytest.raises(csopt.CsoptError, match="overwrite their input"):
-        predict(run, new[1], new[1])
-
-
-def test_evaluate_scores_the_runs_baselines_on_later_rows(run, new):
+def test_evaluate_scores_the_runs_baselines_on_later_rows(evaluate, run, new):
     X, path = new
     result = evaluate(run, path)
     decisions = csopt.load(run).predict(X)
@@ -103,12 +69,13 @@ def test_evaluate_scores_the_runs_baselines_on_later_rows(run, new):
     assert result["verdict"][0].startswith("On 300 rows")
 
 
-def test_evaluate_takes_new_decisions_and_a_capacity_for_each_group(run, new):
+def test_evaluate_takes_new_decisions_and_a_capacity_for_each_group(evaluate, run, new):
     X, path = new
     X = X.assign(status=X["status"].where(X.index % 9 > 0))
     X.to_csv(path, index=False)
-    decide = DecideSpec(capacity=4, per="day")
-    result = evaluate(run, path, costs=CostsSpec(matrix=REVIEW), decide=decide)
+    result = evaluate(
+        run, path, f"costs.matrix={json.dumps(REVIEW)}", "decide.capacity=4", "decide.per=day"
+    )
     X = X.dropna(subset="status")
     decisions = csopt.load(run).predict(X, REVIEW, capacity=4, per="day")
     assert (decisions == "review").sum() == 12

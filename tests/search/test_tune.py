@@ -1,10 +1,7 @@
-import json
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import FIVE_TO_ONE, toy_backends
+from oracles import FIVE_TO_ONE, saved_components, toy_backends
 
 import csopt
 
@@ -21,22 +18,15 @@ def searched(n_rows, backend="linear", **settings):
     return csopt.CostSearchCV(FIVE_TO_ONE, backend=backend, **settings).fit(*curved(n_rows)[:2])
 
 
-def components(model, folder):
-    """The backend of each member of each component, as the saved file has them."""
-    with zipfile.ZipFile(model.save(folder)) as archive:
-        predictor = json.loads(archive.read("state.json"))["state"]["predictors"][0]
-    return [[member["backend"] for member in part["members"]] for part in predictor["components"]]
-
-
 def test_auto_blends_its_backends_into_calibrated_probabilities(tmp_path):
     search = searched(2500, "auto", n_trials=4, cv=3)
     later, _, truth = curved(3000, seed=1)
-    assert len({members[0] for members in components(search.model_, tmp_path)}) > 1
+    assert len({members[0] for members in saved_components(search.model_, tmp_path)}) > 1
     assert np.abs(search.predict_proba(later)[:, 1] - truth).mean() < 0.04
 
 
 def test_a_named_backend_gives_one_plain_model(tmp_path):
-    assert components(searched(400, n_trials=3).model_, tmp_path) == [["linear"]]
+    assert saved_components(searched(400, n_trials=3).model_, tmp_path) == [["linear"]]
 
 
 def test_one_seed_repeats_exactly_and_another_does_not():
@@ -65,6 +55,7 @@ def test_a_model_too_simple_for_the_truth_gains_from_the_bregman_loss():
     assert cost["bregman"] < 0.95 * cost["cross_entropy"]
 
 
+@pytest.mark.filterwarnings("ignore:.*gives the label away")
 def test_a_leak_that_random_folds_reward_is_not_rewarded(tmp_path):
     rng = np.random.default_rng(0)
     visit = np.repeat(np.arange(60), 12)
@@ -82,6 +73,7 @@ def test_a_leak_that_random_folds_reward_is_not_rewarded(tmp_path):
     assert timed["best"]["cv_cost"] > 0.3
 
 
+@pytest.mark.filterwarnings("ignore:The time budget")
 def test_every_fit_is_given_a_deadline_inside_the_budget():
     with toy_backends() as toys:
         search = searched(200, "endless", timeout=1.5, cv=3)

@@ -2,11 +2,12 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
+import optuna
 import pytest
 from exact_learner import CASES, ExactLearner, exact_learners
 from hypothesis import given
 
-from csopt import CsoptError
+from csopt import ConeSampler, CsoptError
 from csopt._cone import Errors, Totals, TSearch, load_strategy, search_t
 from csopt._cone.strategies import Cone
 from csopt.protocols import History
@@ -156,3 +157,16 @@ def test_bad_searches_are_refused():
         search_t(LEARNER, Cone(), LEARNER.totals, epsilon=-1)
     with pytest.raises(ValueError, match="Wild proposed t = 2"):
         search_t(LEARNER, Wild(), LEARNER.totals)
+
+
+@pytest.mark.parametrize("strategy", ["cone", "dinkelbach", "bisection"])
+def test_the_sampler_tries_what_one_search_would(strategy):
+    learner = ExactLearner.of(CASES[0])
+    study = optuna.create_study(
+        direction="maximize", sampler=ConeSampler(seed=0, strategy=strategy)
+    )
+    study.optimize(learner.objective, n_trials=8)
+    whole = search_t(
+        learner, load_strategy(strategy, {"max_fits": 8, "tolerance": None}), learner.totals
+    )
+    assert [trial.params["t"] for trial in study.trials] == [t for t, _ in whole.fits]

@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 
 from csopt import ConeSampler, CsoptError, CsoptWarning
-from csopt._cone import load_strategy, search_t
 
 LEARNER = ExactLearner.of(CASES[0])
 
@@ -38,8 +37,9 @@ def test_a_resumed_study_tries_what_one_search_would(strategy, tmp_path):
         journal = optuna.storages.journal.JournalFileBackend(str(tmp_path / "study.log"))
         study = new_study(optuna.storages.JournalStorage(journal), strategy=strategy)
         study.optimize(LEARNER.objective, n_trials=4)
-    whole = load_strategy(strategy, {"max_fits": 8, "tolerance": None})
-    assert ts(study) == [t for t, _ in search_t(LEARNER, whole, LEARNER.totals).fits]
+    whole = new_study(strategy=strategy)
+    whole.optimize(LEARNER.objective, n_trials=8)
+    assert ts(study) == ts(whole)
 
 
 @pytest.mark.parametrize("order", [1, -1])
