@@ -80,6 +80,8 @@ class Scores:
     """The goal's search over costs, if it made one. Its `fits` are flat dicts of numbers."""
     hurried: bool = False
     """Whether the time budget cut some fit short."""
+    limits: str | None = None
+    """Stands for the limits that it was scored under, if any."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -91,6 +93,7 @@ class Scores:
             "settled": self.settled,
             "t_search": self.t_search,
             "hurried": self.hurried,
+            "limits": self.limits,
         }
 
     @classmethod
@@ -104,6 +107,7 @@ class Scores:
             settled=stored["settled"],
             t_search=stored["t_search"],
             hurried=stored.get("hurried", False),
+            limits=stored.get("limits"),
         )
 
 

@@ -96,6 +96,7 @@ class DecideSpec:
     min_precision: float | None = None
     min_recall: float | None = None
     confidence: float | None = None
+    share: float | None = None
 
     def to_json(self) -> dict[str, Any]:
         """The keys that are set. They are config keys, so their names are fixed."""

@@ -70,7 +70,7 @@ class Terminal:
     def scores(self, evidence: Result) -> None:
         if evidence.get("test"):
             table = words.score_table(evidence)
-            self.table(table.header, table.rows, right=(1, 2, 3))
+            self.table(table.header, table.rows, right=(1, 2, 3, 5, 6))
         self.field("Verdict", *evidence.get("verdict", []))
 
     def result(self, result: Result, shown: Collection[Any] = ()) -> None:

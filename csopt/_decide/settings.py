@@ -12,7 +12,6 @@ import pandas as pd
 
 from csopt._base import CsoptError, DecideSpec, choices_hint, is_number, listing
 from csopt._costs import Costs
-from csopt._decide.floors import Scored, recall_threshold
 from csopt._loading import TrainingData
 from csopt._math import Label, class_priors, find_label, right_decisions
 from csopt._table import Dataset, Schema
@@ -38,15 +37,16 @@ class Settings:
     """For each class, the decision that suits it."""
     capacity: int | None
     limited: int
-    """The decision that `capacity` limits."""
+    """The decision that `capacity` and `share` limit."""
     priors: Array | None
     estimates_priors: bool
     floors: Floors | None
+    share: float | None
 
     @classmethod
     def of(cls, spec: DecideSpec, table: Costs, positive: int | None, costs: Array) -> Settings:
         """`costs` is the table's array for some rows; it tells what each decision is for."""
-        capacity = _capacity(spec)
+        capacity, share = _capacity(spec), _share("share", spec.share, 1.0)
         keyword = spec.priors.strip().lower() if isinstance(spec.priors, str) else None
         given = spec.priors is not None and keyword not in ("estimate", "training")
         right = [
@@ -57,10 +57,11 @@ class Settings:
         return cls(
             right,
             capacity,
-            0 if capacity is None else _limited(table, right, positive, named),
+            0 if capacity is None and share == 1 else _limited(table, right, positive, named),
             _shares(spec.priors, table.classes, positive) if given else None,
             keyword == "estimate",
             _floors(spec, table, right, positive, named),
+            None if share == 1 else share,
         )
 
 
@@ -71,17 +72,12 @@ def positive_class(positive: int | None, priors: Array | None) -> int | None:
     return positive
 
 
-def check_before_search(spec: DecideSpec, data: TrainingData) -> None:
-    """Refuse faulty `decide` keys before the search rather than after it."""
+def settings_for(spec: DecideSpec, data: TrainingData) -> Settings:
+    """Refuses faulty `decide` keys before the search rather than after it."""
     rows = data.rows
     priors = class_priors(rows.labels, rows.n_classes, rows.weights)
-    positive = positive_class(data.target.positive, priors)
-    floors = Settings.of(spec, data.costs, positive, rows.costs).floors
-    if floors and floors.recall:
-        # Whether there are enough positives does not depend on their scores.
-        hits = Scored(np.zeros(len(rows)), rows.labels == floors.label, rows.weights, rows.groups)
-        recall_threshold(hits, floors.recall, floors.confidence)
     capacity_groups(spec, rows, data.schema)
+    return Settings.of(spec, data.costs, positive_class(data.target.positive, priors), rows.costs)
 
 
 def capacity_groups(spec: DecideSpec, data: Dataset, schema: Schema) -> Array | None:
@@ -123,8 +119,7 @@ def _limited(table: Costs, right: list[int], positive: int | None, named: int | 
     if not further and positive is not None:
         return right[positive]
     raise CsoptError(
-        "Say which decision the capacity limits: set decide.decision to one of "
-        f"{listing(table.decisions)}."
+        f"Say which decision is limited: set decide.decision to one of {listing(table.decisions)}."
     )
 
 
@@ -187,3 +182,9 @@ def _position(label: Any, known: Sequence[Label], key: str = "decision") -> int:
             f"decide.{key} names {str(label)!r}, which is unknown. {choices_hint(label, known)}"
         )
     return position
+
+
+def batch_size(spec: DecideSpec, data: Dataset, schema: Schema) -> float:
+    """How many of these rows share a capacity, on average."""
+    groups = capacity_groups(spec, data, schema)
+    return len(data) / (1 if groups is None else len(pd.unique(groups)))

@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from csopt._math import class_priors
+from csopt._goals import Forecast
+from csopt._math import class_priors, log_loss
 from csopt.protocols import Array
+
+_LEARNT_BY_HEART = 0.95
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,24 @@ class Validation:
         return cls(*(state[key] for key in keys))
 
     @property
+    def forecast(self) -> Forecast:
+        return Forecast(self.proba, self.labels, self.costs, self.weights)
+
+    @property
     def priors(self) -> Array:
         """The class balance that the probabilities were calibrated to."""
         return class_priors(self.labels, self.proba.shape[1], self.weights)
+
+    @property
+    def like_final(self) -> Array:
+        """Probabilities that are spread as the final model's will be on new rows.
+
+        A refit's own are, unless it has learnt these rows by heart.
+        """
+        if self.refitted is None:
+            return self.proba
+        own, held = (log_loss(p, self.labels, self.weights) for p in (self.refitted, self.proba))
+        return self.refitted if own > _LEARNT_BY_HEART * held else self.proba
 
     def readings(self, label: int, threshold: float) -> list[float]:
         """A threshold on `proba`, and the final model's that flags as many of these rows.

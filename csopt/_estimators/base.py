@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from csopt._base import CsoptError, DecideSpec, Notes, RunSpec, respelled, respelling, warn
+from csopt._base import (
+    CsoptError,
+    DecideSpec,
+    Notes,
+    RunSpec,
+    choices_hint,
+    respelled,
+    respelling,
+    warn,
+)
 from csopt._estimators.inputs import FitParams, checked_rows, column_names, training_data
 from csopt._estimators.scorers import mean_cost_under
 from csopt._goals import Goal, goal_named
@@ -36,6 +46,7 @@ class Decider(ClassifierMixin, BaseEstimator):
         "dataset.weight": "sample_weight",
         "search.folds": "cv",
         **{f"search.{key}": key for key in ("n_trials", "timeout", "n_jobs")},
+        **{f"decide.{key}": f"decide[{key!r}]" for key in vars(DecideSpec())},
         "task.background": "background",
     }
 
@@ -96,6 +107,8 @@ class Decider(ClassifierMixin, BaseEstimator):
                 rows, y, own, given, notes, pos_label=pos_label, raw=self._wraps()
             )
             spec, plan = self._settings(data, given.groups)
+            spec.decide = _decide_spec(getattr(self, "decide", None), plan)
+            plan = replace(plan, decide=spec.decide)
             data.audit(plan.splits.n_folds if plan.splits else 1, notes)
             self._warn(note.text for note in notes if note.kind == "warning")
             goal = goal_named(spec.task.name).of(spec, data.target, data.rows)
@@ -145,7 +158,7 @@ class Decider(ClassifierMixin, BaseEstimator):
                 "The model was fitted with per-row costs and is now given none, so it decides by "
                 "their mean. Pass costs= to predict and score, or use csopt.cost_scorer."
             )
-        policy, decided = apply(self.model_, rows, costs, DecideSpec())
+        policy, decided = apply(self.model_, rows, costs, self.model_.limits)
         names = policy.table.decisions
         same = names == self.model_.classes
         return (self.classes_ if same else label_array(names))[decided.decisions]
@@ -165,3 +178,15 @@ class CostDecider(Decider):
         made = self._predict(X, costs)
         table, prices = costs_in_force(self.model_, X, costs, len(made))
         return -mean_cost_under(table, prices, y, made, sample_weight)
+
+
+def _decide_spec(keys: Any, plan: Plan) -> DecideSpec:
+    known = vars(DecideSpec())
+    for key in keys if isinstance(keys, Mapping) else [keys] * (keys is not None):
+        if not isinstance(keys, Mapping) or key not in known:
+            raise CsoptError(
+                f"decide is a dict of keys, not of {key!r}. {choices_hint(key, known)}"
+            )
+    if keys and not plan.validates:
+        raise CsoptError("decide is fitted to validation rows; set cv=5 to have some.")
+    return DecideSpec(**(keys or {}))

@@ -34,6 +34,8 @@ class CostSensitiveClassifier(CostDecider):
         Values for the backend's and the loss's other params, such as `{"max_depth": 3}`.
     features : str, default="auto"
         The feature step, as on the command line.
+    decide : dict, default=None
+        The `decide` keys, such as `{"share": 0.05}`. They steer the fit, and `predict` keeps them.
     pos_label : label, default=None
         The class that `fn` and `fp` are about. By default 1, True or "yes", or else the rarer.
     cv : int, splitter or index pairs, default=None
@@ -62,6 +64,7 @@ class CostSensitiveClassifier(CostDecider):
         n_jobs: int | None = None,
         random_state: Any = 0,
         features: str = "auto",
+        decide: dict[str, Any] | None = None,
         pos_label: Any = None,
     ) -> None:
         self.costs = costs
@@ -73,6 +76,7 @@ class CostSensitiveClassifier(CostDecider):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.features = features
+        self.decide = decide
         self.pos_label = pos_label
 
     def fit(

@@ -36,7 +36,9 @@ class ConeSearchCV(Searcher):
     background : label, default=None
         Of more classes, the one that micro-F leaves out; by default the largest.
     backend : str, default="linear"
-    loss, features, param_distributions, timeout, cv, n_jobs, tracking, verbose, random_state
+    loss, features, decide, param_distributions
+        As in `CostSearchCV`.
+    timeout, cv, n_jobs, tracking, verbose, random_state
         As in `CostSearchCV`.
 
     Attributes
@@ -81,6 +83,7 @@ class ConeSearchCV(Searcher):
         verbose: int = 0,
         random_state: Any = 0,
         features: str = "auto",
+        decide: dict[str, Any] | None = None,
     ) -> None:
         self.estimator = estimator
         self.beta = beta
@@ -99,6 +102,7 @@ class ConeSearchCV(Searcher):
         self.verbose = verbose
         self.random_state = random_state
         self.features = features
+        self.decide = decide
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """`groups` stay whole in every fold."""

@@ -21,6 +21,8 @@ class CostSearchCV(Searcher, CostDecider):
         What to search, as on the command line. The best trials of several backends are blended.
     features : str, default="auto"
         The feature step, as on the command line.
+    decide : dict, default=None
+        The `decide` keys, such as `{"share": 0.05}`. They steer the fit, and `predict` keeps them.
     pos_label : label, default=None
         The class that `fn` and `fp` are about. By default 1, True or "yes", or else the rarer.
     estimator : classifier or pipeline, default=None
@@ -70,6 +72,7 @@ class CostSearchCV(Searcher, CostDecider):
         verbose: int = 0,
         random_state: Any = 0,
         features: str = "auto",
+        decide: dict[str, Any] | None = None,
         pos_label: Any = None,
     ) -> None:
         self.costs = costs
@@ -85,6 +88,7 @@ class CostSearchCV(Searcher, CostDecider):
         self.verbose = verbose
         self.random_state = random_state
         self.features = features
+        self.decide = decide
         self.pos_label = pos_label
 
     def fit(

@@ -1,6 +1,6 @@
 """A model beside its baselines on labelled rows that none of them has seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from csopt._base import DecideSpec
 from csopt._costs import Costs
-from csopt._decide import Batch, Policy, Shortlist, group_numbers, next_best
+from csopt._decide import Batch, Policy
 from csopt._evidence.contest import Contest
 from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.intervals import Bootstrap
+from csopt._evidence.rivals import baseline_decisions
 from csopt._evidence.verdict import verdict
 from csopt._goals import Goal, LeastCost
 from csopt._math import log_loss, paid
@@ -51,11 +52,14 @@ def judge(
         **_confusion(data, costs, decided.decisions),
     }
     test |= _precision_and_recall(model, policy, goal, np.array(test["confusion"]["counts"]))
-    rivals = dict(_baseline_decisions(model, data, batch, policy, seed))
+    rivals = dict(baseline_decisions(model, data, batch, policy, seed))
     baselines: dict[str, dict[str, Any]] = {
         name: contest.against(decisions) | {"description": model.baselines[name].description}
         for name, decisions in rivals.items()
     }
+    for name, decisions in rivals.items() if policy.settings.floors else ():
+        counts = np.array(_confusion(data, costs, decisions)["confusion"]["counts"])
+        baselines[name] |= _precision_and_recall(model, policy, goal, counts)
     doubts = [*doubts, *absent_classes(data, model.pricing.classes, rows)]
     if len(np.unique(data.labels)) < 2:
         test["interval"] = None
@@ -69,7 +73,7 @@ def judge(
         "goal": goal.to_json(),
         "test": test,
         "baselines": baselines,
-        "verdict": verdict(goal, test, baselines, rows) + doubts + _caveats(policy, bool(rivals)),
+        "verdict": verdict(goal, test, baselines, rows) + doubts + _caveats(policy, test, rivals),
         "decide": {"notes": policy.notes, "warnings": policy.warnings},
         "doubts": doubts,
     }
@@ -110,55 +114,15 @@ def _precision_and_recall(
     return {name: float(found / total) if total else None for name, total in totals.items()}
 
 
-def _baseline_decisions(
-    model: Fitted, data: Dataset, batch: Batch, policy: Policy, seed: int
-) -> Iterator[tuple[str, Array]]:
-    """Each baseline under the costs, the class balance and the capacity that the model has."""
-    known = {id(model.predictor): batch.proba}
-    for name, baseline in model.baselines.items():
-        if baseline.predictor is None:
-            aversion = np.tile(_constant(model, baseline.decision, batch, policy), (len(data), 1))
-        else:
-            if id(baseline.predictor) not in known:
-                known[id(baseline.predictor)] = baseline.predictor.proba(data.features)
-            if policy.table != model.pricing:
-                baseline = replace(baseline, costs=None)
-            proba = policy.rebalanced(known[id(baseline.predictor)])
-            aversion = baseline.aversion(proba, batch.costs)
-        yield name, _within_capacity(aversion, batch, policy, seed)
-
-
-def _constant(model: Fitted, decision: int | None, batch: Batch, policy: Policy) -> Array:
-    """What each decision is expected to cost, knowing the class balance and no labels."""
-    priors = policy.priors
-    if priors is None:
-        n_classes = len(model.pricing.classes)
-        priors = model.validation.priors if model.validation else np.full(n_classes, 1 / n_classes)
-    aversion = priors @ (batch.costs if batch.costs.ndim == 2 else batch.costs.mean(axis=0))
-    if policy.table == model.pricing and (policy.priors is None or not model.goal.uses_costs):
-        aversion[decision] = aversion.min() - 1
-    return aversion
-
-
-def _within_capacity(aversion: Array, batch: Batch, policy: Policy, seed: int) -> Array:
-    decisions, settings = aversion.argmin(axis=1), policy.settings
-    if settings.capacity is None:
-        return decisions
-    # Ties are broken by chance: a file sorted by label must not help the constant decision.
-    rows = np.random.default_rng([seed, 3]).permutation(
-        np.flatnonzero(decisions == settings.limited)
-    )
-    decisions[rows], savings = next_best(aversion[rows], settings.limited)
-    shortlist = Shortlist(settings.capacity)
-    shortlist.offer(np.arange(len(rows)), savings, group_numbers(batch, {})[rows])
-    decisions[rows[shortlist.admitted()]] = settings.limited
-    return decisions
-
-
-def _caveats(policy: Policy, has_baselines: bool) -> list[str]:
-    caveats = list(policy.notes)
-    if has_baselines and policy.settings.capacity is not None:
-        caveats.append("The baselines keep to the same capacity.")
-    if has_baselines and policy.settings.floors:
-        caveats.append("The baselines are not held to the floor, which has its price.")
+def _caveats(policy: Policy, test: Mapping[str, Any], rivals: Collection[str]) -> list[str]:
+    settings, caveats = policy.settings, list(policy.notes)
+    if settings.floors:
+        rates = [f"{name} is {test[name]:.3g}" for name in ("recall", "precision") if test[name]]
+        caveats.append(f"Here {' and '.join(rates) or 'no row of the class is found'}.")
+    if settings.share is not None:
+        given = np.sum(test["confusion"]["counts"], axis=0)
+        caveats.append(f"Here {given[settings.limited] / given.sum():.1%} of the rows get it.")
+    limits = {"floor": settings.floors, "share": settings.share, "capacity": settings.capacity}
+    if rivals and (kept := [name for name, limit in limits.items() if limit is not None]):
+        caveats.append(f"The baselines keep to the same {' and '.join(kept)}.")
     return caveats

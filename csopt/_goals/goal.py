@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from csopt._base import RunSpec, Scale, Scores, TrialRecord
 from csopt._goals.trial import Steering, Tilt, Trial
-from csopt._math import cheapest
 from csopt.protocols import Array
 
 if TYPE_CHECKING:
@@ -82,15 +81,6 @@ class Goal(ABC):
     def score(self, labels: Array, decisions: Array, costs: Array, weights: Array | None) -> float:
         weights = np.ones(len(labels)) if weights is None else weights
         return float(self.score_of(weights[None] @ self.tally(labels, decisions, costs))[0])
-
-    def realised(
-        self, forecast: Forecast, rule: Rule, spans: Iterable[tuple[int, int]]
-    ) -> list[float]:
-        """The score of the rule's decisions on each run of rows."""
-        tally = self.tally(forecast.labels, cheapest(forecast.proba, rule.costs), rule.costs)
-        weights = np.ones(len(forecast.labels)) if forecast.weights is None else forecast.weights
-        sums = [weights[start:end] @ tally[start:end] for start, end in spans]
-        return self.score_of(np.array(sums)).tolist()
 
     @abstractmethod
     def rule(self, forecast: Forecast) -> Rule: ...

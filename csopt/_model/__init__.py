@@ -7,9 +7,11 @@ from csopt._model.applying import (
     label_array,
     policy_for,
     repriced,
+    with_limits,
 )
 from csopt._model.baseline import Baseline
-from csopt._model.explain import check_reasons, column_effects, reasons_for
+from csopt._model.explain import check_reasons, reasons_for
+from csopt._model.explain.effects import column_effects
 from csopt._model.fitted import Fitted, input_columns, plugins_needed
 from csopt._model.groups import Groups
 from csopt._model.model import DecisionModel
@@ -44,5 +46,6 @@ __all__ = [
     "read_state",
     "reasons_for",
     "repriced",
+    "with_limits",
     "write_state",
 ]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from csopt._math import Label
 from csopt._model.fitted import Fitted
 from csopt._model.groups import Groups
 from csopt.protocols import Array
+
+M = TypeVar("M", bound=Fitted)
 
 
 def apply(
@@ -55,15 +58,31 @@ def policy_for(
     own = known.costs if known and model.goal.uses_costs else None
     if own is None and not model.pricing.columns:
         own = model.pricing.bind()
-    like_own = table == model.pricing and own is not None and own.ndim == 3
-    policy = Policy(
-        settings, table, batches, known, costs if costs.ndim == 2 else own if like_own else None
-    )
-    if own is not None and len(costs) and (asked := policy.departure(costs, own)) is not None:
+    is_own = table == model.pricing and (costs.ndim == 2 or own is None or own.ndim == 3)
+    stored = model.terms if is_own and _for_each_row(spec) == _for_each_row(model.limits) else None
+    in_force = costs if costs.ndim == 2 else own if is_own else None
+    policy = Policy(settings, table, batches, known, in_force, stored)
+    if own is not None and len(costs) and (stored is None or settings.capacity is not None):
+        own = own if model.surcharge is None else own + model.surcharge
         priors = known.priors if known else np.ones(len(table.classes))
-        if warning := far_from_focus(model.parts, own, asked, priors):
+        asked = policy.departure(costs, own)
+        if asked is not None and (warning := far_from_focus(model.parts, own, asked, priors)):
             policy.warnings.append(warning)
     return policy
+
+
+def with_limits(model: M, limits: DecideSpec) -> M:
+    """The model with these `decide` keys as its own."""
+    spec, known, terms = _for_each_row(limits), model.validation, None
+    if known and spec != DecideSpec() and str(spec.priors).strip().lower() != "estimate":
+        terms = policy_for(replace(model, terms=None), spec, model.pricing, known.costs, []).terms
+    return replace(model, limits=limits, terms=terms)
+
+
+def _for_each_row(spec: DecideSpec) -> DecideSpec:
+    priors = spec.priors.tolist() if isinstance(spec.priors, np.ndarray) else spec.priors
+    priors = dict(priors.items()) if hasattr(priors, "items") else priors
+    return replace(spec, capacity=None, per=None, priors=priors)
 
 
 def decided_frame(decided: Decided, table: Costs, index: Any = None) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The simple ways to decide that a model has to beat."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -19,11 +19,8 @@ class Baseline:
     description: str
     costs: Array | None = None
     """Costs to decide by in place of the rows' own, as when a threshold was tuned."""
-
-    def decide(self, features: Any, costs: Array) -> Array:
-        if self.predictor is None:
-            return np.full(features.shape[0], self.decision)
-        return self.aversion(self.predictor.proba(features), costs).argmin(axis=1)
+    validated: Array | None = None
+    """Its out-of-fold probabilities for the model's validation rows, to set a floor by."""
 
     def aversion(self, proba: Array, costs: Array) -> Array:
         """(n, K), lowest for the decision that the rule takes; a capacity ranks rows by it."""

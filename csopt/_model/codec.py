@@ -5,7 +5,7 @@ from typing import Any
 
 from csopt._base import DecideSpec, Part
 from csopt._costs import Costs
-from csopt._decide import Validation
+from csopt._decide import Terms, Validation
 from csopt._goals import goal_from_json
 from csopt._model.baseline import Baseline
 from csopt._model.fitted import Fitted, predictors_of
@@ -26,6 +26,8 @@ def to_state(model: Fitted) -> dict[str, Any]:
         "schema": model.schema.to_json(),
         "predictors": [predictor.to_state() for predictor in predictors],
         "validation": model.validation and model.validation.to_state(),
+        "terms": model.terms and model.terms.to_state(),
+        "surcharge": model.surcharge,
         "baselines": {
             name: {
                 "rule": baseline.rule,
@@ -33,6 +35,7 @@ def to_state(model: Fitted) -> dict[str, Any]:
                 "decision": baseline.decision,
                 "description": baseline.description,
                 "costs": baseline.costs,
+                "validated": baseline.validated,
             }
             for name, baseline in model.baselines.items()
         },
@@ -52,6 +55,8 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
         predictor=predictors[0],
         pricing=Costs.from_json(state["costs"]),
         validation=state["validation"] and Validation.from_state(state["validation"]),
+        terms=Terms.from_state(state["terms"]) if state.get("terms") else None,
+        surcharge=state.get("surcharge"),
         baselines={
             name: Baseline(
                 rule=stored["rule"],
@@ -59,6 +64,7 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
                 decision=stored["decision"],
                 description=stored["description"],
                 costs=stored["costs"],
+                validated=stored.get("validated"),
             )
             for name, stored in state["baselines"].items()
         },

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 from csopt._base import DecideSpec, Part
 from csopt._costs import Costs
-from csopt._decide import Validation
+from csopt._decide import Terms, Validation
 from csopt._goals import Goal
 from csopt._model.baseline import Baseline
 from csopt._model.predictor import Predictor
 from csopt._table import Schema, Target
+from csopt.protocols import Array
 
 
 @dataclass(repr=False, eq=False)
@@ -24,6 +25,10 @@ class Fitted:
     validation: Validation | None = None
     limits: DecideSpec = field(default_factory=DecideSpec)
     baselines: dict[str, Baseline] = field(default_factory=dict)
+    terms: Terms | None = None
+    """What `limits` come to under the model's own costs, unless that depends on the batch."""
+    surcharge: Array | None = None
+    """What the limits added to the costs that the loss was trained with."""
 
 
 def predictors_of(model: Fitted) -> list[Predictor]:

@@ -91,6 +91,7 @@ class DecisionModel(Fitted):
         min_precision: float | None = None,
         min_recall: float | None = None,
         confidence: float | None = None,
+        share: float | None = None,
         reasons: int = 0,
     ) -> pd.DataFrame:
         """Each row's `decision`, its `expected_cost`, and a `p_LABEL` column for each class.
@@ -100,10 +101,13 @@ class DecisionModel(Fitted):
         The other arguments are the `decide` keys; `per` may also hold a value for each row.
         `reasons=N` adds the N columns that pushed hardest toward each decision, as `reason_1`,
         `reason_1_text` and so on.
-        The table's `attrs` hold `notes` and, where they apply, `priors` and `worth_of_one_more`.
+        The table's `attrs` hold `notes` and, where they apply, `priors`, `price` and
+        `worth_of_one_more`.
         """
         limit: Any = capacity  # A whole number, or infinity to lift the run's own.
-        given = DecideSpec(limit, per, decision, priors, min_precision, min_recall, confidence)
+        given = DecideSpec(
+            limit, per, decision, priors, min_precision, min_recall, confidence, share
+        )
         spec = self.limits.overlaid(given)
         check_reasons(self, reasons)
         with respelling(_ARGUMENTS):
@@ -117,8 +121,12 @@ class DecisionModel(Fitted):
                 **reasons_for(self, X, features, made, policy.table, prices, reasons)
             )
         decided.attrs["notes"] = policy.notes
-        if policy.priors is not None:
-            decided.attrs["priors"] = dict(zip(self.classes, policy.priors.tolist(), strict=True))
+        if policy.terms.priors is not None:
+            decided.attrs["priors"] = dict(
+                zip(self.classes, policy.terms.priors.tolist(), strict=True)
+            )
+        if policy.settings.share is not None:
+            decided.attrs["price"] = policy.terms.price
         if policy.settings.capacity is not None:
             worth = policy.worth.get(None, 0.0) if spec.per is None else policy.worth
             decided.attrs["worth_of_one_more"] = worth

@@ -8,7 +8,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from csopt._base import CsoptError
-from csopt._goals import Goal
+from csopt._decide import Constraints
+from csopt._goals import Forecast, Goal
 from csopt._math import best_constant, cheapest, expected_costs, paid, regrets
 from csopt._results import REMEDY
 from csopt.protocols import Array
@@ -25,6 +26,7 @@ class HeldOut:
     costs: Array
     decisions: Array
     weights: Array
+    limits: Constraints
 
     @classmethod
     def read(cls, path: Path) -> "HeldOut":
@@ -32,7 +34,14 @@ class HeldOut:
             with np.load(path) as arrays:
                 labels = arrays["labels"]
                 weights = arrays.get("weights", np.ones(len(labels)))
-                return cls(arrays["proba"], labels, arrays["costs"], arrays["decisions"], weights)
+                return cls(
+                    arrays["proba"],
+                    labels,
+                    arrays["costs"],
+                    arrays["decisions"],
+                    weights,
+                    Constraints(tuple(arrays.get("limits", ()))),
+                )
         except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
             raise CsoptError(f"{path} is missing or damaged ({error}). {REMEDY}") from error
 
@@ -51,6 +60,11 @@ class HeldOut:
     def mean_cost(self, decisions: Array, costs: Array | None = None) -> float:
         prices = self.costs if costs is None else costs
         return float(self.shares @ paid(self.labels, decisions, prices))
+
+    def within_limits(self, limits: Constraints) -> Array:
+        """The cheapest decisions that keep to the limits on these very rows."""
+        forecast = Forecast(self.proba, self.labels, self.costs, self.weights)
+        return cheapest(self.proba, self.costs + limits.surcharge(forecast, self.costs))
 
     def cost_by_threshold(self, label: int, decision: int, thresholds: Array) -> Array:
         """Rows whose probability of `label` reaches the threshold get `decision`, and the rest

@@ -7,6 +7,7 @@ from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 from csopt._goals import Goal
 from csopt._report.curves import FACTORS, HeldOut
 from csopt._report.drawing import COLOURS, GREY, INK, Chart, canvas, legend, log_scale, short
+from csopt._report.limit_chart import limit_chart
 from csopt._results import Result, words
 from csopt.protocols import Array
 
@@ -20,7 +21,9 @@ def evidence_charts(result: Result, rows: HeldOut) -> list[Chart]:
         ranked = [classes.index(result["data"]["positive"])]
     shown = ranked[: 1 if len(classes) == 2 else len(COLOURS)]
     goal, charts = words.goal_of(result), []
-    if goal.uses_costs:
+    if rows.limits:
+        charts = [limit_chart(result, rows)]
+    elif goal.uses_costs:
         charts = [_threshold(result, rows, shown), _wrong_costs(rows, shown[0], classes[shown[0]])]
     elif counted := goal.counted_classes():
         charts = _flagging_charts(goal, rows, min(set(range(len(classes))) - set(counted)))

@@ -122,7 +122,12 @@ def score_table(evidence: Result) -> Table:
         saving = [number(baseline["saving"], like), span(baseline["saving_interval"], like)]
         rows.append([name, number(baseline[key], like), *saving, standing(baseline)])
     gain = "Gain" if goal_of(evidence).scale.rises else "Saving"
-    return Table(["", metric_name(evidence), gain, "95% interval", "The model is"], rows)
+    header = ["", metric_name(evidence), gain, "95% interval", "The model is"]
+    if any("recall" in baseline for baseline in evidence["baselines"].values()):
+        header += ["Precision", "Recall"]
+        for row, scores in zip(rows, [test, *evidence["baselines"].values()], strict=True):
+            row += [number(scores["precision"], 0.1), number(scores["recall"], 0.1)]
+    return Table(header, rows)
 
 
 def headline_baselines(result: Result) -> dict[str, Any]:

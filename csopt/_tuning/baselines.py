@@ -11,7 +11,7 @@ from csopt._model import Baseline, Component, Predictor
 from csopt._tuning.final import Final
 from csopt._tuning.job import best_cross_entropy
 from csopt._tuning.search import Search
-from csopt._tuning.trial import CROSS_ENTROPY
+from csopt._tuning.trial import CROSS_ENTROPY, TrialModel
 from csopt.protocols import Array, Params
 
 _CUT_SHORT = " (its training was cut short for lack of time)"
@@ -20,16 +20,22 @@ _CUT_SHORT = " (its training was cut short for lack of time)"
 def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Baseline]:
     """The constant decision, and four uses of the best learner trained with cross-entropy."""
     data = search.folds.data
-    candidate, settled, component, own_costs, hurried = _cross_entropy_learner(search, final)
+    candidate, settled, component, trial, hurried = _cross_entropy_learner(search, final)
     predictor, name = Predictor.plain(component), f"{candidate.backend} with cross-entropy"
     learner = name + _CUT_SHORT * hurried
+    own_costs, validated = None, None
+    if trial:
+        first = np.unique(search.folds.rows, return_index=True)[1]
+        own_costs, validated = trial.costs, trial.proba[first].astype(np.float32)
     baselines = {
         "constant": Baseline(
             "constant", None, search.job.goal.constant(data), "the same decision for every row"
         ),
-        "cost_blind": Baseline("most_likely", predictor, None, f"{learner}, the likeliest class"),
+        "cost_blind": Baseline(
+            "most_likely", predictor, None, f"{learner}, the likeliest class", None, validated
+        ),
         "cross_entropy": Baseline(
-            "cheapest", predictor, None, f"{learner}, the cheapest decision", own_costs
+            "cheapest", predictor, None, f"{learner}, the cheapest decision", own_costs, validated
         ),
     }
     weights = _oversampling_weights(data.labels, costs, data.weights)
@@ -41,22 +47,32 @@ def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Basel
     return baselines | {
         "oversampling": Baseline("most_likely", Predictor.plain(tilted), None, how),
         "threshold_moving": Baseline(
-            "threshold_moving", predictor, None, f"{learner}, outputs scaled by each class's costs"
+            "threshold_moving",
+            predictor,
+            None,
+            f"{learner}, outputs scaled by each class's costs",
+            None,
+            validated,
         ),
     }
 
 
 def _cross_entropy_learner(
     search: Search, final: Final
-) -> tuple[Candidate, Params, Component, Array | None, bool]:
-    """Its settings, its model, the costs that its goal chose for it, and whether it was hurried."""
-    for record in best_cross_entropy(search.records):
+) -> tuple[Candidate, Params, Component, TrialModel | None, bool]:
+    """Its settings, its model, its trial's models if it had a trial, and whether it was hurried."""
+    for record in best_cross_entropy(search.ranking):
         in_final = zip(final.parts, final.predictor.components, strict=True)
         component = next((part for (r, _), part in in_final if r.number == record.number), None)
         if component or search.can_afford(record):
             component, scores = component or search.finish(record), record.scored
-            costs = search.model_of(record).costs
-            return record.candidate, scores.settled, component, costs, scores.hurried
+            return (
+                record.candidate,
+                scores.settled,
+                component,
+                search.model_of(record),
+                scores.hurried,
+            )
     candidate = replace(final.best.candidate, loss=CROSS_ENTROPY, loss_params={})
     settled = final.best.scored.settled
     if search.plan.learner(candidate.backend).own_loss not in (None, CROSS_ENTROPY):

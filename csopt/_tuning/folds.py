@@ -40,6 +40,8 @@ class Folds:
 
     def __init__(self, data: Dataset, splits: Splits, plan: Plan) -> None:
         self.data, self.splits, self.plan = data, splits, plan
+        self.surcharge: Array | None = None
+        """What the limits add to the costs that a loss trains with."""
         self.rows = splits.validated
         self.labels = data.labels[self.rows]
         self.costs = costs_of_rows(data.costs, self.rows)
@@ -155,7 +157,7 @@ class Folds:
         # Penalties keep their meaning whatever the unit of the weights.
         weights = None if data.weights is None else data.weights[rows] / data.weights.mean()
         taught = None if data.taught is None else data.taught[rows]
-        costs = costs_of_rows(data.costs, rows)
+        costs = costs_of_rows(data.costs, rows) + (0 if self.surcharge is None else self.surcharge)
         return Rows(features, data.labels[rows], costs, weights, taught=taught)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from csopt._goals import Forecast
 from csopt._math import smoothed_cost
 from csopt._model import Component
 from csopt._tuning.final import Final
@@ -41,6 +42,8 @@ def feature_importances(search: Search, final: Final, costs: Array | None) -> di
     )
 
     def cost(proba: Array) -> float:
+        if search.job.aim.limits:
+            return search.job.aim.criterion(Forecast(proba, held.labels, costs, held.weights))
         return smoothed_cost(proba, held.labels, costs, held.weights)
 
     intact, *shuffled = map(cost, np.split(model.proba(table), n_columns + 1))

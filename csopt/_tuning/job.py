@@ -9,6 +9,7 @@ import numpy as np
 from csopt._base import Candidate, TrialRecord
 from csopt._goals import Goal
 from csopt._study import Limits, Outcome, Proposal, Suggest
+from csopt._tuning.aim import Aim
 from csopt._tuning.folds import Folds
 from csopt._tuning.plan import Plan
 from csopt._tuning.space import SearchSpace
@@ -24,11 +25,20 @@ _LARGEST_RESERVE = 0.5
 
 @dataclass
 class TuningJob:
-    goal: Goal
+    aim: Aim
     plan: Plan
     problem: Problem
     space: SearchSpace
     folds: Folds
+
+    @property
+    def goal(self) -> Goal:
+        return self.aim.goal
+
+    def comparable(self, history: Sequence[TrialRecord]) -> list[TrialRecord]:
+        """The trials that were scored under the present limits."""
+        key = self.aim.key
+        return [record for record in history if record.scores and record.scores.limits == key]
 
     @property
     def timeout(self) -> float | None:
@@ -58,14 +68,14 @@ class TuningJob:
         candidate = self.space.draw(suggest, slot)
         if not self.plan.search.prune or slot < len(self.space.planned):
             return Proposal(candidate)
-        return Proposal(candidate, self._medians(candidate, history))
+        return Proposal(candidate, self._medians(candidate, self.comparable(history)))
 
     def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
         if self.timeout is not None:
             # One slow trial must leave time for the other starts.
             limits = replace(limits, seconds=min(limits.seconds, self.timeout / 3))
         proposal = replace(proposal, planned=proposal.candidate in self.space.planned)
-        return CrossValidation(self.folds, proposal, limits).run(self.goal)
+        return CrossValidation(self.folds, proposal, limits).run(self.aim)
 
     def reserve(self, history: Sequence[TrialRecord]) -> float:
         complete = ranked(history)

@@ -9,12 +9,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from csopt._base import STAGES, TRIALS, CsoptError, Part, RunError, Scale, TrialRecord
-from csopt._decide import check_before_search
 from csopt._goals import Goal
 from csopt._loading import TrainingData
-from csopt._model import Component, DecisionModel, Predictor
+from csopt._model import Component, DecisionModel, Predictor, with_limits
 from csopt._study import StudyResult, check_search, cores, param_importances
 from csopt._table import Splits
+from csopt._tuning.aim import Aim, stale_warnings
 from csopt._tuning.baselines import fit_baselines
 from csopt._tuning.final import Final, build_final, validation_of
 from csopt._tuning.folds import Folds
@@ -39,11 +39,11 @@ def tune(
 ) -> TuneResult | None:
     """None if the observer, or another process that shares the study, has the model."""
     check_search(plan.search)
-    check_before_search(plan.decide, data)
+    aim = Aim.of(goal, data, plan.decide, plan.batch)
     plan = replace(plan, columns=data.schema.features)
     if not plan.validates:
         return _fit_once(data, goal, plan)
-    watcher, search = observer or Observer(), Search(data.rows, goal, plan)
+    watcher, search = observer or Observer(), Search(data.rows, aim, plan)
     folder = watcher.checked()
     teacher = teach(search, folder)
 
@@ -80,6 +80,7 @@ def _conclude(
     STAGES.info("Fitting the final model%s", " and the baselines" * search.plan.baselines)
     goal = search.job.goal
     with threadpool_limits(search.n_threads):
+        search.rescore()
         final = build_final(search)
         forecast = search.folds.forecast(final.proba)
         rule = goal.rule(forecast)
@@ -91,10 +92,11 @@ def _conclude(
         model = replace(
             _model(data, goal, final.predictor, [Part.of(*part) for part in final.parts], chosen),
             validation=validation_of(search, final, chosen),
-            limits=search.plan.decide,
+            surcharge=search.folds.surcharge,
             baselines=baselines,
         )
-    score = goal.realised(forecast, rule, [(0, len(final.proba))])[0]
+    model = with_limits(model, search.plan.decide)
+    score = search.job.aim.realised(forecast, rule.costs)[0]
     hurried = sum(share for record, share in final.parts if record.scored.hurried) > 0.5
 
     def importances() -> dict[str, dict[str, float]]:
@@ -102,7 +104,13 @@ def _conclude(
         return {"params": param_importances(study.study), "features": features}
 
     sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
-    return TuneResult(model, study, sections | sizes, [_HURRIED] * hurried, importances)
+    return TuneResult(
+        model,
+        study,
+        sections | sizes,
+        [_HURRIED] * hurried + stale_warnings(search.job.aim, search.records),
+        importances,
+    )
 
 
 def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[str, Any]:

@@ -17,6 +17,8 @@ class Plan:
     search: SearchSpec = field(default_factory=SearchSpec)
     decide: DecideSpec = field(default_factory=DecideSpec)
     seed: int = 0
+    batch: float | None = None
+    """How many rows will share `decide.capacity`; by default, all the training rows."""
     splits: Splits | None = None
     """The user's own folds, in place of `search.folds`."""
     validates: bool = True

@@ -7,19 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from csopt._base import Candidate, SearchSpec, TrialRecord
 from csopt._goals import Goal, Tilt
+from csopt._math import softmax
 from csopt._model import Component, Member
-from csopt._study import Limits, Proposal, StudyResult, cores, run_study
+from csopt._study import Limits, Outcome, Proposal, StudyResult, cores, run_study
 from csopt._table import Dataset, make_splits
+from csopt._tuning.aim import Aim
 from csopt._tuning.folds import Folds
 from csopt._tuning.job import TuningJob, best_cross_entropy, shortlist
 from csopt._tuning.plan import Plan
 from csopt._tuning.space import SearchSpace
-from csopt._tuning.trial import TrialModel
+from csopt._tuning.trial import CROSS_ENTROPY, TrialModel
 from csopt._tuning.warm_up import warm_up
-from csopt.protocols import Params, Problem
+from csopt.protocols import Array, Params, Problem
 
 DEFAULT_TRIALS = 40
 _BLENDED_PER_BACKEND = 3
@@ -30,7 +33,8 @@ _SECONDS_AFTER_INTERRUPT = 2.0
 class Search:
     """Checks its settings when built."""
 
-    def __init__(self, rows: Dataset, goal: Goal, plan: Plan) -> None:
+    def __init__(self, rows: Dataset, aim: Aim, plan: Plan) -> None:
+        goal = aim.goal
         settings, problem = plan.search, problem_of(rows, goal)
         self.plan, self.n_threads = plan, cores(settings.n_jobs)
         self.settings = with_budget(settings)
@@ -40,11 +44,15 @@ class Search:
         if settings.timeout is not None or plan.backend.params:
             warm_up(space, rows)
         self.folds = Folds(rows, splits, plan)
-        self.job = TuningJob(goal, plan, problem, space, self.folds)
+        if aim.limits and goal.uses_costs and set(space.losses) - {CROSS_ENTROPY}:
+            self.folds.surcharge = _likely_surcharge(Folds(rows, splits, plan), aim)
+        self.job = TuningJob(aim, plan, problem, space, self.folds)
         self.started = time.monotonic()
         self.deadline = math.inf
         """When the final fits must end."""
         self.records: list[TrialRecord] = []
+        self.ranking: list[TrialRecord] = []
+        """The trials that the final model is chosen among."""
         self._earlier: set[int] = set()
         self._models: dict[int, TrialModel] = {}
 
@@ -84,6 +92,15 @@ class Search:
             self.deadline = max(self.started + timeout, time.monotonic()) + _GRACE * timeout
         return study
 
+    def rescore(self) -> None:
+        """Score again the leaders of trials that were run under other limits, and drop the rest."""
+        current = self.job.comparable(self.records)
+        stale = [record for record in self.records if record not in current]
+        for record in shortlist(stale, self._per_backend):
+            if not current or self.can_afford(record):
+                current.append(replace(record, scores=self._train_again(record).scores))
+        self.ranking = current
+
     def seconds(self) -> float:
         """The time that counts against the budget so far, earlier sittings included."""
         return time.monotonic() - self.started
@@ -93,8 +110,12 @@ class Search:
 
     def entrants(self) -> list[TrialRecord]:
         """The trials that the final model may be made of, the best first."""
+        return shortlist(self.ranking, self._per_backend)
+
+    @property
+    def _per_backend(self) -> int:
         # Where each entrant costs a refit, only the leaders enter.
-        return shortlist(self.records, 1 if self.job.refits else _BLENDED_PER_BACKEND)
+        return 1 if self.job.refits else _BLENDED_PER_BACKEND
 
     def can_afford(self, record: TrialRecord) -> bool:
         is_paid_for = record.number in self._models or record.number in self._earlier
@@ -103,14 +124,18 @@ class Search:
     def model_of(self, record: TrialRecord) -> TrialModel:
         """A complete trial's fold models, trained again if another process held them."""
         if record.number not in self._models:
-            began, limits = time.monotonic(), Limits(self.n_threads, must_finish=True)
-            outcome = self.job.evaluate(Proposal(record.candidate), limits)
-            self._models[record.number] = outcome.payload
-            if record.number in self._earlier:
-                # The budget has paid for this trial once. Charging it again would thin the blend.
-                self.deadline += time.monotonic() - began
-                self.started += time.monotonic() - began
+            self._train_again(record)
         return self._models[record.number]
+
+    def _train_again(self, record: TrialRecord) -> Outcome:
+        began, limits = time.monotonic(), Limits(self.n_threads, must_finish=True)
+        outcome = self.job.evaluate(Proposal(record.candidate), limits)
+        self._models[record.number] = outcome.payload
+        if record.number in self._earlier:
+            # The budget has paid for this trial once. Charging it again would thin the blend.
+            self.deadline += time.monotonic() - began
+            self.started += time.monotonic() - began
+        return outcome
 
     def refit(self, candidate: Candidate, settled: Params, tilt: Tilt) -> Member:
         return self.folds.refit(
@@ -134,10 +159,19 @@ class Search:
     def _keep(self, record: TrialRecord, model: TrialModel | None) -> None:
         """Hold on to the models that the blend or the baselines may want, and no others."""
         self.records.append(record)
+        self.ranking = self.job.comparable(self.records)
         if model is not None:
             self._models[record.number] = model
-        numbers = {kept.number for kept in self.entrants() + best_cross_entropy(self.records)}
+        numbers = {kept.number for kept in self.entrants() + best_cross_entropy(self.ranking)}
         self._models = {n: model for n, model in self._models.items() if n in numbers}
+
+
+def _likely_surcharge(folds: Folds, aim: Aim) -> Array:
+    """From one quick fit, since a loss must know the boundary before its own model exists."""
+    pilot = Candidate("xgboost", CROSS_ENTROPY, {"learning_rate": 0.25})
+    with threadpool_limits(1):
+        forecast = folds.forecast(softmax(folds.fit(pilot, 0).valid_margins))
+    return aim.limits.surcharge(forecast, forecast.costs)
 
 
 def with_budget(settings: SearchSpec) -> SearchSpec:

@@ -24,7 +24,7 @@ def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> dict[
 
     def score(proba: Array) -> float:
         forecast = folds.forecast(proba)
-        return goal.realised(forecast, goal.rule(forecast), [(0, len(proba))])[0]
+        return search.job.aim.realised(forecast, goal.rule(forecast).costs)[0]
 
     own, trial, tilt = candidate.params[param], search.model_of(best), goal.tilt(best.scored)
     scores = {own: score(trial.proba)}

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from csopt._base import Scores
-from csopt._goals import Goal, Tilt
+from csopt._goals import Tilt
 from csopt._math import Calibrator, log_loss
 from csopt._model import Component, Member
 from csopt._study import Limits, Outcome, Proposal
+from csopt._tuning.aim import Aim
 from csopt._tuning.folds import FoldFit, Folds
 from csopt._tuning.tags import Tags
 from csopt.protocols import Array
@@ -47,7 +47,8 @@ class CrossValidation:
         self.gives_probabilities = Tags.of(learner).gives_probabilities
         self.loss_uses_costs = folds.loss(self._candidate).uses_costs
 
-    def run(self, goal: Goal) -> Outcome:
+    def run(self, aim: Aim) -> Outcome:
+        goal = aim.goal
         folds, steering = self._folds, goal.steer(self)
         fits: list[FoldFit] = list(steering.made)
         steps, stopped = [], None
@@ -58,12 +59,12 @@ class CrossValidation:
             raw, trusted = folds.forecast(margins), self._candidate.loss == CROSS_ENTROPY
             calibrator = Calibrator.fit(margins, raw.labels, raw.weights, trusted=trusted)
             forecast = replace(raw, proba=calibrator.proba(margins))
-            steps.append(goal.criterion(forecast))
+            steps.append(aim.criterion(forecast))
             if len(fits) <= done < len(folds) and (stopped := self._reason_to_stop(steps)):
                 break
         rule = goal.rule(forecast)
         edges = np.cumsum([0, *(len(fit.valid_margins) for fit in fits)])
-        overall, *by_fold = goal.realised(forecast, rule, [(0, edges[-1]), *pairwise(edges)])
+        overall, *by_fold = aim.realised(forecast, rule.costs, edges.tolist())
         fitness = log_loss(forecast.proba, forecast.labels, forecast.weights)
         scores = Scores(
             value=steps[-1],
@@ -73,6 +74,7 @@ class CrossValidation:
             curve=[float(value) for value in fits[0].fit.curve],
             settled=self._settled(fits) or _mean_settled(fits),
             t_search=steering.report,
+            limits=aim.key,
             hurried=any(fit.hurried for fit in fits),
         )
         model = TrialModel(

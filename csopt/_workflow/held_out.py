@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from csopt._decide import capacity_groups
 from csopt._evidence import judge
 from csopt._loading import RunData
-from csopt._math import cheapest
 from csopt._model import DecisionModel
 from csopt._table import Repeats
+from csopt._tuning import Aim
 from csopt.protocols import Array
 
 _UNTESTED = (
@@ -17,18 +19,19 @@ _UNTESTED = (
 
 
 def evidence_for(
-    model: DecisionModel, data: RunData, seed: int
+    model: DecisionModel, data: RunData, aim: Aim, seed: int
 ) -> tuple[dict[str, Any], dict[str, Array], list[str]]:
     """The result's sections about the test, the arrays behind them, and any warnings."""
+    limits = {"limits": np.array(aim.limits.amounts)} if aim.limits else {}
     if data.test is None:
         rows = model.validation
         assert rows is not None
         arrays = {"proba": rows.proba, "labels": rows.labels, "costs": rows.costs}
-        arrays["decisions"] = cheapest(rows.proba, rows.costs)
+        arrays["decisions"] = aim.decisions(rows.forecast, rows.costs)
         arrays |= {} if rows.weights is None else {"weights": rows.weights}
         untested: dict[str, Any] = {"test": None, "baselines": {}}
         untested |= {"verdict": [_UNTESTED, *data.doubts]}
-        return untested | {"evidence_rows": "validation"}, arrays, []
+        return untested | {"evidence_rows": "validation"}, arrays | limits, []
     evidence, arrays = judge(
         model,
         data.test,
@@ -38,4 +41,9 @@ def evidence_for(
         repeats=Repeats.between(data.train.rows, data.test, model.schema),
     )
     warnings = evidence.pop("decide")["warnings"] + evidence["doubts"]
-    return evidence | {"evidence_rows": "test"}, arrays, warnings
+    return evidence | {"evidence_rows": "test"}, arrays | limits, warnings
+
+
+def validation_score(model: DecisionModel, aim: Aim) -> float:
+    assert model.validation is not None
+    return aim.realised(model.validation.forecast, model.validation.costs)[0]

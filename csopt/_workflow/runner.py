@@ -2,20 +2,21 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Protocol
 
 from csopt._base import STAGES, VERSION, CsoptError, Note, RunSpec, TrialRecord
-from csopt._goals import Goal, goal_named
+from csopt._decide import batch_size
+from csopt._goals import goal_named
 from csopt._loading import RunData
-from csopt._model import DecisionModel, column_effects, load
+from csopt._model import DecisionModel, column_effects, load, with_limits
 from csopt._report import HeldOut, write_report
 from csopt._results import RESULT_FORMAT, RunFolder, as_json, read_json, staged, sweep_scratch
 from csopt._study import StudyResult
 from csopt._tracking import prepare, without_autologging
-from csopt._tuning import Plan, TuneResult, tune, with_budget
-from csopt._workflow.held_out import evidence_for
+from csopt._tuning import Aim, Plan, TuneResult, stale_warnings, tune, with_budget
+from csopt._workflow.held_out import evidence_for, validation_score
 from csopt._workflow.tracked import Tracked
 
 _LOOKED_BEFORE = (
@@ -44,8 +45,10 @@ def run(
     """
     data = RunData.of(spec, frame)
     goal = goal_named(spec.task.name).of(spec, data.train.target, data.train.rows)
-    with without_autologging(), _Run(spec, data, goal, command, config_text, progress) as keeper:
-        tune(data.train, goal, Plan.of(spec, identity=data.identity), keeper)
+    batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
+    aim = Aim.of(goal, data.train, spec.decide, batch)
+    with without_autologging(), _Run(spec, data, aim, command, config_text, progress) as keeper:
+        tune(data.train, goal, Plan.of(spec, identity=data.identity, batch=batch), keeper)
     return keeper.result
 
 
@@ -58,11 +61,12 @@ class _Run(Tracked):
         self,
         spec: RunSpec,
         data: RunData,
-        goal: Goal,
+        aim: Aim,
         command: str,
         config_text: str,
         progress: Progress | None,
     ) -> None:
+        goal, self.aim = aim.goal, aim
         name, digest = data.description["name"], data.description["fingerprint"]
         super().__init__(
             spec.tracking,
@@ -126,7 +130,13 @@ class _Run(Tracked):
             # The test rows stay shut.
             self._log(earlier | {"output": self.heading["output"]}, study, has_report=False)
         else:
-            self._store(replace(model, limits=self.spec.decide), earlier, [], study)
+            score = {model.goal.scale.cv_key: validation_score(model, self.aim)}
+            self._store(
+                with_limits(model, self.spec.decide),
+                earlier | {"best": earlier["best"] | score},
+                stale_warnings(self.aim, study.records),
+                study,
+            )
         return True
 
     def finished(self, result: TuneResult) -> None:
@@ -160,7 +170,7 @@ class _Run(Tracked):
     def _store(
         self, model: DecisionModel, found: dict[str, Any], warnings: list[str], study: StudyResult
     ) -> None:
-        evidence, arrays, doubts = evidence_for(model, self.data, self.spec.seed)
+        evidence, arrays, doubts = evidence_for(model, self.data, self.aim, self.spec.seed)
         looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
         notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
         result: dict[str, Any] = (

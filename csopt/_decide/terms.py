@@ -1,0 +1,148 @@
+"""What the `decide` keys come to for one row: a class balance, thresholds and a price.
+
+They are found on the validation rows and stored with the model, so that a row gets the same
+decision alone or in a batch.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from csopt._base import CsoptError, amount
+from csopt._decide.capacity import next_best
+from csopt._decide.constraints import price_of_share
+from csopt._decide.floors import Scored, precision_threshold, recall_threshold
+from csopt._decide.priors import shifted
+from csopt._decide.settings import Floors, Settings
+from csopt._decide.validation import Validation
+from csopt._math import Label, cheapest, expected_costs
+from csopt.protocols import Array
+
+# Finite, so that a forbidden decision still ranks before one that has run out.
+_FORBIDDEN = np.finfo(float).max / 4
+
+
+@dataclass(frozen=True)
+class Terms:
+    priors: Array | None = None
+    ratios: Array | None = None
+    """Each class's share now, over its share in training."""
+    always_from: float = math.inf
+    never_below: float = -math.inf
+    """Thresholds on the probability of the floors' class, under the balance of training."""
+    price: float = 0.0
+    """What the limited decision costs on top, to keep to its share."""
+    notes: tuple[str, ...] = ()
+
+    def rebalanced(self, proba: Array) -> Array:
+        return proba if self.ratios is None else shifted(proba, self.ratios)
+
+    def ranked(self, settings: Settings, proba: Array, expected: Array) -> Array:
+        """`expected` costs, changed so that the least is the decision that the terms call for."""
+        ranked = expected.copy()
+        if floors := settings.floors:
+            scores, flags = proba[:, floors.label], ranked[:, floors.decision]
+            flags[scores < self.never_below] = _FORBIDDEN
+            due = scores >= self.always_from
+            flags[due] = np.minimum(flags[due], np.nextafter(ranked[due].min(axis=1), -np.inf))
+        ranked[:, settings.limited] += self.price
+        return ranked
+
+    def with_floors(
+        self, floors: Floors, validation: Validation, costs: Array | None, label: Label
+    ) -> Self:
+        """`costs` are those in force for the validation rows, where they are known."""
+        hits = validation.labels == floors.label
+        rows = Scored(
+            validation.proba[:, floors.label], hits, validation.weights, validation.groups
+        )
+        confidence, always_from, never_below = floors.confidence, math.inf, -math.inf
+        if floors.recall and floors.precision and confidence:
+            confidence = 1 - (1 - confidence) / 2
+        promises = []
+        if floors.recall:
+            lowest = recall_threshold(rows, floors.recall, confidence)
+            always_from = min(validation.readings(floors.label, lowest))
+            promises.append(f"recall at least {floors.recall:g}")
+        if floors.precision:
+            costs = _known(costs, "A floor on precision")
+            wanted = cheapest(self.rebalanced(validation.proba), costs) == floors.decision
+            ratios = np.ones(validation.proba.shape[1]) if self.ratios is None else self.ratios
+            highest = precision_threshold(
+                rows.where(wanted | (rows.scores >= always_from)),
+                floors.precision,
+                confidence,
+                ratios[floors.label] / np.delete(ratios, floors.label).max(),
+            )
+            never_below = max(validation.readings(floors.label, highest))
+            promises.append(f"precision at least {floors.precision:g}")
+        if never_below > always_from:
+            raise CsoptError(
+                f"The data cannot support {' and '.join(promises)} at once: the rows that the "
+                "recall needs bring the precision too low. Lower one floor, or decide.confidence."
+            )
+        terms = replace(self, always_from=always_from, never_below=never_below)
+        sure = f"{floors.confidence * 100:g}% confidence" if floors.confidence else "no margin"
+        return terms.noted(
+            f"For {str(label)!r}, {' and '.join(promises)} with {sure}, "
+            f"judged on {len(hits):,} validation rows: {terms._thresholds_in_words()}."
+        )
+
+    def with_share(
+        self, settings: Settings, validation: Validation, costs: Array | None, decision: Label
+    ) -> Self:
+        assert settings.share is not None
+        proba, weights = validation.like_final, validation.weights
+        if self.ratios is not None:
+            weights = self.ratios[validation.labels] * (1.0 if weights is None else weights)
+        expected = expected_costs(self.rebalanced(proba), _known(costs, "A share"))
+        savings = next_best(self.ranked(settings, proba, expected), settings.limited)[1]
+        price = price_of_share(savings, weights, settings.share) if settings.share else _FORBIDDEN
+        limit = f"{str(decision)!r} to {settings.share * 100:.4g}% of rows"
+        if not settings.share:
+            return replace(self, price=price).noted(f"No row gets {str(decision)!r}.")
+        return replace(self, price=price).noted(
+            f"To keep {limit}, it goes only to a row that it is expected to save more than "
+            f"{amount(price)}, judged on {len(savings):,} validation rows."
+            if price
+            else f"The costs alone keep {limit}."
+        )
+
+    def noted(self, note: str) -> Self:
+        return replace(self, notes=(*self.notes, note))
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "priors": self.priors,
+            "ratios": self.ratios,
+            "always_from": self.always_from,
+            "never_below": self.never_below,
+            "price": self.price,
+            "notes": self.notes,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        keys = ("priors", "ratios", "always_from", "never_below", "price")
+        return replace(cls(*(state[key] for key in keys)), notes=tuple(state["notes"]))
+
+    def _thresholds_in_words(self) -> str:
+        rules = []
+        if math.isfinite(self.always_from):
+            rules.append(f"always flagged from a probability of {self.always_from:.3g}")
+        if math.isfinite(self.never_below):
+            rules.append(f"never flagged below a probability of {self.never_below:.3g}")
+        scale = "" if self.ratios is None else " (under the balance of training)"
+        return f"a row is {' and '.join(rules)}{scale}" if rules else "the costs alone achieve it"
+
+
+def _known(costs: Array | None, what: str) -> Array:
+    if costs is None:
+        raise CsoptError(
+            f"{what} is checked on the validation rows, which have no such per-row costs. "
+            "Use the run's own costs or plain numbers, or train again."
+        )
+    return costs

@@ -1,0 +1,98 @@
+"""The baselines' decisions, under the costs, the class balance and the limits of the model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from csopt._base import CsoptError
+from csopt._decide import Batch, Policy, Shortlist, Terms, group_numbers, next_best
+from csopt._model import Baseline, Fitted
+from csopt._table import Dataset
+from csopt.protocols import Array
+
+
+def baseline_decisions(
+    model: Fitted, data: Dataset, batch: Batch, policy: Policy, seed: int
+) -> Iterator[tuple[str, Array]]:
+    known = {id(model.predictor): batch.proba}
+    # A baseline without validation rows of its own flags as many rows as the one before it.
+    example = batch.proba, policy.terms
+    for name, baseline in model.baselines.items():
+        if baseline.predictor is None:
+            aversion = np.tile(_constant(model, baseline.decision, batch, policy), (len(data), 1))
+        else:
+            if id(baseline.predictor) not in known:
+                known[id(baseline.predictor)] = baseline.predictor.proba(data.features)
+            if policy.table != model.pricing:
+                baseline = replace(baseline, costs=None)
+            proba = known[id(baseline.predictor)]
+            aversion = baseline.aversion(policy.terms.rebalanced(proba), batch.costs)
+            if policy.settings.floors:
+                example = proba, _floor_terms(model, baseline, proba, batch, policy, example)
+                aversion = example[1].ranked(policy.settings, proba, aversion)
+        yield name, _within_capacity(aversion, batch, policy, seed)
+
+
+def _floor_terms(
+    model: Fitted,
+    baseline: Baseline,
+    proba: Array,
+    batch: Batch,
+    policy: Policy,
+    example: tuple[Array, Terms],
+) -> Terms:
+    floors, known = policy.settings.floors, model.validation
+    assert floors is not None
+    if baseline.validated is None or known is None:
+        theirs, own = np.sort(example[0][:, floors.label]), np.sort(proba[:, floors.label])
+        places = np.searchsorted(theirs, [example[1].always_from, example[1].never_below])
+        always_from, never_below = np.append(own, np.inf)[places]
+        return Terms(always_from=always_from, never_below=never_below)
+    rows = replace(known, proba=baseline.validated.astype(float), refitted=None)
+    costs = batch.costs if batch.costs.ndim == 2 else known.costs
+    terms = Terms(ratios=policy.terms.ratios)
+    try:
+        return terms.with_floors(floors, rows, costs, "")
+    except CsoptError:
+        # It cannot show the precision, so it flags only what the recall needs.
+        return replace(
+            terms.with_floors(replace(floors, precision=0), rows, costs, ""), never_below=np.inf
+        )
+
+
+def _constant(model: Fitted, decision: int | None, batch: Batch, policy: Policy) -> Array:
+    """What each decision is expected to cost, knowing the class balance and no labels."""
+    priors = policy.terms.priors
+    if priors is None:
+        n_classes = len(model.pricing.classes)
+        priors = model.validation.priors if model.validation else np.full(n_classes, 1 / n_classes)
+    aversion = priors @ (batch.costs if batch.costs.ndim == 2 else batch.costs.mean(axis=0))
+    if policy.table == model.pricing and (policy.terms.priors is None or not model.goal.uses_costs):
+        aversion[decision] = aversion.min() - 1
+    if floors := policy.settings.floors:
+        # Only flagging every row keeps a recall, and only flagging none a precision above chance.
+        if floors.recall:
+            aversion[floors.decision] = aversion.min() - 1
+        elif floors.precision > priors[floors.label]:
+            aversion[floors.decision] = aversion.max() + 1
+    return aversion
+
+
+def _within_capacity(aversion: Array, batch: Batch, policy: Policy, seed: int) -> Array:
+    decisions, settings = aversion.argmin(axis=1), policy.settings
+    limits = []
+    if settings.share is not None:
+        limits.append((round(settings.share * len(decisions)), np.zeros(len(decisions), int)))
+    if settings.capacity is not None:
+        limits.append((settings.capacity, group_numbers(batch, {})))
+    for places, groups in limits:
+        # Ties are broken by chance: a file sorted by label must not help the constant decision.
+        rows = np.random.default_rng([seed, 3]).permutation(
+            np.flatnonzero(decisions == settings.limited)
+        )
+        decisions[rows], savings = next_best(aversion[rows], settings.limited)
+        shortlist = Shortlist(places)
+        shortlist.offer(np.arange(len(rows)), savings, groups[rows])
+        decisions[rows[shortlist.admitted()]] = settings.limited
+    return decisions
