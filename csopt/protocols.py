@@ -128,6 +128,7 @@ class Model(Protocol):
 
     It may also have `contributions(features)`, for exact reasons. That returns each feature
     column's part in each margin, (n, n_features, J), and the base, (J,): they sum to `margins`.
+    For sparse features the parts may be a sparse matrix, (n, n_features * J).
     """
 
     def margins(self, features: Any) -> Array:

@@ -133,6 +133,39 @@ class BackendContract:
         alone = np.concatenate([model.margins(train.features[i : i + 1]) for i in range(5)])
         np.testing.assert_allclose(alone, model.margins(train.features)[:5], atol=1e-6)
 
+    @pytest.mark.parametrize("as_sparse", [False, True], ids=["dense", "sparse"])
+    @pytest.mark.parametrize("name", ["two classes", "three classes"])
+    def test_contributions_add_up(self, backend: Backend, name: str, as_sparse: bool) -> None:
+        train = _rows(backend, COSTS[name], as_sparse=as_sparse)
+        model: Any = _fit(backend, train).model
+        if not hasattr(model, "contributions"):
+            return  # They are optional.
+        values, base = model.contributions(train.features)
+        values = values.toarray() if sparse.issparse(values) else values
+        summed = values.reshape(len(train.labels), _N_COLUMNS, -1).sum(axis=1)
+        np.testing.assert_allclose(summed + base, model.margins(train.features), atol=1e-4)
+        np.testing.assert_allclose(model.contributions(train.features[:1])[1], base, atol=1e-6)
+
+    @pytest.mark.parametrize("as_sparse", [False, True], ids=["dense", "sparse"])
+    def test_is_monotone_if_it_says_so(self, backend: Backend, as_sparse: bool) -> None:
+        """The rows rise with column 1 and fall with column 0, and both are told to fall."""
+        if not getattr(backend, "keeps_monotone", False):
+            return
+        train = _rows(backend, as_sparse=as_sparse)
+        _fit(backend, train)  # What this leaves in the cache must not undo the constraint.
+        model = _fit(backend, train, monotone=np.array([-1, -1, 0, 0])).model
+        rows = _rows(backend, n_rows=50, as_sparse=as_sparse).features
+        falls = []
+        for column in range(2):
+            margins = []
+            for value in np.arange(-3, 4, 0.5):
+                moved = rows.tolil() if as_sparse else rows.copy()
+                getattr(moved, "iloc", moved)[:, column] = np.float32(value)
+                margins.append(model.margins(moved.tocsr() if as_sparse else moved))
+            falls.append(-np.diff(np.diff(margins)[..., 0], axis=0))
+        assert np.min(falls) >= -1e-9
+        assert falls[0].sum(axis=0).mean() > 1
+
     def test_a_passed_deadline_still_gives_a_model(self, backend: Backend) -> None:
         train, valid = _rows(backend), _rows(backend, seed=1)
         margins = _fit(backend, train, valid=valid, deadline=0.0).model.margins(valid.features)

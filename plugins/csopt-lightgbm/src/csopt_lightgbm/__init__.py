@@ -6,11 +6,13 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import softmax
 
 import csopt
@@ -54,6 +56,7 @@ class LightGBM:
     encoding: ClassVar[Literal["trees"]] = "trees"
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = True
+    keeps_monotone: ClassVar[bool] = True
 
     def declines(self, problem: Problem) -> str | None:
         return None
@@ -73,6 +76,8 @@ class LightGBM:
         ramp = rounds(_RAMP) if is_staged else 0
         objective = csopt.lightgbm_objective(_costs(train), loss=request.loss, ramp=ramp)
         start = _log_priors(train)
+        if request.monotone is not None:
+            params["monotone_constraints"] = request.monotone.tolist()
         booster = _booster(request, params | objective.params(), start)
         if not any(map(booster.train_set.feature_num_bin, range(booster.num_feature()))):
             # With every feature at zero, a custom objective crashes LightGBM.
@@ -113,9 +118,46 @@ class Trees:
         scores = self.booster.predict(features, raw_score=True, num_threads=1)
         return _by_class(np.asarray(scores)) + self.start
 
+    def contributions(self, features: Any) -> tuple[Any, NDArray[Any]]:
+        """A row's leaves settle them. LightGBM's own TreeSHAP takes tens of times as long."""
+        by_leaf, firsts, base = self._paths
+        leaves = np.asarray(self.booster.predict(features, pred_leaf=True, num_threads=1)) + firsts
+        starts = np.arange(len(leaves) + 1) * len(firsts)
+        shape = len(leaves), by_leaf.shape[0]
+        values = sparse.csr_array((np.ones(leaves.size), leaves.ravel(), starts), shape) @ by_leaf
+        if sparse.issparse(features):
+            return values, base
+        return values.toarray().reshape(*features.shape, len(base)), base
+
+    @cached_property
+    def _paths(self) -> tuple[Any, NDArray[Any], NDArray[Any]]:
+        """What each column adds on the way to each leaf, each tree's first leaf, and the base."""
+        trees, base, steps = self.booster.dump_model()["tree_info"], self.start.copy(), []
+        firsts = np.cumsum([0] + [tree["num_leaves"] for tree in trees])
+        for number, tree in enumerate(trees):
+            label = 1 if len(base) == 2 else number % len(base)
+            base[label] += _value(tree["tree_structure"])
+            pending: list[tuple[Any, list[Any]]] = [(tree["tree_structure"], [])]
+            while pending:
+                node, path = pending.pop()
+                if "split_feature" not in node:
+                    steps += [(firsts[number] + node.get("leaf_index", 0), *step) for step in path]
+                    continue
+                place = node["split_feature"] * len(base) + label
+                for child in node["left_child"], node["right_child"]:
+                    pending.append((child, [*path, (place, _value(child) - _value(node))]))
+        leaves, places, changes = np.reshape(steps, (-1, 3)).T
+        shape = firsts[-1], self.booster.num_feature() * len(base)
+        by_leaf = sparse.csr_array((changes, (leaves.astype(int), places.astype(int))), shape)
+        return by_leaf, firsts[:-1], base
+
     def arrays(self) -> Mapping[str, NDArray[Any]]:
         text = self.booster.model_to_string().encode()
         return {"text": np.frombuffer(text, dtype=np.uint8), "start": self.start}
+
+
+def _value(node: Mapping[str, Any]) -> float:
+    return float(node["leaf_value" if "leaf_value" in node else "internal_value"])
 
 
 def _trees(booster: lightgbm.Booster, n_rounds: int, start: NDArray[Any]) -> Trees:
