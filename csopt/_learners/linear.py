@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy import linalg, optimize, sparse
 
+from csopt._learners.contributions import centre_arrays, centre_of, linear_parts
 from csopt._learners.margin_loss import MarginLoss
 from csopt._learners.params import count, number
 from csopt._math import CrossEntropy, class_priors, costs_of_rows, margin_curvature, softmax, stages
@@ -24,14 +25,18 @@ _ITERATIONS_PER_POINT = 5
 class LinearModel:
     weights: Array
     """(n_features + 1, J); the last row holds the intercepts."""
+    centre: Array | None = None
 
     def margins(self, features: Any) -> Array:
         # Summing in float64 keeps a row's scores from depending on the rows beside it.
         blocks = [features[rows] @ self.weights[:-1] for rows in _blocks(features)]
         return np.concatenate(blocks) + self.weights[-1]
 
+    def contributions(self, features: Any) -> tuple[Any, Array]:
+        return linear_parts(features, self.weights[:-1], self.weights[-1], self.centre)
+
     def arrays(self) -> Mapping[str, Array]:
-        return {"weights": self.weights}
+        return {"weights": self.weights, **centre_arrays(self.centre)}
 
 
 class Linear:
@@ -42,6 +47,7 @@ class Linear:
     encoding: ClassVar[Literal["scaled"]] = "scaled"
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = False
+    keeps_monotone: ClassVar[bool] = True
 
     def declines(self, problem: Problem) -> str | None:
         return None
@@ -63,10 +69,10 @@ class Linear:
         for loss in later:
             weights = solver.minimise(loss, weights)
         solver.record(weights)
-        return Fit(LinearModel(weights), solver.curve)
+        return Fit(LinearModel(weights, centre_of(request.train)), solver.curve)
 
     def load(self, arrays: Mapping[str, Array]) -> LinearModel:
-        return LinearModel(np.asarray(arrays["weights"], dtype=float))
+        return LinearModel(np.asarray(arrays["weights"], dtype=float), arrays.get("centre"))
 
 
 class _Solver:
@@ -80,6 +86,10 @@ class _Solver:
         self.blocks = [(rows, features[rows] if len(slices) > 1 else features) for rows in slices]
         # Softmax ignores a shift of all margins, so J - 1 directions are enough.
         self.contrasts = linalg.helmert(self.train.n_classes)
+        # With two classes the one contrast falls as the log-odds rise.
+        self.signs = -np.append(
+            request.monotone if request.monotone is not None else np.zeros(features.shape[1]), 0
+        )
         self.watched = request.valid or self.train
         self.watched_loss = MarginLoss(request.loss.at(1.0), self.watched)
         self.curve: list[float] = []
@@ -93,7 +103,11 @@ class _Solver:
     def cross_entropy(self) -> Array:
         train = self.train
         row_weights = b"" if train.weights is None else train.weights.tobytes()
-        key = (self.l2, self.max_iterations, hashlib.sha256(row_weights).digest())
+        key = (
+            self.l2,
+            self.max_iterations,
+            hashlib.sha256(row_weights + self.signs.tobytes()).digest(),
+        )
         known = train.cache.get("linear", {})
         if key in known:
             weights = known[key]
@@ -115,10 +129,18 @@ class _Solver:
         bound = MarginLoss(loss, self.train)
         stretch, stretch_back = self._preconditioner(bound, start)
         origin = start @ self.contrasts.T
-        iterations = 0
+        iterations, bounds = 0, None
+        if self.signs.any():
+            lengths = np.where(self.signs, stretch(np.ones(origin.shape))[:, 0], 1.0)
+            edges = -origin[:, 0] / lengths
+            bounds = optimize.Bounds(
+                np.where(self.signs > 0, edges, -np.inf), np.where(self.signs < 0, edges, np.inf)
+            )
 
         def point(step: Array) -> Array:
-            return origin + stretch(step.reshape(origin.shape))
+            moved = origin + stretch(step.reshape(origin.shape))
+            # A weight at its bound may lie a rounding error beyond it.
+            return np.where(moved * self.signs[:, None] < 0, 0.0, moved) if bounds else moved
 
         def objective(step: Array) -> tuple[float, Array]:
             value, gradient = self._objective(bound, point(step))
@@ -137,6 +159,7 @@ class _Solver:
             np.zeros(origin.size),
             jac=True,
             method="L-BFGS-B",
+            bounds=bounds,
             callback=after_iteration,
             # The products are in float32, whose noise a finer tolerance would only chase.
             options={"maxiter": self.max_iterations, "ftol": 1e-7, "gtol": 1e-4, "maxls": 12},
@@ -163,7 +186,8 @@ class _Solver:
     ) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
         """A change of variables that evens out the curvature at `weights`, and its transpose.
 
-        On correlated columns L-BFGS then needs tens of iterations instead of hundreds.
+        On correlated columns L-BFGS then needs tens of iterations instead of hundreds. A weight
+        with a sign to keep follows one variable alone, so that its bound stays a bound.
         """
         train = self.train
         n_columns = train.features.shape[1]
@@ -182,8 +206,15 @@ class _Solver:
             factors = (np.append(squares.T @ bend, bend.sum()) + ridge)[:, None] ** -0.5
             return factors.__mul__, factors.__mul__
         rooted = np.column_stack([features, np.ones_like(bend)]) * np.sqrt(bend)[:, None]
-        values, vectors = np.linalg.eigh(rooted.T @ rooted + np.diag(ridge))
-        matrix = vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1]))
+        curvature, free, held = rooted.T @ rooted + np.diag(ridge), self.signs == 0, self.signs != 0
+        values, vectors = np.linalg.eigh(curvature[np.ix_(free, free)])
+        matrix = whitening = vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1]))
+        if held.any():
+            matrix = np.eye(len(free))
+            matrix[np.ix_(free, free)] = whitening
+            matrix[np.ix_(free, held)] = -whitening @ whitening.T @ curvature[np.ix_(free, held)]
+            left = (matrix * (curvature @ matrix)).sum(axis=0)
+            matrix[:, held] /= np.sqrt(np.maximum(left[held], 1e-6 * values[-1]))
         return matrix.dot, matrix.T.dot
 
 

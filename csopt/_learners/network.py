@@ -1,8 +1,10 @@
 """The Bregman paper's softmax mixture, with up to two hidden layers, trained by SGD."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal
 
+from csopt._learners.contributions import centre_of
 from csopt._learners.network_model import NetworkModel
 from csopt._math import SCHEDULES
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Int, Params, Problem, Space
@@ -64,7 +66,9 @@ class Network:
         # Importing numba takes half a second, which a model that only predicts can spare.
         from csopt._learners.network_training import Training
 
-        return Training(request).run()
+        fit = Training(request).run()
+        assert isinstance(fit.model, NetworkModel)
+        return replace(fit, model=replace(fit.model, centre=centre_of(request.train)))
 
     def load(self, arrays: Mapping[str, Array]) -> NetworkModel:
         return NetworkModel.from_arrays(arrays)

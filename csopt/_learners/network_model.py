@@ -8,7 +8,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from csopt._learners.contributions import by_stored_value, centre_arrays
+from csopt._math import shares_of_change
 from csopt.protocols import Array
 
 _BLOCK_ROWS = 2048
@@ -23,6 +26,7 @@ class NetworkModel:
     head: Array
     """(J * units, inputs + 1), class by class, with the biases in the last column."""
     n_classes: int
+    centre: Array | None = None
 
     @classmethod
     def initial(
@@ -51,11 +55,15 @@ class NetworkModel:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> NetworkModel:
         hidden = tuple(arrays[name] for name in sorted(arrays) if name.startswith("hidden"))
-        return cls(hidden, arrays["head"], int(arrays["n_classes"].item()))
+        return cls(hidden, arrays["head"], int(arrays["n_classes"].item()), arrays.get("centre"))
 
     def arrays(self) -> Mapping[str, Array]:
         hidden = {f"hidden{depth}": layer for depth, layer in enumerate(self.hidden)}
-        return hidden | {"head": self.head, "n_classes": np.array([self.n_classes])}
+        return (
+            hidden
+            | centre_arrays(self.centre)
+            | {"head": self.head, "n_classes": np.array([self.n_classes])}
+        )
 
     @property
     def layers(self) -> tuple[Array, ...]:
@@ -69,6 +77,39 @@ class NetworkModel:
     def margins(self, features: Any) -> Array:
         # Summing in float64 keeps a row's scores from depending on the rows beside it.
         return self.copy(np.float64).quick_margins(features)
+
+    def contributions(self, features: Any) -> tuple[Any, Array]:
+        """DeepLIFT's rescale rule: each unit passes on its mean slope since the average row."""
+        model, n_rows = self.copy(np.float64), features.shape[0]
+        centre = np.zeros(features.shape[1]) if self.centre is None else self.centre
+        now, before = model.outputs(features), model.outputs(centre[None])
+        units = (
+            scores.reshape(len(scores), self.n_classes, -1).T for scores in (now[-1], before[-1])
+        )
+        # From here on, each class's slopes by a layer's outputs: (n, J, outputs).
+        slopes = (
+            shares_of_change(*units).T[:, :, None] * np.eye(self.n_classes)[:, :, None]
+        ).reshape(n_rows, self.n_classes, -1)
+        first, *later = model.layers
+        for depth, layer in reversed(list(enumerate(later))):
+            weights = model.layers[depth][:-1]
+            run = now[depth] @ weights - before[depth] @ weights
+            rise = now[depth + 1] - before[depth + 1]
+            steepness = np.divide(
+                rise, run, out=(now[depth + 1] > 0) * 1.0, where=np.abs(run) > 1e-9
+            )
+            slopes = np.tensordot(slopes, layer[:-1].T, 1) * steepness[:, None]
+        base = model.pooled(before[-1])[0]
+        if not sparse.issparse(features):
+            return (np.tensordot(slopes, first[:-1].T, 1) * (features - centre)[:, None]).swapaxes(
+                1, 2
+            ), base
+        rows = np.repeat(np.arange(n_rows), np.diff(features.indptr))
+        each = zip(slopes.transpose(2, 0, 1), first.T, strict=True)
+        by_value: Any = sum(
+            slope[rows] * weights[features.indices, None] for slope, weights in each
+        )
+        return by_stored_value(features, features.data[:, None] * by_value), base
 
     def quick_margins(self, features: Any) -> Array:
         """Margins in the precision of the weights."""

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from csopt._base import CsoptError, choices_hint
+from csopt._learners.contributions import centre_arrays, centre_of, linear_parts
 from csopt._learners.params import number
 from csopt._math import class_priors, of_true_class, regrets
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Params, Problem, Rows, Space
@@ -34,12 +35,16 @@ class SvmModel:
     slopes: Array
     """(features, J)"""
     biases: Array
+    centre: Array | None = None
 
     def margins(self, features: Any) -> Array:
         return np.asarray(features @ self.slopes) + self.biases
 
+    def contributions(self, features: Any) -> tuple[Any, Array]:
+        return linear_parts(features, self.slopes, self.biases, self.centre)
+
     def arrays(self) -> Mapping[str, Array]:
-        return {"slopes": self.slopes, "biases": self.biases}
+        return {"slopes": self.slopes, "biases": self.biases, **centre_arrays(self.centre)}
 
 
 class Svm:
@@ -77,10 +82,10 @@ class Svm:
         signs = np.array([[-0.5, 0.5]]) if len(present) == 2 else np.eye(len(present))
         slopes[:, present] = _LOG_ODDS_PER_SCORE * machine.coef_.T @ signs
         biases[present] = _LOG_ODDS_PER_SCORE * machine.intercept_ @ signs - np.log(stakes[present])
-        return Fit(SvmModel(slopes, biases))
+        return Fit(SvmModel(slopes, biases, centre_of(rows)))
 
     def load(self, arrays: Mapping[str, Array]) -> SvmModel:
-        return SvmModel(arrays["slopes"], arrays["biases"])
+        return SvmModel(arrays["slopes"], arrays["biases"], arrays.get("centre"))
 
 
 def _machine(request: FitRequest) -> LinearSVC:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import xgboost as xgb
+from scipy import sparse
 
+from csopt._learners.contributions import by_used_column
 from csopt._learners.derivatives import SOFTMAX_DAMPING, Derivatives, by_class, link_params
 from csopt._learners.params import count, number
 from csopt._learners.rounds import ROUND_DEFAULTS, run_rounds
@@ -56,6 +59,7 @@ class XGBoost:
     encoding: ClassVar[Literal["trees"]] = "trees"
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = True
+    keeps_monotone: ClassVar[bool] = True
 
     def declines(self, problem: Problem) -> str | None:
         return None
@@ -76,11 +80,13 @@ class XGBoost:
         return (deep, shallow) if problem.n_rows >= 2_000 else (shallow, deep)
 
     def fit(self, request: FitRequest) -> Fit:
-        cache = request.train.cache
-        if "xgboost.layout" not in cache:
-            cache["xgboost.layout"] = Layout.of(request.train.features)
-        layout = cache["xgboost.layout"]
-        params = _tree_params(request.params)
+        cache, params, ordered = request.train.cache, dict(_tree_params(request.params)), ()
+        if request.monotone is not None:
+            ordered = tuple(np.flatnonzero(request.monotone).tolist())
+            params["monotone_constraints"] = tuple(request.monotone.tolist())
+        if (key := f"xgboost.layout.{ordered}") not in cache:
+            cache[key] = Layout.of(request.train.features, ordered)
+        layout = cache[key]
         with (
             binned(request, layout, params["max_bin"]) as train,
             held_out(request, layout) as valid,
@@ -89,7 +95,8 @@ class XGBoost:
 
     def load(self, arrays: Mapping[str, Array]) -> Trees:
         booster = xgb.Booster(model_file=bytearray(arrays["ubjson"].tobytes()))
-        return Trees(booster, Layout(bool(arrays["sparse"]), arrays["indicators"]))
+        ordered = tuple(map(int, arrays.get("ordered", ())))
+        return Trees(booster, Layout(bool(arrays["sparse"]), arrays["indicators"], ordered))
 
 
 class Trees:
@@ -103,11 +110,35 @@ class Trees:
         features = self._layout.apply(features)
         return by_class(self._booster.inplace_predict(features, predict_type="margin"))
 
+    def contributions(self, features: Any) -> tuple[Any, Array]:
+        """Each split's change in the expected margin goes to its column, as Saabas proposed."""
+        if not sparse.issparse(features):
+            values = self._paths(features, slice(None))
+            return values[:, :-1], values[0, -1].astype(float)
+        base = self._paths(features[:1], [-1])[0, 0].astype(float)
+        parts = partial(self._paths, columns=self._used)
+        return by_used_column(features, self._used, features.shape[1] * len(base) // 4, parts), base
+
+    @cached_property
+    def _used(self) -> Array:
+        return np.array(sorted(int(name[1:]) for name in self._booster.get_score()), dtype=int)
+
+    def _paths(self, features: Any, columns: Any) -> Array:
+        """(n, columns, J). The column after the last feature holds the base."""
+        rows = xgb.DMatrix(self._layout.apply(features), nthread=1)
+        values = self._booster.predict(
+            rows, pred_contribs=True, approx_contribs=True, strict_shape=True
+        )[..., columns]
+        if values.shape[1] == 1:
+            values = np.concatenate([np.zeros_like(values), values], axis=1)
+        return values.swapaxes(1, 2)
+
     def arrays(self) -> Mapping[str, Array]:
         return {
             "ubjson": np.frombuffer(self._booster.save_raw("ubj"), dtype=np.uint8),
             "sparse": np.array(int(self._layout.is_sparse)),
             "indicators": self._layout.indicators,
+            "ordered": np.array(self._layout.ordered, dtype=np.int64),
         }
 
     def __reduce__(self) -> tuple[Any, ...]:

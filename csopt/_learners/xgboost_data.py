@@ -26,17 +26,19 @@ class Layout:
     """XGBoost takes a zero that a sparse matrix does not store for a gap."""
     indicators: Array
     """Dense columns of 0 and 1. As gaps their zeros split the same, but take no time."""
+    ordered: tuple[int, ...] = ()
+    """Monotone columns. Their zeros stay numbers, since a gap has no place in the order."""
 
     @classmethod
-    def of(cls, features: Any) -> Layout:
+    def of(cls, features: Any, ordered: tuple[int, ...] = ()) -> Layout:
         none = np.empty(0, dtype=np.int64)
         if sparse.issparse(features):
-            return cls(True, none)
+            return cls(True, none, ordered)
         glance = features[:: len(features) // _ROWS_FOR_A_GLANCE + 1]
-        likely = np.flatnonzero(_is_zero_or_one(glance))
+        likely = np.setdiff1d(np.flatnonzero(_is_zero_or_one(glance)), np.array(ordered, int))
         if (glance[:, likely] == 0).sum() < _LEAST_SHARE_SKIPPED * glance.size:
-            return cls(False, none)
-        return cls(False, likely[_is_zero_or_one(features)[likely]])
+            return cls(False, none, ordered)
+        return cls(False, likely[_is_zero_or_one(features)[likely]], ordered)
 
     def apply(self, features: Any) -> Any:
         if self.is_sparse:
@@ -44,7 +46,7 @@ class Layout:
             if not features.data.all():
                 features = features.copy()
                 features.eliminate_zeros()
-            return features
+            return _with_stored_zeros(features, self.ordered) if self.ordered else features
         if sparse.issparse(features):
             features = features.toarray()
         if not len(self.indicators):
@@ -68,7 +70,7 @@ def binned(request: FitRequest, layout: Layout, max_bin: int) -> Iterator[xgb.DM
         with ThreadPoolExecutor(1) as aside:
             return aside.submit(xgb.QuantileDMatrix, *data, **options).result()
 
-    with _borrowed(rows, f"xgboost.binned.{max_bin}", build) as matrix:
+    with _borrowed(rows, f"xgboost.binned.{max_bin}.{layout.ordered}", build) as matrix:
         matrix.set_weight(np.empty(0) if rows.weights is None else rows.weights)
         yield matrix
 
@@ -84,7 +86,7 @@ def held_out(request: FitRequest, layout: Layout) -> Iterator[xgb.DMatrix | None
     def build() -> xgb.DMatrix:
         return xgb.DMatrix(layout.apply(rows.features), nthread=request.n_threads)
 
-    key = f"xgboost.plain.{layout.is_sparse}.{layout.indicators.tolist()}"
+    key = f"xgboost.plain.{layout.is_sparse}.{layout.indicators.tolist()}.{layout.ordered}"
     with _borrowed(rows, key, build) as matrix:
         yield matrix
 
@@ -101,6 +103,15 @@ def _borrowed(rows: Rows, key: str, build: Callable[[], xgb.DMatrix]) -> Iterato
         yield matrix
     finally:
         idle.append(matrix)
+
+
+def _with_stored_zeros(features: Any, columns: tuple[int, ...]) -> Any:
+    stored, (n_rows, _) = features.tocoo(), features.shape
+    rows = np.append(stored.row, np.repeat(np.arange(n_rows), len(columns)))
+    places = rows, np.append(stored.col, np.tile(columns, n_rows))
+    return sparse.csr_matrix(
+        (np.pad(stored.data, (0, len(rows) - stored.nnz)), places), features.shape
+    )
 
 
 def _is_zero_or_one(features: Array) -> Array:
