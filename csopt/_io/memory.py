@@ -18,6 +18,7 @@ class InMemory(Source):
         self._frame = frame
         header = [str(name) for name in frame.columns] if named else None
         super().__init__(Path("data"), header, frame.shape[1], notes)
+        self.spellings = list(frame.columns)
 
     def chunks(self, notes: Notes) -> Iterator[pa.Table]:
         for start in range(0, len(self._frame), _HEAD_ROWS):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,8 @@ class Source:
         self.path = path
         self.named = header is not None
         self._header = header
+        self.spellings: Sequence[Any] = header or ()
+        """The names as pandas would have them, before they were tidied."""
         written = [tidy(name) for name in header or map(str, range(width))]
         given = [name or f"column_{at}" for at, name in enumerate(written)]
         self.names = unique_names(given)
@@ -58,7 +61,8 @@ class Source:
         """Set the source up from its first rows, and return how many stand above the data."""
         header, start, width = find_layout(path, rows, hints, notes)
         Source.__init__(self, path, header, width, notes)
-        self.hints = hints
+        written = {tidy(cell): cell for row in reversed(rows[:start]) for cell in row}
+        self.hints, self.spellings = hints, [written.get(name, name) for name in header or ()]
         if (given := hints.options.decimal) is not None and given not in _DECIMAL_MARKS:
             raise CsoptError(f"dataset.decimal is point or comma; got {given!r}.")
         self.decimal = _DECIMAL_MARKS[given] if given else find_decimal(rows[start:])

@@ -55,7 +55,7 @@ def load_data(spec: RunSpec, frame: Any, notes: Notes) -> TrainingData:
     if isinstance(source, Libsvm):
         data = _load_sparse(source, spec, notes)
     else:
-        headers = dict(zip(source.names, getattr(frame, "columns", ()), strict=False))
+        headers = dict(zip(source.names, source.spellings, strict=False))
         data = replace(_load_table(source, spec, notes), headers=headers)
     _check_weights(data.rows, data.target)
     pa.default_memory_pool().release_unused()

@@ -88,6 +88,9 @@ def proxy(server, refusal):
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.headers.get("Transfer-Encoding"):  # How an empty file arrives.
+                del self.headers["Transfer-Encoding"]
+                assert self.rfile.read(5) == b"0\r\n\r\n"
             status, content = refusal(self.path, body), b"refused"
             if status == 400:
                 content = json.dumps({"error_code": "INVALID_PARAMETER_VALUE"}).encode()

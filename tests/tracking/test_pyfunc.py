@@ -100,6 +100,7 @@ def test_the_model_takes_raw_rows(loans):
     [
         (["age", " income", "term\n(months)"], "estimator"),
         (["age", "income\xa0", "e\u0301tat"], "frame"),
+        (["age", " income", "loan  amount"], "file"),
         ([10, 20, 30], "estimator"),
         ([10, 20, 30], "frame"),
     ],
@@ -114,7 +115,10 @@ def test_the_model_takes_the_very_frame_that_it_learnt_from(names, face, tmp_pat
         keys = ["dataset.target=y", "costs.fn=2", "backend=linear", "search.n_trials=1"]
         keys += ["search.folds=2", f"tracking.experiment=e{experiment}", f"output={tmp_path}/run"]
         experiment = f"e{experiment}"
-        csopt.run(keys, data=X.assign(y=y))
+        if face == "file":
+            X.assign(y=y).to_csv(tmp_path / "rows.csv", index=False)
+            keys.append(f"dataset.path={tmp_path}/rows.csv")
+        csopt.run(keys, data=X.assign(y=y) if face == "frame" else None)
         model = csopt.load(tmp_path / "run")
     found = [mlflow.get_experiment_by_name(experiment).experiment_id]
     (logged,) = mlflow.search_logged_models(found, output_format="list")
