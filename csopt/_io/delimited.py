@@ -41,6 +41,8 @@ class Delimited(Source):
         self.usual_decimal = "." if self._separator == "," else None
         start = self.lay_out(path, rows, hints, notes)
         self._lines_above = skipped + (numbered[start - 1][0] if start else 0)
+        above = csv.reader(head[: self._lines_above - skipped], delimiter=self._separator)
+        self.spell(list(above))  # With the spaces after each separator, which pandas keeps.
         if self._separator == ";" and hints.decimal != ",":
             self.doubt_decimal(rows[start:], ".", ".", notes)
 

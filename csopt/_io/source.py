@@ -61,8 +61,8 @@ class Source:
         """Set the source up from its first rows, and return how many stand above the data."""
         header, start, width = find_layout(path, rows, hints, notes)
         Source.__init__(self, path, header, width, notes)
-        written = {tidy(cell): cell for row in reversed(rows[:start]) for cell in row}
-        self.hints, self.spellings = hints, [written.get(name, name) for name in header or ()]
+        self.hints = hints
+        self.spell(rows[:start])
         if (given := hints.options.decimal) is not None and given not in _DECIMAL_MARKS:
             raise CsoptError(f"dataset.decimal is point or comma; got {given!r}.")
         self.decimal = _DECIMAL_MARKS[given] if given else find_decimal(rows[start:])
@@ -72,6 +72,11 @@ class Source:
             other = "." if hints.decimal == "," else ","
             self.doubt_decimal(rows[start:], other, hints.decimal, notes)
         return start
+
+    def spell(self, above: list[Row]) -> None:
+        """Take the header's spellings from the rows above the data."""
+        written = {tidy(cell): cell for row in reversed(above) for cell in row}
+        self.spellings = [written.get(name, name) for name in self._header or ()]
 
     def doubt_decimal(self, rows: list[Row], mark: str, assumed: str, notes: Notes) -> None:
         """Warn of a number such as 1.375, if nothing in the file tells what its `mark` means."""
