@@ -22,6 +22,7 @@ class DatasetSpec:
     drop: Any = None
     keep: Any = None
     categorical: Any = None
+    monotone: Any = None
     # How the file is read; each is worked out from the file unless it is given.
     header: bool | None = None
     skip_rows: int | None = None

@@ -86,6 +86,7 @@ class Terminal:
         score = f"{words.number(words.cv_score(result))} in validation"
         self.field("Best", f"trial {best['trial']}: {words.learner(best)}", params)
         self.field("Model", f"{words.model_line(result)}; {score}")
+        self.field("Monotone", *words.monotone_lines(result))
         self.scores(result)
         if note := (result.get("bound") or {}).get("note"):
             self.field("Bound", note)

@@ -41,6 +41,7 @@ class Decider(ClassifierMixin, BaseEstimator):
         **{f"costs.{key}": f"costs[{key!r}]" for key in ("fn", "fp", "tp", "tn")},
         "dataset.drop": "X.drop",
         "dataset.group": "groups",
+        "dataset.monotone": "monotone",
         "dataset.positive": "pos_label",
         "dataset.target": "y",
         "dataset.weight": "sample_weight",
@@ -108,7 +109,8 @@ class Decider(ClassifierMixin, BaseEstimator):
             )
             spec, plan = self._settings(data, given.groups)
             spec.decide = _decide_spec(getattr(self, "decide", None), plan)
-            plan = replace(plan, decide=spec.decide)
+            spec.dataset.monotone = getattr(self, "monotone", None)
+            plan = replace(plan, decide=spec.decide, monotone=spec.dataset.monotone)
             data.audit(plan.splits.n_folds if plan.splits else 1, notes)
             self._warn(note.text for note in notes if note.kind == "warning")
             goal = goal_named(spec.task.name).of(spec, data.target, data.rows)

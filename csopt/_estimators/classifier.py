@@ -36,6 +36,9 @@ class CostSensitiveClassifier(CostDecider):
         The feature step, as on the command line.
     decide : dict, default=None
         The `decide` keys, such as `{"share": 0.05}`. They steer the fit, and `predict` keeps them.
+    monotone : dict, default=None
+        By column name, or by position if there are no names: 1 if the probability of `pos_label`
+        must never fall as the column rises, and -1 if it must never rise.
     pos_label : label, default=None
         The class that `fn` and `fp` are about. By default 1, True or "yes", or else the rarer.
     cv : int, splitter or index pairs, default=None
@@ -66,6 +69,7 @@ class CostSensitiveClassifier(CostDecider):
         features: str = "auto",
         decide: dict[str, Any] | None = None,
         pos_label: Any = None,
+        monotone: dict[Any, int] | None = None,
     ) -> None:
         self.costs = costs
         self.backend = backend
@@ -76,6 +80,7 @@ class CostSensitiveClassifier(CostDecider):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.features = features
+        self.monotone = monotone
         self.decide = decide
         self.pos_label = pos_label
 

@@ -38,6 +38,8 @@ class ConeSearchCV(Searcher):
     backend : str, default="linear"
     loss, features, decide, param_distributions
         As in `CostSearchCV`.
+    monotone : dict, default=None
+        As in `CostSearchCV`.
     timeout, cv, n_jobs, tracking, verbose, random_state
         As in `CostSearchCV`.
 
@@ -84,6 +86,7 @@ class ConeSearchCV(Searcher):
         random_state: Any = 0,
         features: str = "auto",
         decide: dict[str, Any] | None = None,
+        monotone: dict[Any, int] | None = None,
     ) -> None:
         self.estimator = estimator
         self.beta = beta
@@ -102,6 +105,7 @@ class ConeSearchCV(Searcher):
         self.verbose = verbose
         self.random_state = random_state
         self.features = features
+        self.monotone = monotone
         self.decide = decide
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:

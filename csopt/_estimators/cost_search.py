@@ -23,6 +23,9 @@ class CostSearchCV(Searcher, CostDecider):
         The feature step, as on the command line.
     decide : dict, default=None
         The `decide` keys, such as `{"share": 0.05}`. They steer the fit, and `predict` keeps them.
+    monotone : dict, default=None
+        By column name, or by position if there are no names: 1 if the probability of `pos_label`
+        must never fall as the column rises, and -1 if it must never rise.
     pos_label : label, default=None
         The class that `fn` and `fp` are about. By default 1, True or "yes", or else the rarer.
     estimator : classifier or pipeline, default=None
@@ -74,6 +77,7 @@ class CostSearchCV(Searcher, CostDecider):
         features: str = "auto",
         decide: dict[str, Any] | None = None,
         pos_label: Any = None,
+        monotone: dict[Any, int] | None = None,
     ) -> None:
         self.costs = costs
         self.backend = backend
@@ -88,6 +92,7 @@ class CostSearchCV(Searcher, CostDecider):
         self.verbose = verbose
         self.random_state = random_state
         self.features = features
+        self.monotone = monotone
         self.decide = decide
         self.pos_label = pos_label
 

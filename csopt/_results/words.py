@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from csopt._base import amount, counted
+from csopt._base import amount, counted, listing
 from csopt._goals import Goal, goal_from_json
 
 Result: TypeAlias = Mapping[str, Any]
@@ -92,6 +92,20 @@ def model_line(result: Result) -> str:
         shares[part["backend"]] = shares.get(part["backend"], 0) + part["share"]
     listed = [f"{share:.0%} {name}" for name, share in sorted(shares.items(), key=lambda s: -s[1])]
     return f"a blend of {len(parts)} trials ({', '.join(listed)})"
+
+
+def monotone_lines(result: Result) -> list[str]:
+    if not (held := result.get("monotone")):
+        return []
+    lines, positive = [], result["data"]["positive"]
+    for direction, verb in (1, "falls"), (-1, "rises"):
+        if names := [name for name, way in held["columns"].items() if way == direction]:
+            lines.append(
+                f"The probability of {positive} never {verb} with a rise in {listing(names)}."
+            )
+    if held["sat_out"]:
+        lines.append(f"Backends that cannot keep that sat out: {', '.join(held['sat_out'])}.")
+    return lines
 
 
 def search_line(result: Result) -> str:

@@ -16,6 +16,7 @@ from csopt._goals import Forecast, Tilt
 from csopt._math import CrossEntropy, costs_of_rows
 from csopt._model import Member
 from csopt._table import Dataset, Splits
+from csopt._tuning.monotone import encoded_directions
 from csopt._tuning.plan import Plan
 from csopt.protocols import Array, Fit, FitRequest, Loss, Params, Rows
 
@@ -107,6 +108,7 @@ class Folds:
             n_threads=n_threads,
             deadline=deadline,
             warm=warm.model if warm else None,
+            monotone=self._monotone(encoded.encoder, encoded.train),
         )
         fit = self.plan.learner(candidate.backend).fit(request)
         hurried = request.is_overdue()
@@ -135,8 +137,13 @@ class Folds:
             seed=self.plan.seed % 2**31,
             n_threads=n_threads,
             deadline=deadline,
+            monotone=self._monotone(encoder, rows),
         )
         return self._member(candidate, encoder, backend.fit(request), tilt)
+
+    def _monotone(self, encoder: Any, rows: Rows) -> Array | None:
+        directions, width = self.plan.directions, rows.features.shape[1]
+        return None if directions is None else encoded_directions(directions, encoder, width)
 
     def _params(self, candidate: Candidate, settled: Params) -> Params:
         # An earlier release's trial lacks the params that have been added since.

@@ -55,7 +55,10 @@ class TuningJob:
 
     def identity(self) -> dict[str, Any]:
         validation = {"folds": len(self.folds), "repeats": round(self.folds.splits.repeats)}
-        return {**self.plan.identity, "seed": self.plan.seed, **self.goal.identity(), **validation}
+        given = {**self.plan.identity, "seed": self.plan.seed, **self.goal.identity(), **validation}
+        if self.plan.monotone:
+            given["monotone"] = self.plan.monotone
+        return given
 
     def searched(self) -> dict[str, Any]:
         return space_to_json(self.space)

@@ -19,6 +19,7 @@ from csopt._tuning.baselines import fit_baselines
 from csopt._tuning.final import Final, build_final, validation_of
 from csopt._tuning.folds import Folds
 from csopt._tuning.importance import feature_importances
+from csopt._tuning.monotone import monotone_section, with_directions
 from csopt._tuning.observer import Observer, TuneResult
 from csopt._tuning.plan import Plan
 from csopt._tuning.search import Search, problem_of
@@ -40,7 +41,7 @@ def tune(
     """None if the observer, or another process that shares the study, has the model."""
     check_search(plan.search)
     aim = Aim.of(goal, data, plan.decide, plan.batch)
-    plan = replace(plan, columns=data.schema.features)
+    plan = with_directions(replace(plan, columns=data.schema.features), data)
     if not plan.validates:
         return _fit_once(data, goal, plan)
     watcher, search = observer or Observer(), Search(data.rows, aim, plan)
@@ -107,7 +108,7 @@ def _conclude(
     return TuneResult(
         model,
         study,
-        sections | sizes,
+        sections | sizes | monotone_section(search.plan),
         [_HURRIED] * hurried + stale_warnings(search.job.aim, search.records),
         importances,
     )

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from csopt._base import ComponentSpec, DecideSpec, RunSpec, SearchSpec, component
 from csopt._table import Column, Splits
-from csopt.protocols import Backend
+from csopt.protocols import Array, Backend
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,14 @@ class Plan:
     """What else must not change when the study is resumed."""
     columns: Sequence[Column] = ()
     """What the features stand for, for a backend that has a method `for_columns`."""
+    monotone: Any = None
+    """1 or -1 by column name: how the positive class's probability must move."""
+    directions: Array | None = None
+    """The same for each input column, about the second class. `tune` works it out."""
 
     @classmethod
     def of(cls, spec: RunSpec, **more: Any) -> Self:
+        more = {"monotone": spec.dataset.monotone} | more
         return cls(
             spec.backend, spec.loss, spec.features, spec.search, spec.decide, spec.seed, **more
         )

@@ -107,6 +107,8 @@ def _serving_backends(plan: Plan, problem: Problem) -> dict[str, Backend]:
         reason = learner.declines(problem)
         if learner.own_loss and not {"auto", learner.own_loss} & set(losses):
             reason = f"it has its own {learner.own_loss} loss, so leave out loss={plan.loss.name}"
+        if plan.monotone and not Tags.of(learner).keeps_monotone:
+            reason = "it cannot keep a column monotone, so leave out dataset.monotone"
         if reason:
             refusals[name] = f"The backend {name} cannot serve this run: {reason.rstrip('.')}."
         else:
