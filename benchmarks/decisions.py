@@ -1,6 +1,7 @@
 """Decisions without retraining, on simulated rows whose true posteriors are known.
 
 python benchmarks/decisions.py floors     how often a floor holds, over many trained models
+python benchmarks/decisions.py shares     how closely a share is kept on new rows
 python benchmarks/decisions.py focus      the price of new costs, by the R of training
 python benchmarks/decisions.py balance    the price of a new class balance
 """
@@ -55,6 +56,23 @@ def floors(repeats):
         )
 
 
+def shares(repeats):
+    """Each model is searched on its own 2,000 rows, and gives a review to 5% of 40,000 new ones."""
+    X_new, review = draw(40_000, np.random.default_rng(0))[0], [[0, 16, 1], [40, 0, 1]]
+    error = np.sqrt(0.05 * 0.95 * (1 / 2_000 + 1 / len(X_new)))
+    print(f"backend               mean share  deviation  over 2 sampling errors of {error:.4f}")
+    for backend in ("linear", "xgboost", ["linear", "xgboost"]):
+        given = []
+        for seed in range(1, repeats + 1):
+            X, y, _ = draw(2_000, np.random.default_rng(seed))
+            search = csopt.CostSearchCV(
+                review, backend=backend, n_trials=2, cv=5, decide={"share": 0.05}, random_state=seed
+            )
+            given.append(np.mean(search.fit(X, y).predict(X_new) == 2))
+        n_off = np.count_nonzero(abs(np.array(given) - 0.05) > 2 * error)
+        print(f"{backend!s:22} {np.mean(given):9.4f} {np.std(given):10.4f}  {n_off} of {repeats}")
+
+
 def focus(repeats):
     """The true cost of a reused model over that of cross-entropy; * marks a warning."""
     X_new, _, posterior = draw(40_000, np.random.default_rng(0))
@@ -98,7 +116,7 @@ def balance(repeats):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", csopt.CsoptWarning)
-    usual = {floors: 100, focus: 3, balance: 3}
+    usual = {floors: 100, shares: 20, focus: 3, balance: 3}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=[measure.__name__ for measure in usual])
     parser.add_argument("--repeats", type=int)

@@ -18,6 +18,7 @@ def baseline_decisions(
     known = {id(model.predictor): batch.proba}
     # A baseline without validation rows of its own flags as many rows as the one before it.
     example = batch.proba, policy.terms
+    limits = _room(batch, policy)
     for name, baseline in model.baselines.items():
         if baseline.predictor is None:
             aversion = np.tile(_constant(model, baseline.decision, batch, policy), (len(data), 1))
@@ -31,7 +32,7 @@ def baseline_decisions(
             if policy.settings.floors:
                 example = proba, _floor_terms(model, baseline, proba, batch, policy, example)
                 aversion = example[1].ranked(policy.settings, proba, aversion)
-        yield name, _within_capacity(aversion, batch, policy, seed)
+        yield name, _within(limits, aversion, policy.settings.limited, seed)
 
 
 def _floor_terms(
@@ -45,11 +46,12 @@ def _floor_terms(
     floors, known = policy.settings.floors, model.validation
     assert floors is not None
     if baseline.validated is None or known is None:
-        theirs, own = np.sort(example[0][:, floors.label]), np.sort(proba[:, floors.label])
+        theirs, mine = np.sort(example[0][:, floors.label]), np.sort(proba[:, floors.label])
         places = np.searchsorted(theirs, [example[1].always_from, example[1].never_below])
-        always_from, never_below = np.append(own, np.inf)[places]
+        always_from, never_below = np.append(mine, np.inf)[places]
         return Terms(always_from=always_from, never_below=never_below)
-    rows = replace(known, proba=baseline.validated.astype(float), refitted=None)
+    held, *own = baseline.validated.astype(float)
+    rows = replace(known, proba=held, refitted=own[0] if own else None)
     costs = batch.costs if batch.costs.ndim == 2 else known.costs
     terms = Terms(ratios=policy.terms.ratios)
     try:
@@ -79,20 +81,26 @@ def _constant(model: Fitted, decision: int | None, batch: Batch, policy: Policy)
     return aversion
 
 
-def _within_capacity(aversion: Array, batch: Batch, policy: Policy, seed: int) -> Array:
-    decisions, settings = aversion.argmin(axis=1), policy.settings
-    limits = []
+def _room(batch: Batch, policy: Policy) -> list[tuple[int, Array]]:
+    """For a share and a capacity: the places in each group, and each row's group."""
+    settings, limits, n_rows = policy.settings, [], len(batch.proba)
     if settings.share is not None:
-        limits.append((round(settings.share * len(decisions)), np.zeros(len(decisions), int)))
+        # The model's price may admit a few more of these rows than the share, or fewer.
+        used = np.count_nonzero(policy.decide(batch).decisions == settings.limited)
+        places = int(used) if policy.terms.price else round(settings.share * n_rows)
+        limits.append((places, np.zeros(n_rows, int)))
     if settings.capacity is not None:
         limits.append((settings.capacity, group_numbers(batch, {})))
+    return limits
+
+
+def _within(limits: list[tuple[int, Array]], aversion: Array, limited: int, seed: int) -> Array:
+    decisions = aversion.argmin(axis=1)
     for places, groups in limits:
         # Ties are broken by chance: a file sorted by label must not help the constant decision.
-        rows = np.random.default_rng([seed, 3]).permutation(
-            np.flatnonzero(decisions == settings.limited)
-        )
-        decisions[rows], savings = next_best(aversion[rows], settings.limited)
+        rows = np.random.default_rng([seed, 3]).permutation(np.flatnonzero(decisions == limited))
+        decisions[rows], savings = next_best(aversion[rows], limited)
         shortlist = Shortlist(places)
         shortlist.offer(np.arange(len(rows)), savings, groups[rows])
-        decisions[rows[shortlist.admitted()]] = settings.limited
+        decisions[rows[shortlist.admitted()]] = limited
     return decisions

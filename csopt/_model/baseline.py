@@ -20,7 +20,9 @@ class Baseline:
     costs: Array | None = None
     """Costs to decide by in place of the rows' own, as when a threshold was tuned."""
     validated: Array | None = None
-    """Its out-of-fold probabilities for the model's validation rows, to set a floor by."""
+    """To set a floor by: its out-of-fold probabilities for the model's validation rows, then its
+    own if it is a refit.
+    """
 
     def aversion(self, proba: Array, costs: Array) -> Array:
         """(n, K), lowest for the decision that the rule takes; a capacity ranks rows by it."""

@@ -8,6 +8,7 @@ from csopt._base import Candidate
 from csopt._goals import Tilt
 from csopt._math import class_priors, of_true_class, regrets
 from csopt._model import Baseline, Component, Predictor
+from csopt._table import take_rows
 from csopt._tuning.final import Final
 from csopt._tuning.job import best_cross_entropy
 from csopt._tuning.search import Search
@@ -25,8 +26,10 @@ def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Basel
     learner = name + _CUT_SHORT * hurried
     own_costs, validated = None, None
     if trial:
-        first = np.unique(search.folds.rows, return_index=True)[1]
-        own_costs, validated = trial.costs, trial.proba[first].astype(np.float32)
+        rows, first = np.unique(search.folds.rows, return_index=True)
+        is_refit = len(component.members) == 1
+        refitted = [predictor.proba(take_rows(data.features, rows))] if is_refit else []
+        own_costs, validated = trial.costs, np.array([trial.proba[first], *refitted], np.float32)
     baselines = {
         "constant": Baseline(
             "constant", None, search.job.goal.constant(data), "the same decision for every row"
