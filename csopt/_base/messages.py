@@ -7,13 +7,13 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from csopt._base.errors import CsoptError, CsoptWarning
+from csopt._base.errors import CsoptError, CsoptWarning, RunError
 
 STAGES = logging.getLogger("csopt.stages")
 TRIALS = logging.getLogger("csopt.trials")
 
 # Users' own text stands in quotes, and is passed over.
-_QUOTED_OR_KEY = re.compile(r"""(?<!\w)('[^']*'|"[^"]*")|\b[a-z]+\.(?:[a-z_]+|\*)""")
+_QUOTED_OR_KEY = re.compile(r"""(?<!\w)('[^']*'|"[^"]*")|\b[a-z]+(?:(?:\.\w+)+|\.\*)""")
 
 
 def warn(text: str) -> None:
@@ -33,7 +33,7 @@ def respelled(text: str, names: Mapping[str, str]) -> str:
 def respelling(names: Mapping[str, str]) -> Iterator[None]:
     try:
         yield
-    except CsoptError as error:
+    except (CsoptError, RunError) as error:
         error.args = (respelled(str(error), names),)
         raise
 

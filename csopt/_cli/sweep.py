@@ -174,14 +174,17 @@ def _job(composer: Composer, chosen: list[Override], swept: list[Override], fold
 
 def _applicable(chosen: Sequence[Override], swept: Sequence[Override]) -> list[Override]:
     """Leave out settings like `backend.xgboost.max_depth` from the jobs of other backends."""
+    own = _parts_named(chosen)
     foreign = tuple(
-        f"{option.key}.{option.text}."
-        for option in swept
-        if option.key in GROUPS
-        and option not in chosen
-        and Override(option.key, "auto") not in chosen
+        f"{kind}.{name}." for kind, name in _parts_named(swept) - own if (kind, "auto") not in own
     )
     return [override for override in chosen if not override.key.startswith(foreign)]
+
+
+def _parts_named(overrides: Sequence[Override]) -> set[tuple[str, str]]:
+    """The kind and name of each part that they choose, alone or in a list."""
+    texts = [(one.key, one.text or "") for one in overrides if one.key in GROUPS]
+    return {(kind, name) for kind, text in texts for name in re.findall(r"[\w-]+", text)}
 
 
 def _folder_name(varied: Sequence[Override]) -> str:

@@ -10,6 +10,10 @@ from csopt._costs.parsing import classes_named, count_classes, needs_positive, p
 from csopt._math import Label, class_numbers, likely_positive, positive_by_name, sorted_labels
 from csopt._table import Target
 
+_ARGUMENTS = {"dataset.positive": "labels 0 and 1", "costs.matrix": "a matrix"} | {
+    f"costs.{key}": f"costs[{key!r}]" for key in ("fn", "fp", "tp", "tn", "path")
+}
+
 
 def costs_for(given: Any, classes: tuple[Label, ...], labels: Any = None) -> Costs:
     """`labels` are rows' labels, which tell the positive class if its name does not."""
@@ -23,7 +27,7 @@ def costs_for(given: Any, classes: tuple[Label, ...], labels: Any = None) -> Cos
                     f"Took {str(classes[positive])!r}, the rarer class, as positive. Costs by "
                     "label, {true: {decision: cost}}, settle it."
                 )
-    with respelling({"dataset.positive": "labels 0 and 1", "costs.matrix": "a matrix"}):
+    with respelling(_ARGUMENTS):
         return parse_costs(given, Target("y", classes, positive))
 
 

@@ -93,7 +93,8 @@ def run_study(
                 finally:
                     ledger.hand_back()
         ledger.refresh()
-        _require_a_winner(ledger, interrupted=interrupts.requested)
+        is_kept = bool(folder or search.storage)
+        _require_a_winner(ledger, interrupted=interrupts.requested, is_kept=is_kept)
         seconds = max(entry.clock for entry in ledger.entries.values())
         study = ledger.study()
     return StudyResult(study, ledger.records(), seconds, interrupts.requested, ledger, folder)
@@ -155,7 +156,7 @@ def _workers(job: Job, search: SearchSpec, study_id: str) -> Workers:
     return Threads(job, count)
 
 
-def _require_a_winner(ledger: Ledger, *, interrupted: bool) -> None:
+def _require_a_winner(ledger: Ledger, *, interrupted: bool, is_kept: bool) -> None:
     entries = list(ledger.entries.values())
     if any(entry.record.state == "complete" for entry in entries):
         return
@@ -164,11 +165,11 @@ def _require_a_winner(ledger: Ledger, *, interrupted: bool) -> None:
     cause, count = Counter(entry.record.reason for entry in entries).most_common(1)[0]
     if any(entry.bad_input for entry in entries if entry.record.reason == cause):
         raise CsoptError(cause)
-    retry = "A resumed search does not repeat failed trials; raise search.n_trials for more."
+    retry = "\nA resumed search does not repeat failed trials; raise search.n_trials for more."
     if len(entries) == 1:
-        raise RunError(f"The only trial failed. {cause}\n{retry}")
+        raise RunError(f"The only trial failed. {cause}{retry * is_kept}")
     share = "" if count == len(entries) else f", {count} of them for this reason"
-    raise RunError(f"All {len(entries)} trials failed{share}. {cause}\n{retry}")
+    raise RunError(f"All {len(entries)} trials failed{share}. {cause}{retry * is_kept}")
 
 
 def _folder_key(folder: Path) -> str:

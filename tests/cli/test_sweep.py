@@ -41,6 +41,13 @@ def test_one_backends_params_skip_the_others_jobs(jobs):
     assert [len(config["backend"]) > 1 for config in configs] == [False, True, True]
 
 
+def test_a_list_of_backends_gets_the_params_of_each_of_them(jobs):
+    params = ["backend.xgboost.max_depth=4", "backend.linear.l2=2"]
+    configs = jobs("backend=[linear,xgboost],xgboost,svm", *params).values()
+    named = [set(config["backend"]) - {"name"} for config in configs]
+    assert named == [{"linear", "xgboost"}, {"xgboost"}, set()]
+
+
 def test_jobs_on_one_storage_have_a_study_each(jobs):
     configs = jobs("seed=1,2", "search.storage=postgresql://127.0.0.1/db").values()
     assert len({config["search"]["study"] for config in configs}) == 2
