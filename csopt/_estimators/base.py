@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -39,6 +40,9 @@ class Decider(ClassifierMixin, BaseEstimator):
         "costs.*": "costs",
         "costs.matrix": "a matrix",
         **{f"costs.{key}": f"costs[{key!r}]" for key in ("fn", "fp", "tp", "tn")},
+        "costs.path": "costs['path']",
+        "dataset.categorical": "the category dtype",
+        "dataset.day_first": "pandas.to_datetime's dayfirst",
         "dataset.drop": "X.drop",
         "dataset.group": "groups",
         "dataset.monotone": "monotone",
@@ -49,6 +53,7 @@ class Decider(ClassifierMixin, BaseEstimator):
         **{f"search.{key}": key for key in ("n_trials", "timeout", "n_jobs")},
         **{f"decide.{key}": f"decide[{key!r}]" for key in vars(DecideSpec())},
         "task.background": "background",
+        **{f"tracking.{key}": f"tracking[{key!r}]" for key in ("uri", "experiment", "models")},
     }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -103,7 +108,7 @@ class Decider(ClassifierMixin, BaseEstimator):
             delattr(self, name)
         rows, notes = X if self._wraps() else checked_rows(X), Notes()
         own = getattr(self, "costs", None)
-        with respelling(self._arguments):
+        with respelling(self._spellings()):
             data, classes = training_data(
                 rows, y, own, given, notes, pos_label=pos_label, raw=self._wraps()
             )
@@ -136,9 +141,19 @@ class Decider(ClassifierMixin, BaseEstimator):
         assert result is not None
         return result
 
+    def _spellings(self) -> dict[str, str]:
+        """`_arguments`, and the keys that the user's params have in a run."""
+        names = {**self._arguments, "loss.R": "R"}
+        for argument in ("params", "param_distributions"):
+            given = getattr(self, argument, None)
+            for key in map(str, given if isinstance(given, Mapping) else ()):
+                for kind, path in product(("backend", "loss"), (key, key.rpartition(".")[2])):
+                    names[f"{kind}.{path}"] = f"{argument}[{key!r}]"
+        return names
+
     def _warn(self, texts: Iterable[str]) -> None:
         for text in texts:
-            warn(respelled(text, self._arguments))
+            warn(respelled(text, self._spellings()))
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -160,7 +175,8 @@ class Decider(ClassifierMixin, BaseEstimator):
                 "The model was fitted with per-row costs and is now given none, so it decides by "
                 "their mean. Pass costs= to predict and score, or use csopt.cost_scorer."
             )
-        policy, decided = apply(self.model_, rows, costs, self.model_.limits)
+        with respelling(self._arguments):
+            policy, decided = apply(self.model_, rows, costs, self.model_.limits)
         names = policy.table.decisions
         same = names == self.model_.classes
         return (self.classes_ if same else label_array(names))[decided.decisions]
