@@ -109,26 +109,23 @@ def _cutoffs(
     model: Fitted, totals: list[int], proba: Array
 ) -> tuple[list[dict[str, Any]] | None, Array, list[str]]:
     """The runs of totals that get each decision, the probabilities behind them, and caveats."""
-    priors = None if isinstance(model.limits.priors, str) else model.limits.priors
-    limits = replace(model.limits, capacity=None, per=None, priors=priors)
-    notes = [_BY_BATCH] * (limits != model.limits)
-    if model.validation is not None and model.validation.costs.ndim == 3:
-        costs = model.validation.costs
-    elif model.pricing.columns or model.validation is None and model.pricing.by_row is not None:
+    estimates = str(model.limits.priors).strip().lower() == "estimate"
+    limits = replace(model.limits, capacity=None, per=None)
+    limits = replace(limits, priors=None) if estimates else limits
+    notes = [_BY_BATCH] * (estimates or model.limits.capacity is not None)
+    if model.validation is None and model.pricing.columns:
         return None, proba, [_BY_ROW]
-    else:
-        costs = model.pricing.bind()
+    costs = model.pricing.bind() if model.validation is None else model.validation.costs
+    policy = policy_for(model, limits, model.pricing, costs, [])
     is_shared = costs.ndim == 2
     if not is_shared:
         shapes = regrets(costs)
         stakes = shapes.max(axis=(1, 2))
         shapes = shapes[stakes > 0] / stakes[stakes > 0, None, None]
-        is_shared = len(shapes) > 0 and np.allclose(shapes, shapes[0], rtol=1e-9, atol=1e-12)
+        is_shared = not policy.terms.price and np.allclose(shapes, shapes[:1], 1e-9, 1e-12)
         notes.insert(0, _IN_PROPORTION if is_shared else _BY_ROW)
         costs = costs[stakes.argmax()]
-    batch = Batch(proba, costs)
-    policy = policy_for(model, limits, model.pricing, costs, [batch])
-    decided = policy.decide(batch)
+    decided = policy.decide(Batch(proba, costs))
     runs = list(_runs(totals, decided.decisions, model)) if is_shared else None
     return runs, decided.proba, notes + policy.notes
 

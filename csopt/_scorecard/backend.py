@@ -38,7 +38,7 @@ class Scorecard:
     defaults: ClassVar[Params] = {
         "conditions": 8,
         "teacher": "auto",
-        "max_points": 20,
+        "max_points": 10,
         "max_values": 6,
         "ranges": True,
         "l2": 1.0,
@@ -49,6 +49,7 @@ class Scorecard:
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = False
     keeps_monotone: ClassVar[bool] = True
+    calibrates_at_cutoffs: ClassVar[bool] = True
     teacher_param: ClassVar[str] = "teacher"
     size_param: ClassVar[str] = "conditions"
 

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from csopt._base import STAGES, ComponentSpec, CsoptError, SearchSpec, choices_hint, installed
 from csopt._goals import LeastCost
 from csopt._model import Baseline, Predictor, read_state, write_state
+from csopt._tuning.aim import Aim
 from csopt._tuning.final import build_final
 from csopt._tuning.search import Search
 from csopt._tuning.tags import Tags
@@ -95,7 +96,7 @@ def _trained(student: Search, names: list[str], identity: str) -> Teacher:
         baselines=False,
     )
     # Only its probabilities are wanted, whatever the goal.
-    search = Search(student.folds.data, LeastCost(), plan)
+    search = Search(student.folds.data, Aim(LeastCost()), plan)
     search.settings = replace(plan.search, n_trials=len(search.job.space.planned))
     if search.run(None, lambda *_: None, lambda *_: None).interrupted:
         raise KeyboardInterrupt
