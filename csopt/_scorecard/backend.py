@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from csopt._base import CsoptError, choices_hint, installed
 from csopt._learners import count, number
 from csopt._math import costs_of_rows, regrets, stages
 from csopt._scorecard.candidates import Bins, Candidates
@@ -66,6 +67,7 @@ class Scorecard:
 
     def fit(self, request: FitRequest) -> Fit:
         params, rows = request.params, _sample(request.train)
+        _check_choices(params)
         size = count(params, "conditions", 1, _MOST_CONDITIONS)
         most_points = count(params, "max_points", 1, 1_000)
         if "scorecard" not in rows.cache:
@@ -96,6 +98,17 @@ class Scorecard:
 
     def load(self, arrays: Mapping[str, Array]) -> ScorecardModel:
         return ScorecardModel.from_arrays(arrays)
+
+
+def _check_choices(params: Params) -> None:
+    teachers = ["auto", "none", *installed("backend")]
+    if (teacher := params["teacher"]) not in (None, *teachers):
+        raise CsoptError(
+            f"The teacher {teacher!r} is not a backend. {choices_hint(teacher, teachers)}"
+        )
+    for name in ("ranges", "class_weights"):
+        if params[name] not in (True, False):
+            raise CsoptError(f"{name} must be true or false; got {params[name]!r}.")
 
 
 def _sample(rows: Rows) -> Rows:

@@ -1,7 +1,7 @@
 """A candidate's calibrator, fitted to its out-of-fold margins."""
 
 from csopt._base import Candidate
-from csopt._math import Calibrator, bandwidth, regrets, soft_decisions, softmax
+from csopt._math import Calibrator, regrets, soft_decisions, softmax
 from csopt._tuning.folds import Folds
 from csopt._tuning.tags import Tags
 from csopt.protocols import Array

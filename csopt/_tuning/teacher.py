@@ -4,11 +4,12 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from csopt._base import STAGES, ComponentSpec, CsoptError, SearchSpec, choices_hint, installed
+from csopt._base import STAGES, ComponentSpec, CsoptError, SearchSpec
 from csopt._goals import LeastCost
 from csopt._model import Baseline, Predictor, read_state, write_state
 from csopt._tuning.aim import Aim
@@ -61,17 +62,12 @@ def teach(search: Search, folder: Path | None) -> Teacher | None:
 
 
 def _asked_for(search: Search) -> list[str]:
-    names, known = [], ["auto", "none", *installed("backend")]
+    names: list[Any] = []
     for backend, params in search.job.space.backends.items():
         if param := Tags.of(search.plan.learner(backend)).teacher_param:
             given = params.ranges.get(param, params.start({})[param])
-            for option in given.options if isinstance(given, Choice) else [given]:
-                name = str(option or "none").lower()
-                if name not in known:
-                    hint = choices_hint(option, known)
-                    raise CsoptError(f"backend.{param}={option} is not a backend. {hint}")
-                names += [name] * (name != "none")
-    return names
+            names += given.options if isinstance(given, Choice) else [given]
+    return [name for name in names if name not in (None, "none")]
 
 
 def _kept(folder: Path | None, identity: str) -> Teacher | None:

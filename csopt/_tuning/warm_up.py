@@ -23,7 +23,7 @@ def warm_up(space: SearchSpace, like: Dataset) -> None:
     n_classes = min(like.n_classes, 3)
     toy = Dataset(features, np.arange(_ROWS) % n_classes, zero_one(n_classes))
     folds = Folds(toy, make_splits(toy, 1, 1, 0), Plan())
-    built_in = (*AUTO_BACKENDS, "svm")
+    built_in = (*AUTO_BACKENDS, "svm", "scorecard")
     kinds = {(c.backend, c.loss): c for c in space.planned if c.backend in built_in}
     for candidate in kinds.values():
         try:

@@ -176,6 +176,7 @@ class _Run(Tracked):
         result: dict[str, Any] = (
             found | self.heading | evidence | {"costs": model.pricing.describe()}
         )
+        result |= {"scorecard": card} if (card := model.scorecard) else {}
         result["notes"] = result["notes"] + [note for note in notes if note not in result["notes"]]
         result["verdict"] += warnings
         self.tracker.catch_up(study.records, self.folder.existing_trial_model)
