@@ -2,21 +2,39 @@ import io
 
 import pandas as pd
 import pytest
-from tables import loaded, loans, said, saved
+from oracles import loans
 
-from csopt import CsoptError
-from csopt._base import CostsSpec, Notes
-from csopt._costs import parse_costs
-from csopt._table import Target
+import csopt
+from csopt import CsoptError, CsoptWarning
 
-TARGET = Target("status", ("bad", "good"), 0)
+pytestmark = pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
+
 PRICES = pd.DataFrame(
     {"good": [0, 5000.5], "bad": [1.5, -2], "review": [0.25, 12]}, index=["good", "bad"]
 )
 
 
-def table(target=TARGET, base=None, notes=None, **keys):
-    return parse_costs(CostsSpec(**keys), target, base, notes)
+def saved(folder, content):
+    (folder / "rows.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / "rows.csv"
+
+
+def table(classes=("bad", "good"), positive=0, base=None, **keys):
+    """The costs of a model that is fitted with these keys, by label."""
+    rows = pd.DataFrame({"loss": [1.0, 2, 3, 4]})
+    classifier = csopt.CostSensitiveClassifier(base, backend="linear", pos_label=classes[positive])
+    return classifier.fit(rows, classes * 2, costs=keys or None).model_.costs
+
+
+def cells(costs):
+    return tuple(tuple(row.values()) for row in costs.values())
+
+
+def run(folder, *keys):
+    rows, labels = loans(60)
+    quick = ["backend=linear", "search.n_trials=1", "search.folds=1", "tracking=off"]
+    keys = [*quick, "dataset.positive=bad", f"output={folder}", *keys]
+    return csopt.run(keys, data=rows.assign(status=labels))
 
 
 def workbook():
@@ -40,14 +58,14 @@ FILES = {
 @pytest.mark.parametrize("habit", FILES)
 def test_a_cost_file_is_read_by_label(tmp_path, habit):
     read = table(path=str(saved(tmp_path, FILES[habit])))
-    assert read.decisions == ("bad", "good", "review")
-    assert read.cells == ((-2, 5000.5, 12), (1.5, 0, 0.25))
+    assert tuple(read["bad"]) == ("bad", "good", "review")
+    assert cells(read) == ((-2, 5000.5, 12), (1.5, 0, 0.25))
 
 
 @pytest.mark.parametrize("content", [",1,0\n1,0,5\n0,1,0\n", "0 1\n0 0 1\n1.0 5 0\n"])
 def test_labels_that_are_numbers_are_not_taken_for_prices(tmp_path, content):
-    read = table(Target("y", (0, 1), 1), path=str(saved(tmp_path, content)))
-    assert read.cells == ((0, 1), (5, 0))
+    read = table((0, 1), 1, path=str(saved(tmp_path, content)))
+    assert cells(read) == ((0, 1), (5, 0))
 
 
 @pytest.mark.parametrize(
@@ -77,33 +95,31 @@ def test_a_faulty_cost_file_is_refused(tmp_path, content, message):
     ],
 )
 def test_a_likely_slip_is_a_warning(tmp_path, content, warning):
-    notes = Notes()
-    table(path=str(saved(tmp_path, content)), notes=notes)
-    assert warning in said(notes, "warning")
+    with pytest.warns(CsoptWarning) as caught:
+        table(path=str(saved(tmp_path, content)))
+    assert any(warning in str(one.message) for one in caught)
 
 
 def test_single_keys_follow_the_positive_class_wherever_it_sorts():
-    assert table(fn=5, fp="1,5", tp="$-1").cells == ((-1, 5), (1.5, 0))
-    assert table(Target("y", (0, 1), 1), fn=5).cells == ((0, 1), (5, 0))
+    assert cells(table(fn=5, fp="1,5", tp="$-1")) == ((-1, 5), (1.5, 0))
+    assert cells(table((0, 1), 1, fn=5)) == ((0, 1), (5, 0))
 
 
 def test_single_keys_change_one_cell_of_a_saved_table():
     base = table(matrix=PRICES.to_dict("index"))
     assert table(base=base) == base
-    assert table(base=base, fn="loss").cells == ((-2, "loss", 12), (1.5, 0, 0.25))
+    assert cells(table(base=base, fn="loss")) == ((-2, "loss", 12), (1.5, 0, 0.25))
 
 
 def test_yes_and_no_survive_yaml():
-    read = table(Target("y", ("no", "yes"), 1), matrix={True: {False: 5}, False: {True: 1}})
-    assert read.cells == ((0, 1), (5, 0))
+    read = table(("no", "yes"), 1, matrix={True: {False: 5}, False: {True: 1}})
+    assert cells(read) == ((0, 1), (5, 0))
 
 
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"fn": 5, "matrix": [[0, 1], [1, 0]]}, "twice, as costs.fn and costs.matrix"),
         ({"matrix": [[0, 1, 2]]}, "1 rows of 3 prices"),
-        ({"matrix": "prices.csv"}, "costs.path"),
         ({"fn": "1,000"}, "could mean 1000 or 1"),
         ({"fn": True}, "give a number"),
         ({"fn": float("nan")}, "finite"),
@@ -114,6 +130,18 @@ def test_faulty_keys_are_refused(keys, message):
         table(**keys)
 
 
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("costs.fn=5 costs.matrix=[[0,1],[1,0]]", "twice, as costs.fn and costs.matrix"),
+        ("costs.matrix=prices.csv", "costs.path"),
+    ],
+)
+def test_a_run_names_the_keys_at_fault(tmp_path, keys, message):
+    with pytest.raises(CsoptError, match=message):
+        run(tmp_path, *keys.split())
+
+
 def test_doubts_about_the_costs_reach_the_notes(tmp_path):
-    result = loaded(saved(tmp_path, loans()), costs={"fn": 5, "fp": 0}, positive="bad")
-    assert "every row will be flagged" in said(result.notes, "warning")
+    notes = run(tmp_path, "costs.fn=5", "costs.fp=0")["notes"]
+    assert any(n["kind"] == "warning" and "every row will be flagged" in n["text"] for n in notes)
