@@ -130,9 +130,9 @@ def test_new_costs_choose_the_constant_anew(model):
 
 
 def test_threshold_moving_differs_from_the_cheapest_decision_with_three_classes():
-    X, costs = rows([[0.7, 0.2, 0.1]]), np.array(M, dtype=float)
+    proba, costs = np.array([[0.7, 0.2, 0.1]]), np.array(M, dtype=float)
     decided = {
-        rule: Baseline(rule, oracle(M, ("a", "b", "c")).predictor, None, "").decide(X, costs)[0]
+        rule: Baseline(rule, None, None, "").aversion(proba, costs).argmin()
         for rule in ("cheapest", "threshold_moving")
     }
     assert decided == {"cheapest": 1, "threshold_moving": 0}
