@@ -35,7 +35,8 @@ class Courier:
     def wait(self, last: Callable[[Any], object], check: Callable[[], None]) -> bool:
         """Whether all tasks got done. While a request lasts, `check` raises for a dead store."""
         done = threading.Event()
-        self.submit(lambda connection: (last(connection), done.set()))
+        self.submit(last)
+        self.submit(lambda connection: done.set())
         checked = 0.0
         while not (self._stopped.is_set() or done.wait(0.05)):
             pulse, now = self._last_pulse, time.monotonic()
