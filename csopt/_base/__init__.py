@@ -1,6 +1,7 @@
 """What every layer needs: errors, notes, files, settings, records and the registry."""
 
 from csopt._base import limits
+from csopt._base.encoding import guess_encoding
 from csopt._base.errors import CsoptError, CsoptWarning, RunError, choices_hint, listing
 from csopt._base.files import cannot_write, replacing, write_text
 from csopt._base.messages import STAGES, TRIALS, respelled, respelling, showing, warn
@@ -53,6 +54,7 @@ __all__ = [
     "counted",
     "decimals_for",
     "forward_moved_modules",
+    "guess_encoding",
     "installed",
     "is_number",
     "limits",

@@ -19,7 +19,7 @@ from hydra.core.utils import setup_globals
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
-from csopt._base import GROUPS, CsoptError, installed
+from csopt._base import GROUPS, CsoptError, guess_encoding, installed
 
 BUNDLED = Path(str(files("csopt.conf")))
 # Editors indent with tabs and web pages with no-break spaces; YAML takes neither.
@@ -46,7 +46,9 @@ def config_loader(config_dirs: Sequence[str]) -> ConfigLoader:
 def read_settings(path: Path) -> tuple[dict[str, Any], str]:
     """A YAML file's mapping, with every leaf as text, and the file's own text."""
     try:
-        text = _ODD_SPACES.sub(_plain_spaces, _decode(path.read_bytes()))
+        raw = path.read_bytes()
+        text = raw.decode(guess_encoding([raw]) or "utf-8", errors="replace")
+        text = _ODD_SPACES.sub(_plain_spaces, text.removeprefix("\ufeff"))
         settings = yaml.load(text, _TextLoader)
     except OSError as error:
         raise CsoptError(f"Cannot read the config {path}: {error.strerror}.") from error
@@ -96,12 +98,6 @@ _TextLoader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"<<\Z")
 
 def _plain_spaces(match: re.Match[str]) -> str:
     return match[0].expandtabs(4).replace("\xa0", " ")
-
-
-def _decode(raw: bytes) -> str:
-    with suppress(UnicodeDecodeError):
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    return raw.decode("cp1252", errors="replace")
 
 
 def _bundled_file(name: str) -> str:

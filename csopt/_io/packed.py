@@ -10,21 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-import chardet
 from xopen import xopen
 
-from csopt._base import CsoptError, Notes, limits, listing
+from csopt._base import CsoptError, Notes, guess_encoding, limits, listing
 
 ZIP = b"PK\x03\x04"
 _BLOCK_BYTES = 2**20
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "latin-1"),
-    *("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
-)
-# Figures drown the few letters that tell an encoding, so the sample is a file's opening and the
-# words that go beyond ASCII.
-_OPENING = re.compile(rb"[^\x80-\xfd]{0,12}")
-_WORD = re.compile(rb"(?<![^\n\r\t,;])[^\0\n\r\t,;\x80-\xff]*+[\x80-\xff][^\0\n\r\t,;]*+(?!\0)")
 
 
 @contextmanager
@@ -97,12 +88,8 @@ def read_line(text: TextIO, path: Path) -> str:
 
 def find_encoding(path: Path, given: str | None, trained: str | None, notes: Notes) -> str:
     """The encoding of a file. Reading all of it also checks that it is whole, and its size."""
-    sample: list[bytes] = []
-    for block in blocks_of_bytes(path):
-        sample = sample or [_OPENING.findall(block[:12].lower())[0]]
-        if len(sample) == 1 and not block.isascii():
-            sample += dict.fromkeys(_WORD.findall(block))
-    name = given or chardet.detect(b"\n".join(sample), include_encodings=_ENCODINGS)["encoding"]
+    guessed = guess_encoding(blocks_of_bytes(path))
+    name = given or guessed
     if name is None:
         raise CsoptError(
             f"{path} is not a table that csopt reads. Save it as CSV, Parquet, Excel, ARFF or "

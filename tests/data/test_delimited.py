@@ -107,6 +107,17 @@ def test_keys_overrule_what_is_detected(tmp_path):
         ("cp1252", ["under £40", "paris"]),
         ("cp1252", ["18–24", "25–34"]),
         ("gb18030", ["北京", "上海", "信用卡"]),
+        ("big5", ["台北", "高雄", "信用卡"]),
+        ("cp949", ["서울", "부산", "신용카드"]),
+        ("cp1253", ["αθήνα", "θεσσαλονίκη"]),
+        ("cp1255", ["ירושלים", "חיפה"]),
+        ("cp1256", ["القاهرة", "الرياض"]),
+        ("utf-16", ["ירושלים", "חיפה"]),
+        ("utf-16-le", ["año", "москва"]),
+        *(
+            ("cp1252", [word, "paris"])
+            for word in ("año", "niño", "à", "ö", "país", "août", "créé", "één", "l’année", "€uro")
+        ),
     ],
 )
 def test_windows_encodings_are_recognised(tmp_path, encoding, words):
