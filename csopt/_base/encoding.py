@@ -27,6 +27,6 @@ def guess_encoding(blocks: Iterable[bytes]) -> str | None:
     for block in blocks:
         opening = opening or block[:64].lower()  # In lower case, it is no file type's signature.
         # UTF-16 and UTF-32 are told by their opening alone.
-        if not (words or block.isascii() or re.match(rb"\xff\xfe|\xfe\xff|.?\0", opening)):
+        if not (words or block.isascii() or re.match(rb"\xff\xfe|\xfe\xff|.?\0.\0", opening)):
             words = b"#".join([b"", *dict.fromkeys(_TELLING.findall(block)), b""])
     return chardet.detect(words or opening, include_encodings=_ENCODINGS)["encoding"]
