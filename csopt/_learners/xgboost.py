@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
@@ -94,9 +95,14 @@ class XGBoost:
             return run_rounds(request, _Training(request, params, layout, train, valid))
 
     def load(self, arrays: Mapping[str, Array]) -> Trees:
-        booster = xgb.Booster(model_file=bytearray(arrays["ubjson"].tobytes()))
+        saved = arrays["ubjson"].tobytes()
+        booster = xgb.Booster(model_file=bytearray(saved))
         ordered = tuple(map(int, arrays.get("ordered", ())))
-        return Trees(booster, Layout(bool(arrays["sparse"]), arrays["indicators"], ordered))
+        layout = Layout(bool(arrays["sparse"]), arrays["indicators"], ordered)
+        listed = re.search(rb"(?s)base_scoreSL.{8}\[(.*?)\]", saved)
+        if listed and xgb.__version__.startswith("3.0."):
+            return _LaterTrees(booster, layout, saved, np.array(listed[1].split(b","), float))
+        return Trees(booster, layout)
 
 
 class Trees:
@@ -144,6 +150,26 @@ class Trees:
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled Booster is tied to the version of XGBoost; its saved model is not.
         return XGBoost().load, (self.arrays(),)
+
+
+class _LaterTrees(Trees):
+    """A later release's booster in XGBoost 3.0, which silently reads its base scores as 0.5."""
+
+    def __init__(self, booster: xgb.Booster, layout: Layout, saved: bytes, start: Array) -> None:
+        super().__init__(booster, layout)
+        self._saved = saved
+        is_binary = b"binary:logistic" in saved
+        self._lost = by_class(np.log(start / (1 - start)))[0] if is_binary else start - 0.5
+
+    def margins(self, features: Any) -> Array:
+        return super().margins(features) + self._lost
+
+    def contributions(self, features: Any) -> tuple[Any, Array]:
+        values, base = super().contributions(features)
+        return values, base + self._lost
+
+    def arrays(self) -> Mapping[str, Array]:
+        return {**super().arrays(), "ubjson": np.frombuffer(self._saved, dtype=np.uint8)}
 
 
 def _tree_params(params: Params) -> Params:

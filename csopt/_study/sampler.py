@@ -5,6 +5,7 @@ backend that is not winning still moves toward its own best settings. The sample
 copies in memory, which spares the storage a write for each param.
 """
 
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.exceptions import ExperimentalWarning
 from optuna.samplers import TPESampler
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
@@ -139,7 +141,11 @@ class _FixedSpaceTPE(TPESampler):
     """Is told its space, since inferring it would mean a pass over all trials for each draw."""
 
     def __init__(self, space: Mapping[str, BaseDistribution], seed: int) -> None:
-        super().__init__(n_startup_trials=_STARTUP_TRIALS, seed=seed)
+        # Both are the default from Optuna 5 on, and were experimental before.
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            super().__init__(
+                n_startup_trials=_STARTUP_TRIALS, seed=seed, multivariate=True, constant_liar=True
+            )
         self._space = {name: domain for name, domain in space.items() if not domain.single()}
 
     def infer_relative_search_space(
