@@ -110,7 +110,14 @@ class Decider(ClassifierMixin, BaseEstimator):
         own = getattr(self, "costs", None)
         with respelling(self._spellings()):
             data, classes = training_data(
-                rows, y, own, given, notes, pos_label=pos_label, raw=self._wraps()
+                rows,
+                y,
+                own,
+                given,
+                notes,
+                pos_label=pos_label,
+                raw=self._wraps(),
+                priced=hasattr(self, "costs"),
             )
             spec, plan = self._settings(data, given.groups)
             spec.decide = _decide_spec(getattr(self, "decide", None), plan)
