@@ -20,6 +20,13 @@ MISSING_NUMBER = MISSING_TEXT | {
     *("-", "--", "–", "—", ".", "..", "??"),
 }
 
+# The `str` of pandas 3. In pandas 2 that name means objects, and turns a missing value into "nan".
+TEXT = (
+    pd.StringDtype("pyarrow_numpy")
+    if pd.__version__.startswith("2.2.")
+    else pd.StringDtype("pyarrow", na_value=np.nan)
+)
+
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u00ad\u200b\u200e\u200f\ufeff]")
 _NUMERAL = re.compile(r"(?:\+|(-))?0*(\d+?)(?:,0{1,2}|\.0*|(\.\d*?[1-9])0*)?")
 _CODE = re.compile(r"\d+(?:\.0*[1-9]\d*)?")

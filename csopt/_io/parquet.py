@@ -13,17 +13,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from csopt._base import CsoptError, Notes, limits
+from csopt._io.cells import TEXT
 from csopt._io.packed import seekable
 from csopt._io.source import CHUNK_CELLS, Source
 
 # Without these, one gap would turn a column of long identifiers into rounded floats.
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+_TYPES = {**_NULLABLE, pa.string(): TEXT, pa.large_string(): TEXT}
 _TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 _NO_NAME = re.compile(r"__(index_level_\d+|null_dask_index)__")
 
 
 def to_pandas(cells: pa.Table | pa.ChunkedArray) -> pd.DataFrame | pd.Series:
-    return cells.to_pandas(types_mapper=_NULLABLE.get, date_as_object=False, use_threads=False)
+    return cells.to_pandas(types_mapper=_TYPES.get, date_as_object=False, use_threads=False)
 
 
 def parts_of(folder: Path) -> list[Path]:

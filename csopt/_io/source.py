@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csopt._base import CsoptError, Notes, limits, shortened
-from csopt._io.cells import MISSING_NUMBER, as_text, note_missing, tidy, unique_names
+from csopt._io.cells import MISSING_NUMBER, TEXT, as_text, note_missing, tidy, unique_names
 from csopt._io.layout import Hints, Row, find_layout, is_quantity
 from csopt._io.numerals import parse_number, plain_numbers
 from csopt.protocols import Array
@@ -201,7 +201,7 @@ class _Gatherer:
             note_missing(name, texts, counts, notes)
             return pd.Series(np.asarray(self._numbers), name=name, copy=False)
         texts = pa.chunked_array(self._texts, pa.dictionary(pa.int32(), pa.string()))
-        return texts.cast(pa.large_string()).to_pandas().rename(name)
+        return pd.Series(pd.array(texts.cast(pa.large_string()), TEXT), name=name)
 
     def _as_numbers(self, cells: pa.ChunkedArray) -> Array | None:
         if (values := plain_numbers(cells, self._decimal)) is not None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from csopt._base import CsoptError, cannot_write, replacing
+from csopt._io.cells import TEXT
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@＝＋－＠]")  # noqa: RUF001 - spreadsheets take these too
 _HARMLESS = re.compile(r"[+-]+|[+-](\d[\d,]*\.?\d*|\.\d+)(e[+-]?\d+)?%?", re.I | re.ASCII)
@@ -87,7 +88,7 @@ def _as_arrow(chunk: pd.DataFrame) -> pa.Table:
     kinds = {
         name: pd.api.types.infer_dtype(chunk[name]) for name in chunk if chunk[name].dtype == "O"
     }
-    mixed = {name: "str" for name, kind in kinds.items() if kind not in ("decimal", "bytes")}
+    mixed = {name: TEXT for name, kind in kinds.items() if kind not in ("decimal", "bytes")}
     return pa.Table.from_pandas(chunk.astype(mixed), preserve_index=False)
 
 

@@ -81,10 +81,10 @@ def test_a_falling_schedule_moves_the_margins_less():
 def test_the_binned_rows_are_reused_without_the_last_fits_weights():
     train = rows()
     expected = fit(train, n_rounds=3).model.margins(train.features)
-    cached = list(train.cache["xgboost.binned.128"])
+    cached = list(train.cache["xgboost.binned.128.()"])
     fit(replace(train, weights=1.0 + 9 * train.labels), n_rounds=3)
     np.testing.assert_array_equal(fit(train, n_rounds=3).model.margins(train.features), expected)
-    assert train.cache["xgboost.binned.128"] == cached
+    assert train.cache["xgboost.binned.128.()"] == cached
 
 
 def test_indicators_as_gaps_give_the_same_trees():
