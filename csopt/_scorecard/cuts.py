@@ -8,7 +8,7 @@ from csopt._table import Number
 from csopt.protocols import Array
 
 _STEPS = np.outer(10.0 ** -np.arange(17), [1, 0.5, 0.2]).ravel()
-_DATE_UNITS = ("Y", "M", "D", "h", "m", "s")
+_DATE_UNITS = ("Y", "M", "D", "h", "15m", "m", "s")
 
 
 def round_cuts(values: Array, shares: Array, column: Number, most: int) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 
 from csopt._scorecard.candidates import Candidates
 from csopt._scorecard.model import Condition, ScorecardModel, indicators
@@ -17,6 +17,7 @@ from csopt.protocols import Array
 _LEAST_GAIN = 0.05
 """In the units of a log-likelihood, as are all losses here."""
 _NEWTON_STEPS = 12
+_MOST_MULTIPLIERS = 20
 _PRICE_OF_ROUNDING = 0.002
 """The share of the conditions' gain that smaller points may cost."""
 
@@ -83,12 +84,22 @@ class Solver:
     def rounded(self, draft: Draft, most_points: int) -> ScorecardModel:
         """Plain rounding can ruin a small model, so the worth of a point is searched too."""
         local = self._fit(draft)
-        draft, weights = local.draft, local.draft.weights[1:]
-        # The curvature that is left once the constant has made up for what it can.
-        hessian = np.linalg.inv(np.linalg.inv(local.hessian)[1:, 1:])
-        points = _whole_points(weights, hessian, most_points) if weights.any() else weights
-        unit = (points @ hessian @ weights) / (points @ hessian @ points or 1.0)
-        draft = self._link(replace(draft, weights=np.append(draft.weights[0], unit * points)))
+        draft, hessian = local.draft, local.hessian
+
+        def nearest(points: Array) -> _Local:
+            """With the constant and the worth of a point that stay closest to the real weights."""
+            basis = linalg.block_diag(1.0, points[:, None])
+            fitted = np.linalg.pinv(basis.T @ hessian @ basis) @ basis.T @ hessian @ draft.weights
+            weights = np.append(fitted[0], points * max(fitted[1], 0))
+            return self._near(replace(draft, weights=weights))
+
+        tried = [
+            (each, nearest(each)) for each in _roundings(draft.weights[1:], hessian, most_points)
+        ]
+        least, blank = min(near.value for _, near in tried), tried[0][1].value
+        enough = least + _PRICE_OF_ROUNDING * (blank - least)
+        points, near = next(entry for entry in tried if entry[1].value <= enough)
+        draft = self._link(near.draft)
         kept = np.flatnonzero(points)
         unit = (draft.weights[1:] @ points) / (points @ points or 1.0)
         return ScorecardModel(
@@ -178,21 +189,22 @@ def unit_of(slopes: Array) -> float:
     return float(np.sqrt(2 * slopes @ slopes)) or 1.0
 
 
-def _whole_points(weights: Array, hessian: Array, most: int) -> Array:
-    """The smallest whole numbers, of the weights' signs, that are nearly in their proportions."""
+def _roundings(weights: Array, hessian: Array, most: int) -> list[Array]:
+    """Whole numbers of the weights' signs and nearly in their proportions, from all 0 upward."""
+    # The curvature that is left once the constant has made up for what it can.
+    hessian = np.linalg.inv(np.linalg.inv(hessian)[1:, 1:])
     moves = np.vstack([np.zeros(len(weights)), np.eye(len(weights)), -np.eye(len(weights))])
-    tried = []
-    for largest in np.arange(1, most + 0.1, 0.5):
+    found = {(0.0,) * len(weights)}
+    for largest in (
+        np.linspace(1, most, min(2 * most - 1, _MOST_MULTIPLIERS)) if weights.any() else ()
+    ):
         points = np.round(weights * largest / abs(weights).max())
-        while True:
+        while tuple(points) not in found:
+            found.add(tuple(points))
             near = points + moves
             is_allowed = ((np.sign(near) == np.sign(weights)) | (near == 0)) & (abs(near) <= most)
             near = near[is_allowed.all(axis=1) & near.any(axis=1)]
             # What is kept of the gain, at the best worth of a point.
             kept = (near @ hessian @ weights) ** 2 / ((near @ hessian) * near).sum(axis=1)
-            points = near[kept.argmax()]
-            if kept.max() <= kept[0] * (1 + 1e-4):
-                break
-        tried.append((kept.max(), points))
-    enough = max(kept for kept, _ in tried) * (1 - _PRICE_OF_ROUNDING)
-    return min((points for kept, points in tried if kept >= enough), key=lambda p: abs(p).max())
+            points = near[kept.argmax()] if kept.max() > kept[0] * (1 + 1e-3) else points
+    return sorted(map(np.array, sorted(found)), key=lambda points: abs(points).max(initial=0))

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from registered import Bregman, CrossEntropy
+from sklearn.datasets import load_iris
 
 from csopt._math import softmax
 from csopt._scorecard.objective import Objective
@@ -83,6 +84,12 @@ def test_a_range_is_one_condition_unless_ranges_are_off():
     assert [(each.low, each.high) for each in fit(rows, conditions=1).conditions] == [(10, 20)]
     sides = fit(rows, conditions=2, ranges=False).conditions
     assert {(each.low, each.high) for each in sides} == {(-np.inf, 10), (20, np.inf)}
+
+
+def test_rounding_keeps_a_condition_that_parts_one_class_cleanly():
+    X, labels = load_iris(return_X_y=True)
+    rows = Rows(pd.DataFrame(X, dtype=np.float32), labels, 1 - np.eye(3))
+    assert (fit(rows).margins(rows.features).argmax(axis=1) == labels).mean() > 0.94
 
 
 def test_a_sample_of_many_rows_keeps_a_rare_class_at_its_rate():
