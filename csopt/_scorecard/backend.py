@@ -22,6 +22,7 @@ _MOST_CONDITIONS = 100
 _MOST_SPARSE_COLUMNS = 2_000
 _MOST_CELLS = 5_000_000
 _ENOUGH_ROWS = 10_000
+_BLENDS_OF_AXES = np.array([[0, 1], [1, 1], [-1, 1]])
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,17 @@ class Scorecard:
         stakes = _stakes(rows, targets) if is_weighted else np.ones(rows.n_classes)
         targets *= stakes
         losses = [loss for _, loss in stages(request.loss)]
-        draft = _blank(rows, targets)
+        drafts = _blanks(rows, targets)
         if isinstance(warm := request.warm, ScorecardModel) and warm.conditions:
-            draft, losses = _resumed(warm, rows, np.log(stakes)), losses[-1:]
+            drafts, losses = [_resumed(warm, rows, np.log(stakes))], losses[-1:]
         l2 = max(number(params, "l2", 0), 1e-6)
         for loss in losses:
             objective = Objective(loss, rows, targets)
             solver = Solver(rows.features, candidates, objective, l2, request.is_overdue)
-            draft = solver.improve(draft, size)
+            drafts = [min((solver.improve(draft, size) for draft in drafts), key=solver.loss)]
             if request.is_overdue():
                 break
-        model = solver.rounded(draft, most_points)
+        model = solver.rounded(drafts[0], most_points)
         return Fit(replace(model, intercepts=model.intercepts - np.log(stakes)))
 
     def load(self, arrays: Mapping[str, Array]) -> ScorecardModel:
@@ -137,20 +138,20 @@ def _stakes(rows: Rows, targets: Array) -> Array:
     return stakes * mass.sum() / (mass @ stakes).sum()
 
 
-def _blank(rows: Rows, targets: Array) -> Draft:
-    """No conditions yet. Several classes start in the order that parts them best."""
+def _blanks(rows: Rows, targets: Array) -> list[Draft]:
+    """No conditions yet. Several classes start in a few of the orders that part them best."""
     weights = np.ones(len(targets)) if rows.weights is None else rows.weights
     mass = np.maximum(weights @ targets, 1e-9 * weights.sum())
-    slopes = np.array([-0.5, 0.5])
+    orders = np.array([[-0.5, 0.5]])
     if rows.n_classes > 2:
-        # Correspondence analysis of the bins against the classes.
+        # The two leading axes of a correspondence analysis of the bins against the classes.
         table = rows.cache["scorecard"].sums(targets.T * weights).reshape(-1, len(mass))
         in_slot = table.sum(axis=1, keepdims=True) + 1e-9
         excess = (table - in_slot * mass / mass.sum()) / np.sqrt(in_slot * (mass + 1))
-        slopes = np.linalg.eigh(excess.T @ excess)[1][:, -1] / np.sqrt(mass + 1)
-        slopes = slopes - slopes.mean()
-        slopes *= np.copysign(1 / unit_of(slopes), slopes[-1])
-    return Draft((), np.ones((1, len(targets))), np.zeros(1), slopes, np.log(mass / mass.sum()))
+        axes = np.linalg.eigh(excess.T @ excess)[1][:, -2:].T / np.sqrt(mass + 1)
+        orders = _BLENDS_OF_AXES @ (axes - axes.mean(axis=1, keepdims=True))
+    constant, priors = np.ones((1, len(targets))), np.log(mass / mass.sum())
+    return [Draft((), constant, np.zeros(1), each / unit_of(each), priors) for each in orders]
 
 
 def _resumed(model: ScorecardModel, rows: Rows, tilt: Array) -> Draft:

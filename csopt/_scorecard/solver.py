@@ -61,6 +61,9 @@ class Solver:
     l2: float
     is_overdue: Callable[[], bool]
 
+    def loss(self, draft: Draft) -> float:
+        return self._near(draft).value
+
     def improve(self, draft: Draft, size: int) -> Draft:
         """Add or drop conditions to reach `size`, then try another in the place of each."""
         local = self._fit(draft)
