@@ -11,10 +11,11 @@ from csopt._decide.settings import (
     positive_class,
     settings_for,
 )
-from csopt._decide.terms import Terms
+from csopt._decide.terms import FORBIDDEN, Terms
 from csopt._decide.validation import Validation
 
 __all__ = [
+    "FORBIDDEN",
     "Batch",
     "Constraints",
     "Decided",

@@ -22,7 +22,7 @@ from csopt._math import Label, cheapest, expected_costs
 from csopt.protocols import Array
 
 # Finite, so that a forbidden decision still ranks before one that has run out.
-_FORBIDDEN = np.finfo(float).max / 4
+FORBIDDEN = float(np.finfo(float).max) / 4
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Terms:
         ranked = expected.copy()
         if floors := settings.floors:
             scores, flags = proba[:, floors.label], ranked[:, floors.decision]
-            flags[scores < self.never_below] = _FORBIDDEN
+            flags[scores < self.never_below] = FORBIDDEN
             due = scores >= self.always_from
             flags[due] = np.minimum(flags[due], np.nextafter(ranked[due].min(axis=1), -np.inf))
         ranked[:, settings.limited] += self.price
@@ -100,7 +100,7 @@ class Terms:
             weights = self.ratios[validation.labels] * (1.0 if weights is None else weights)
         expected = expected_costs(self.rebalanced(proba), _known(costs, "A share"))
         savings = next_best(self.ranked(settings, proba, expected), settings.limited)[1]
-        price = price_of_share(savings, weights, settings.share) if settings.share else _FORBIDDEN
+        price = price_of_share(savings, weights, settings.share) if settings.share else FORBIDDEN
         limit = f"{str(decision)!r} to {settings.share * 100:.4g}% of rows"
         if not settings.share:
             return replace(self, price=price).noted(f"No row gets {str(decision)!r}.")
