@@ -100,8 +100,12 @@ class XGBoost:
         ordered = tuple(map(int, arrays.get("ordered", ())))
         layout = Layout(bool(arrays["sparse"]), arrays["indicators"], ordered)
         listed = re.search(rb"(?s)base_scoreSL.{8}\[(.*?)\]", saved)
+        # XGBoost 3.0 silently reads a later release's list of base scores as 0.5.
         if listed and xgb.__version__.startswith("3.0."):
-            return _LaterTrees(booster, layout, saved, np.array(listed[1].split(b","), float))
+            start = np.array(listed[1].split(b","), float)
+            if len(start) > 1:
+                return _ShiftedTrees(booster, layout, saved, start - 0.5)
+            booster.set_param({"base_score": start[0]})
         return Trees(booster, layout)
 
 
@@ -152,14 +156,12 @@ class Trees:
         return XGBoost().load, (self.arrays(),)
 
 
-class _LaterTrees(Trees):
-    """A later release's booster in XGBoost 3.0, which silently reads its base scores as 0.5."""
+class _ShiftedTrees(Trees):
+    """A booster that has lost its base score for each class, with the bytes that hold them."""
 
-    def __init__(self, booster: xgb.Booster, layout: Layout, saved: bytes, start: Array) -> None:
+    def __init__(self, booster: xgb.Booster, layout: Layout, saved: bytes, lost: Array) -> None:
         super().__init__(booster, layout)
-        self._saved = saved
-        is_binary = b"binary:logistic" in saved
-        self._lost = by_class(np.log(start / (1 - start)))[0] if is_binary else start - 0.5
+        self._saved, self._lost = saved, lost
 
     def margins(self, features: Any) -> Array:
         return super().margins(features) + self._lost
