@@ -73,7 +73,13 @@ class RunFolder:
             np.savez(scratch, **arrays)
 
     def write_result(self, result: Mapping[str, Any]) -> None:
-        write_text(self.result, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
+        write_text(self.result, json_text(result))
+
+
+def json_text(value: Any) -> str:
+    """Indented for reading, unless a line for each cell of its matrices would make it vast."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return (text if len(text) > 500_000 else json.dumps(value, indent=2, ensure_ascii=False)) + "\n"
 
 
 def as_json(value: Any) -> Any:
