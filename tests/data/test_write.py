@@ -35,13 +35,18 @@ def test_a_workbook_stores_text_as_text(tmp_path):
 def test_the_extension_chooses_the_format(tmp_path, name, read):
     frame = pd.DataFrame({"decision": ["bad", "good", "bad"], "expected_cost": [0.1, 0.25, 1]})
     write_table([frame[:1], frame[1:]], tmp_path / name)
-    pd.testing.assert_frame_equal(read(tmp_path / name), frame)
+    pd.testing.assert_frame_equal(read(tmp_path / name).astype({"decision": "str"}), frame)
 
 
 def test_parquet_takes_decisions_of_mixed_types_in_any_order(tmp_path):
     decisions = pd.DataFrame({"decision": [0, 1, "review"]})
     write_table([decisions[:2], decisions[2:]], tmp_path / "out.parquet")
     assert pd.read_parquet(tmp_path / "out.parquet")["decision"].tolist() == ["0", "1", "review"]
+
+
+def test_a_missing_text_stays_missing_in_parquet(tmp_path):
+    write_table([pd.DataFrame({"note": ["a", None, 1]})], tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet")["note"].isna().tolist() == [False, True, False]
 
 
 def test_no_path_means_standard_output(capsys):
