@@ -43,6 +43,8 @@ def load(module: str) -> None:
 
 
 def cause(error: BaseException | None) -> str:
+    if isinstance(error, ImportError) and error.name == "sqlalchemy.pool":
+        return "this MLflow is too old for SQLAlchemy 2.1; upgrade it, or install 'sqlalchemy<2.1'"
     lines = redact(str(error)).strip().splitlines() or [type(error).__name__]
     return lines[0][: None if isinstance(error, CsoptError) else 300].rstrip(". ")
 
