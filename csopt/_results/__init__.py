@@ -1,6 +1,6 @@
 """A run's folder and its result: writing, reading and wording them."""
 
-from csopt._results import words
+from csopt._results import scorecard, words
 from csopt._results.folder import RunFolder, as_json
 from csopt._results.reading import REMEDY, RESULT_FORMAT, find_runs, read_json, read_result
 from csopt._results.staging import staged, sweep_scratch
@@ -15,6 +15,7 @@ __all__ = [
     "find_runs",
     "read_json",
     "read_result",
+    "scorecard",
     "staged",
     "sweep_scratch",
     "words",

@@ -11,7 +11,7 @@ def points_table(result: Result) -> Table:
 
 
 def cutoff_lines(result: Result) -> list[str]:
-    """None where the cut-offs differ from row to row."""
+    """Empty where the cut-offs differ from row to row."""
     runs = result["scorecard"]["cutoffs"] or []
     if len(runs) == 1:
         return [f"every total: decide {runs[0]['decision']}"]
@@ -32,6 +32,15 @@ def totals_table(result: Result) -> Table:
         for each in result["scorecard"]["totals"]
     ]
     return Table(["Total", *(f"P({classes[at]})" for at in shown)], rows)
+
+
+def total_lines(result: Result) -> list[str]:
+    """The same in a line for each class."""
+    table = totals_table(result)
+    return [
+        f"{title} at " + ", ".join(f"{row[0]}: {row[at]}" for row in table.rows)
+        for at, title in enumerate(table.header[1:], 1)
+    ]
 
 
 def size_line(result: Result) -> str:
