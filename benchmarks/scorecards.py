@@ -6,6 +6,7 @@
 
 `kept` reads what business.py recorded for the scorecard, the blend, optbinning and the constant.
 `ablation` makes single fits at the default settings, with no search and no calibration.
+`speed` counts CPU seconds on one thread.
 """
 
 import argparse
@@ -59,9 +60,7 @@ def ablation(folder: Path, seeds: list[int]) -> None:
     costs: dict[tuple[str, int], dict[tuple[str, str], float]] = {}
     for name, seed in ((name, seed) for name in BINARY for seed in seeds):
         split = load(name, folder, seed)
-        strong = csopt.CostSearchCV(
-            backend=["linear", "xgboost", "forest"], loss="cross_entropy", n_trials=3
-        )
+        strong = csopt.CostSearchCV(backend=["linear", "xgboost"], loss="cross_entropy", n_trials=2)
         teacher = strong.fit(split.train, split.train_labels).model_
         train, test = map(teacher.schema.apply, (split.train, split.test))
         costs[name, seed] = {}
@@ -79,9 +78,9 @@ def ablation(folder: Path, seeds: list[int]) -> None:
 
 
 def seconds(call: Callable[[], object]) -> float:
-    began = time.perf_counter()
+    began = time.process_time()
     call()
-    return time.perf_counter() - began
+    return time.process_time() - began
 
 
 def speed(sizes: list[int]) -> None:

@@ -39,7 +39,7 @@ def _sizes(result: Result) -> Chart:
     axes.set_xticks(list(scores))
     legend(axes)
     caption = (
-        "The best trial's fold models, shortened or lengthened. Its settings were chosen at its "
-        f"own size, which flatters that point a little. backend.{sizes['param']} sets the size."
+        "The best trial's fold models, shortened or lengthened. Validation flatters them, most of "
+        f"all on few rows and at the size that was searched. backend.{sizes['param']} sets the size."
     )
     return Chart.of(figure, "by_size", f"{measure} against the number of {sizes['param']}", caption)
