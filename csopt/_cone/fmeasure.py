@@ -135,6 +135,10 @@ class FMeasure:
         return wrong & (labels != self.background), wrong & (decisions != self.background)
 
 
+def jaccard_of(f1: float) -> float:
+    return f1 / (2 - f1)
+
+
 def check_beta(beta: object) -> None:
     if isinstance(beta, bool) or not isinstance(beta, Real) or not 0 < float(beta) < math.inf:
         raise CsoptError(

@@ -97,9 +97,15 @@ class Imbalance(_Settings):
 
 @dataclass(frozen=True)
 class Auto(Dinkelbach):
-    """Dinkelbach's iteration, with each fit judged at its best threshold."""
+    """Even costs first, then Dinkelbach's iteration; each fit is judged at its best threshold.
+
+    The iteration only lowers t from there, and heavy class weights can spoil a learner's ranking.
+    """
 
     threshold: bool = True
+
+    def propose(self, history: History) -> float | None:
+        return super().propose(history) if history.taken else (1 + history.beta**2) / 2
 
 
 def load_strategy(name: str, settings: Mapping[str, Any] | None = None) -> Strategy:

@@ -72,24 +72,40 @@ class TSearch:
             )
         return t
 
-    def report(self, rows: str, models: str, *, estimate: bool = False) -> dict[str, Any]:
-        """The bound, its sentence and every fit, as plain JSON.
+    def report(
+        self,
+        rows: str,
+        models: str,
+        *,
+        estimate: bool = False,
+        noise: float | None = None,
+        title: str = "F",
+        of_f: Callable[[float], float] | None = None,
+    ) -> dict[str, Any]:
+        """The bound, its advice, its conditions and every fit, as plain JSON.
 
         `rows` and `models` say in words what the errors were counted on and what was fitted.
-        `estimate` means that the models did not train on those rows.
+        `estimate` means that the models did not train on those rows. A gap in F below `noise` is
+        not worth a fit. The measure called `title` is F, or else the rising function `of_f` of it.
         """
-        history = self.history()
+        history, shown = self.history(), of_f or float
+        fits = [_converted(fit, of_f) if of_f else fit for fit in self._fit_rows(history)]
+        # No further t closes the room that the user's epsilon leaves.
+        witnessed = replace(self, epsilon=None).history() if self.epsilon else history
+        noise = noise_of(self.totals.positives) if noise is None else noise
+        history = replace(history, bound=shown(history.bound), reached=shown(history.reached))
         return {
+            **advice(witnessed.bound, witnessed.reached, noise, shown),
             "value": history.bound,
             "reached": history.reached,
             "estimate": estimate,
             "informative": history.bound < 1 - _ROUNDING,
-            "note": self._sentence(history, rows, models, estimate),
+            "note": self._sentence(history, rows, models, estimate, title),
             "beta": float(self.totals.beta),
             "positives": self.totals.positives,
             "negatives": self.totals.negatives,
             "best_fit": self.best()[0],
-            "fits": self._fit_rows(history),
+            "fits": fits,
         }
 
     def _fit_rows(self, history: History) -> list[dict[str, float]]:
@@ -113,16 +129,16 @@ class TSearch:
             )
         return rows
 
-    def _sentence(self, history: History, rows: str, models: str, estimate: bool) -> str:
+    def _sentence(self, history: History, rows: str, models: str, estimate: bool, title: str) -> str:
         if history.reached >= 1 - _ROUNDING:
             return f"The bound says nothing here: a fit made no error on {rows}, so it is 1."
         if history.bound >= 1 - _ROUNDING:
             return (
-                f"The bound says nothing here: with this ε, the fits rule out no F on {rows}, "
+                f"The bound says nothing here: with this ε, the fits rule out no score on {rows}, "
                 f"where the best reached is {history.reached:.3f}."
             )
         claim = (
-            f"on {rows}, no {models} exceeds F = {history.bound:.3f}; "
+            f"on {rows}, no {models} exceeds {history.bound:.3f} in {title}; "
             f"the best reached there is {history.reached:.3f}."
         )
         if estimate:
@@ -176,6 +192,31 @@ def search_t(
     if not search.fits:
         raise ValueError(f"The strategy {type(strategy).__name__} proposed no first t.")
     return search
+
+
+def noise_of(n_positive: float) -> float:
+    """About half the standard error of F."""
+    return 0.25 / math.sqrt(max(n_positive, 1))
+
+
+def advice(
+    bound: float, reached: float, noise: float, shown: Callable[[float], float] = float
+) -> dict[str, str]:
+    """Whether to `stop` or `continue`, as a word and as a sentence."""
+    left = shown(bound) - shown(reached)
+    if bound - reached > noise:
+        summary = f"More values of t are worth trying: they may add up to {left:.3f}."
+        return {"advice": "continue", "summary": summary}
+    room = "nothing" if left < 5e-4 else f"only {left:.3f}, which is within noise,"
+    summary = f"More values of t are not worth trying: the fits leave {room} for them to add."
+    return {"advice": "stop", "summary": summary}
+
+
+def _converted(fit: dict[str, float], of_f: Callable[[float], float]) -> dict[str, float]:
+    """A fit with its scores and bounds in another measure. Its own F stays, as t refers to it."""
+    fit = fit | {name: of_f(value) for name, value in fit.items() if name.endswith("_bound")}
+    best = fit.pop("best_f_measure")
+    return fit | {"score": of_f(fit["f_measure"]), "best_score": of_f(best)}
 
 
 def check_epsilon(epsilon: object) -> None:

@@ -108,7 +108,7 @@ class AtFloor(Flagging):
     floor: float = 0.0
 
     serves = tuple(FLOOR_KEYS)
-    tunes_baselines = True
+    has_floor = True
 
     @classmethod
     def _completed(

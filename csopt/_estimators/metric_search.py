@@ -1,0 +1,142 @@
+"""The search for the highest score on any measure as a scikit-learn estimator."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from csopt._base import DatasetSpec, RunSpec, SearchSpec, TaskSpec
+from csopt._estimators.inputs import FitParams, checked_weights
+from csopt._estimators.search import Searcher
+from csopt._loading import TrainingData
+from csopt._math import class_numbers
+from csopt.protocols import Array
+
+
+class MetricSearchCV(Searcher):
+    """Search for the model, and the costs to decide by, that score highest on a measure.
+
+    Parameters
+    ----------
+    metric : str or callable, default="macro_f1"
+        A name as in `task.metric`, or a function of the confusion matrix `[true][decision]` that
+        returns a number; higher is better. The matrix holds weighted counts, as floats.
+    at_recall, at_precision : float, default=None
+        The floor that goes with `metric="precision"` or `metric="recall"`.
+    order : list of labels, default=None
+        The order of the classes in the matrix. By default they are sorted, with `pos_label` last.
+    pos_label, background : label, default=None
+        As in `ConeSearchCV`, for `jaccard`, `precision` and `recall`.
+    estimator, backend, loss, features, param_distributions, n_trials, timeout, cv, n_jobs
+        As in `CostSearchCV`.
+    tracking, verbose, random_state
+        As in `CostSearchCV`.
+
+    Attributes
+    ----------
+    costs_ : dict
+        The costs that the measure implies, as ``{true: {decision: cost}}``.
+    history_ : list of dict
+        The steps of the search over costs, each with its `score`. Empty under a floor.
+    best_params_, best_score_, best_index_, best_estimator_, cv_results_, study_, classes_, model_
+        As in `CostSearchCV`. Scores are those of the measure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from csopt import MetricSearchCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> def worst_recall(confusion):
+    ...     return (confusion.diagonal() / confusion.sum(axis=1)).min()
+    >>> search = MetricSearchCV(worst_recall, backend="linear", n_trials=1).fit(X, y)
+    >>> search.score(X, y) > 0.9
+    True
+    """
+
+    _arguments: ClassVar[Mapping[str, str]] = {
+        **Searcher._arguments,
+        **{f"task.{key}": key for key in ("metric", "at_recall", "at_precision")},
+        "dataset.order": "order",
+    }
+
+    def __init__(
+        self,
+        metric: Any = "macro_f1",
+        *,
+        at_recall: float | None = None,
+        at_precision: float | None = None,
+        order: Any = None,
+        pos_label: Any = None,
+        background: Any = None,
+        estimator: Any = None,
+        backend: str | list[str] = "auto",
+        loss: str = "auto",
+        features: str = "auto",
+        param_distributions: dict[str, Any] | None = None,
+        n_trials: int | None = None,
+        timeout: float | None = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        tracking: bool | dict[str, Any] = False,
+        verbose: int = 0,
+        random_state: Any = 0,
+    ) -> None:
+        self.metric = metric
+        self.at_recall = at_recall
+        self.at_precision = at_precision
+        self.order = order
+        self.pos_label = pos_label
+        self.background = background
+        self.estimator = estimator
+        self.backend = backend
+        self.loss = loss
+        self.features = features
+        self.param_distributions = param_distributions
+        self.n_trials = n_trials
+        self.timeout = timeout
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.tracking = tracking
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Search, and fit the final model.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), default=None
+            Counts in training and in the confusion matrix.
+        groups : array of shape (n_rows,), default=None
+            Rows of one group stay together in every fold.
+
+        Returns
+        -------
+        self
+        """
+        self._fit(X, y, FitParams(sample_weight, None, groups), self.pos_label)
+        self.costs_ = self.model_.costs
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row of `X` that is cheapest under `costs_`."""
+        return self._predict(X, None)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The measure of the decisions for `X`, against the classes `y`."""
+        made, model = self.predict(X), self.model_
+        labels, made = class_numbers(y, model.classes), class_numbers(made, model.classes)
+        weights = checked_weights(sample_weight, len(labels))
+        goal = model.goal.with_function(self.metric)
+        return goal.score(labels, made, model.pricing.bind(), weights)
+
+    def _goal_settings(self, data: TrainingData) -> RunSpec:
+        floors = {"at_recall": self.at_recall, "at_precision": self.at_precision}
+        return RunSpec(
+            dataset=DatasetSpec(positive=self.pos_label, order=self.order),
+            task=TaskSpec("metric", background=self.background, metric=self.metric, **floors),
+            search=SearchSpec(self.n_trials),
+        )
+
+    def _keep(self, sections: Mapping[str, Any]) -> None:
+        self.history_ = (sections.get("cost_search") or sections.get("bound") or {}).get("steps", [])
