@@ -12,10 +12,12 @@ import argparse
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from cone_protocol import LARGE, TASKS, Run
+from cone_protocol import LARGE, SETTINGS, TASKS, Run
 from threadpoolctl import threadpool_limits
 
+from csopt import ConeSearchCV
 from csopt._cone import TSearch, load_strategy
 
 BUDGETS = (3, 7, 19)
@@ -67,14 +69,32 @@ def beside_the_paper(runs: dict[str, list[Run]], printed: pd.DataFrame | None) -
     return table.assign(mean=table.mean(axis=1))
 
 
-def strategies(runs: dict[str, list[Run]], learner: str, plugins: list[str]) -> pd.DataFrame:
+def strategies(runs: dict[str, list[Run]], learner: str, names: list[str]) -> pd.DataFrame:
     """Mean test F1 over the tasks at each budget, with the early stop on."""
     rows = {}
-    for name in [*STRATEGIES, *plugins]:
+    for name in names:
         means = {n: measure(runs, learner, name, max_fits=n).mean() for n in (3, 7)}
         rows[name] = {f"at most {n}": mean["f1"] for n, mean in means.items()}
         rows[name]["fits used of 7"] = means[7]["fits"]
     return pd.DataFrame(rows).T
+
+
+def searches(runs: dict[str, list[Run]], names: list[str]) -> pd.DataFrame:
+    """Whole searches, with their own folds, calibration and refit, on the same test rows."""
+
+    def score(run: Run, name: str) -> float:
+        rest, test = np.concatenate(run.parts[:2]), run.parts[2]
+        search = ConeSearchCV(backend="svm", strategy=name, n_trials=7, n_candidates=1, cv=5)
+        search.fit(run.frame.iloc[rest], run.labels[rest])
+        return 100 * search.score(run.frame.iloc[test], run.labels[test])
+
+    table = pd.DataFrame(
+        {
+            task: {name: np.mean([score(run, name) for run in each]) for name in names}
+            for task, each in runs.items()
+        }
+    )
+    return table.assign(mean=table.mean(axis=1)).round(2)
 
 
 def choosing_against_fitting(run: Run) -> str:
@@ -105,8 +125,10 @@ def main() -> None:
         "--full", action="store_true", help=f"give {', '.join(LARGE)} every run and setting too"
     )
     parser.add_argument("--plugins", nargs="*", default=[], help="further strategies to compare")
+    parser.add_argument("--learners", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parts = ["paper", "strategies", "time"]
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--parts", nargs="+", choices=[*parts, "searches"], default=parts)
+    parser.add_argument("--strategies", nargs="+", default=STRATEGIES, help="those to compare")
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
     printed = args.printed or args.data.parent / "reference" / "bascol-2019-results.csv"
@@ -121,9 +143,11 @@ def main() -> None:
         print(f"\nTest F1\n{table.round(1).to_string()}", flush=True)
     small = {task: each for task, each in runs.items() if task not in LARGE}
     if "strategies" in args.parts and small:
-        for learner in ("svm", "bregman"):
-            table = strategies(small, learner, args.plugins).round(1)
+        for learner in args.learners:
+            table = strategies(small, learner, args.strategies + args.plugins).round(2)
             print(f"\nMean test F1 of {learner} on {', '.join(small)}\n{table}", flush=True)
+    if "searches" in args.parts and small:
+        print(f"\nMean test F1 of ConeSearchCV(backend='svm')\n{searches(small, args.strategies)}")
     if "time" in args.parts:
         print("\n" + choosing_against_fitting(Run("Adult", 0, args.data, args.cache)))
 

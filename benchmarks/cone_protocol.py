@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from csopt._cone import Errors, FMeasure, search_t
+from csopt._cone import Auto, Dinkelbach, decision_t, noise_of, smoothed_f, Errors, FMeasure, search_t
 from csopt._features import Encoder
 from csopt._learners.linear import Linear
 from csopt._learners.svm import Svm
-from csopt._math import Bregman, CrossEntropy, softmax, zero_one
+from csopt._math import Bregman, Calibrator, CrossEntropy, softmax, zero_one
 from csopt.protocols import FitRequest, Rows, Strategy
 
 # File, positive labels (None for micro-F), and the size of the official training part.
@@ -58,6 +58,8 @@ class Tried:
     errors: Errors
     own: list[float]
     moved: list[float]
+    criterion: float
+    """What a run judges a fit by, on the validation rows."""
     seconds: float
 
 
@@ -88,18 +90,27 @@ class Run:
         self.work: dict = {}
 
     def outcome(self, learner: str, strategy: Strategy) -> tuple[float, float]:
-        """Test F, and fits for each setting. Training rows steer t; validation rows choose."""
-        tried: list[Tried] = []
-        settings = self.settings[learner]
-        for setting in settings:
+        """Test F, and fits for each setting. Training rows steer t; validation rows choose.
 
-            def fit_at(t: float, setting: dict = setting) -> Errors:
+        `auto` searches and chooses among one setting's fits as it does in a run.
+        """
+        entrants: list[Tried] = []
+        settings, is_auto, n_fits = self.settings[learner], isinstance(strategy, Auto), 0
+        if is_auto:
+            options = vars(strategy) | {"tolerance": noise_of(self.totals.positives)}
+            strategy = (Auto if learner == "svm" else Dinkelbach)(**options)
+        for setting in settings:
+            tried: list[Tried] = []
+
+            def fit_at(t: float, setting: dict = setting, tried: list = tried) -> Errors:
                 tried.append(self.tried(learner, setting, t))
                 return tried[-1].errors
 
             search_t(fit_at, strategy, self.totals)
-        scores = [fit.moved if strategy.threshold else fit.own for fit in tried]
-        return max(scores, key=lambda pair: pair[0])[1], len(tried) / len(settings)
+            entrants += [min(tried, key=lambda fit: fit.criterion)] if is_auto else tried
+            n_fits += len(tried)
+        scores = [fit.moved if strategy.threshold else fit.own for fit in entrants]
+        return max(scores, key=lambda pair: pair[0])[1], n_fits / len(settings)
 
     def tried(self, learner: str, setting: dict, t: float) -> Tried:
         key = f"{learner} {setting} {t!r}"
@@ -122,7 +133,8 @@ class Run:
             params = {**Linear.defaults, "l2": setting["l2"]}
             model = Linear().fit(FitRequest(rows, Bregman(setting["R"]), params)).model
         seconds = time.process_time() - started
-        flags = [self._flags(learner, model.margins(part), t) for part in self.features]
+        margins = [model.margins(part) for part in self.features]
+        flags = [self._flags(learner, part, t) for part in margins]
         train, valid = (measure.scored_errors(labels[at], *flags[at]) for at in (0, 1))
         own, moved = (
             [
@@ -132,7 +144,9 @@ class Run:
             for cut in (0.0, valid.best_cut(measure.totals(labels[1]))[1])
         )
         errors = [train.fn, train.fp, train.others.tolist(), train.cuts.tolist()]
-        return [errors, own, moved, seconds]
+        proba = Calibrator.fit(margins[1], labels[1]).proba(margins[1])
+        smoothed = smoothed_f(measure, decision_t(measure, proba, None), proba, labels[1], None)
+        return [errors, own, moved, 1 - smoothed, seconds]
 
     @cached_property
     def features(self) -> list[np.ndarray]:

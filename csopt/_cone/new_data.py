@@ -16,7 +16,7 @@ def lower_bound(
 
     F is 2J / (1 + J), where J is the share of hits among the hits and the weighted mistakes.
     Clopper and Pearson's bound on a share adds one failure to the sample. Here that failure is as
-    heavy as the heaviest unit, and the beta distribution takes the variance of the units. For F1
+    heavy as a typical unit, and the beta distribution takes the variance of the units. For F1
     of independent rows of two classes, that is their exact bound.
     """
     weights = np.ones(len(labels)) if weights is None else weights
@@ -27,10 +27,15 @@ def lower_bound(
     if not hits.any():
         return 0.0
     # The dearer mistake may be rare enough to be missing from the sample.
-    failure = max(sizes.max(), max(square, 1.0) * weights[real | flagged].max())
+    failure = max(_typical(sizes), max(square, 1.0) * _typical(weights[real | flagged]))
     total = sizes.sum() + failure
     share = hits.sum() / total
     variance = (np.square(hits - share * sizes).sum() + (share * failure) ** 2) / total**2
     count = share * (1 - share) / variance
     lowest = betaincinv(share * count, (1 - share) * count, _RISK)
     return float(2 * lowest / (1 + lowest))
+
+
+def _typical(weights: Array) -> float:
+    """The weight of the unit that a random part of the total belongs to, on average."""
+    return float(weights @ weights / weights.sum())

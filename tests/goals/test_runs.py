@@ -90,7 +90,7 @@ def test_one_fit_gets_advice_and_no_chart(rows, tmp_path):
     one, auto = run(*rare, "strategy=threshold"), run(*rare, output="auto")
     assert (one["bound"]["advice"], auto["bound"]["advice"]) == ("continue", "stop")
     assert one["bound"]["summary"].startswith("More values of t are worth trying")
-    assert auto["bound"]["steps"][0] == one["bound"]["steps"][0]
+    assert auto["bound"]["steps"][0]["t"] == one["bound"]["t"] == 1
     assert not (tmp_path / "out/charts/cones.svg").exists()
     assert (tmp_path / "auto/charts/cones.svg").exists()
 
