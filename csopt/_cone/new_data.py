@@ -37,5 +37,5 @@ def lower_bound(
 
 
 def _typical(weights: Array) -> float:
-    """The weight of the unit that a random part of the total belongs to, on average."""
-    return float(weights @ weights / weights.sum())
+    """The mean weight, with each unit counted by its part in the variance."""
+    return float(np.average(weights, weights=weights**2))
