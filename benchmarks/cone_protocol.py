@@ -12,7 +12,16 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from csopt._cone import Auto, Dinkelbach, decision_t, noise_of, smoothed_f, Errors, FMeasure, search_t
+from csopt._cone import (
+    Auto,
+    Dinkelbach,
+    Errors,
+    FMeasure,
+    decision_t,
+    noise_of,
+    search_t,
+    smoothed_f,
+)
 from csopt._features import Encoder
 from csopt._learners.linear import Linear
 from csopt._learners.svm import Svm

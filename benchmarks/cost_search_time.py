@@ -1,6 +1,6 @@
 """Measure the share of a run that the search over costs takes, at 100,000 rows and 10 classes.
 
-    python benchmarks/cost_search_time.py [KEY=VALUE ...]
+python benchmarks/cost_search_time.py [KEY=VALUE ...]
 """
 
 import sys

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from csopt._estimators import ConeSearchCV as ConeSearchCV
     from csopt._estimators import CostSearchCV as CostSearchCV
     from csopt._estimators import CostSensitiveClassifier as CostSensitiveClassifier
+    from csopt._estimators import MetricSearchCV as MetricSearchCV
     from csopt._estimators import cost_scorer as cost_scorer
     from csopt._estimators import mean_cost as mean_cost
     from csopt._estimators import savings_scorer as savings_scorer
@@ -35,6 +36,7 @@ _HOMES = {
     "CsoptError": "_base",
     "CsoptWarning": "_base",
     "DecisionModel": "_model",
+    "MetricSearchCV": "_estimators",
     "RunError": "_base",
     "bregman_divergence": "_costs",
     "cost_scorer": "_estimators",

@@ -1,4 +1,4 @@
-"""The seams that plugins implement: `Loss`, `Backend`, `FeatureStep` and `Strategy`.
+"""The seams that plugins implement: `Loss`, `Backend`, `FeatureStep`, `Strategy`, `Measure`.
 
 Shapes use n for rows, J for classes and K for decisions. Labels are class numbers from 0.
 Costs are `[true][decision]`: (J, K) when all rows share them and (n, J, K) otherwise.
@@ -30,6 +30,7 @@ __all__ = [
     "History",
     "Int",
     "Loss",
+    "Measure",
     "Model",
     "Problem",
     "Rows",
@@ -316,3 +317,26 @@ class Strategy(Protocol):
 
     def propose(self, history: History) -> float | None:
         """A t between 0 and `1 + beta**2` that is not yet taken, or None if none is worth a fit."""
+
+
+class Measure(Protocol):
+    """A goal for `task=metric`, registered in `csopt.goals`: a class built without arguments.
+
+    Two members are optional. With `ordered = True`, classes whose labels are text need
+    `dataset.order`. `gradient(confusion)` gives the derivative by each cell, up to a constant in
+    each row; without it the cells are probed one by one, which serves up to 50 classes.
+
+    Examples
+    --------
+    >>> class WorstRecall:
+    ...     title = "worst recall"
+    ...
+    ...     def __call__(self, confusion):
+    ...         return (confusion.diagonal() / confusion.sum(axis=1)).min()
+    """
+
+    title: ClassVar[str]
+    """Its name as it stands in a sentence."""
+
+    def __call__(self, confusion: Array) -> float:
+        """The score of weighted counts, `[true][decision]`; higher is better."""

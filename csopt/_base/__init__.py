@@ -8,7 +8,7 @@ from csopt._base.messages import STAGES, TRIALS, respelled, respelling, showing,
 from csopt._base.moved import forward_moved_modules
 from csopt._base.notes import Note, Notes, shortened
 from csopt._base.records import Candidate, Part, Scale, Scores, TrialRecord
-from csopt._base.registry import GROUPS, component, installed
+from csopt._base.registry import ENTRY_POINTS, GROUPS, component, installed
 from csopt._base.secrets import redact
 from csopt._base.spec import (
     ComponentSpec,
@@ -25,6 +25,7 @@ from csopt._base.version import VERSION
 from csopt._base.wording import amount, counted, decimals_for, printable
 
 __all__ = [
+    "ENTRY_POINTS",
     "GROUPS",
     "STAGES",
     "TRIALS",

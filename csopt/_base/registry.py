@@ -7,13 +7,15 @@ from typing import Any, Literal
 
 from csopt._base.errors import CsoptError, choices_hint
 
-Kind = Literal["loss", "backend", "strategy", "features"]
+Kind = Literal["loss", "backend", "strategy", "features", "goal"]
 GROUPS: dict[Kind, str] = {
     "loss": "csopt.losses",
     "backend": "csopt.backends",
     "strategy": "csopt.strategies",
     "features": "csopt.features",
 }
+"""The kinds that are groups of the config."""
+ENTRY_POINTS: dict[Kind, str] = {**GROUPS, "goal": "csopt.goals"}
 
 
 def installed(kind: Kind) -> dict[str, EntryPoint]:
@@ -24,7 +26,7 @@ def installed(kind: Kind) -> dict[str, EntryPoint]:
 @cache
 def _installed(kind: Kind, path: tuple[str, ...]) -> dict[str, EntryPoint]:
     points = sorted(_entry_points(path), key=lambda point: point.value.startswith("csopt."))
-    return dict(sorted({p.name: p for p in points if p.group == GROUPS[kind]}.items()))
+    return dict(sorted({p.name: p for p in points if p.group == ENTRY_POINTS[kind]}.items()))
 
 
 @cache

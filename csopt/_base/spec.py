@@ -32,6 +32,7 @@ class DatasetSpec:
     decimal: str | None = None
     day_first: bool | None = None
     case_sensitive: bool = False
+    order: Any = None
 
 
 @dataclass
@@ -50,6 +51,9 @@ class TaskSpec:
     beta: float = 1.0
     epsilon: float | None = None
     background: Any = None
+    metric: str | None = None
+    at_recall: float | None = None
+    at_precision: float | None = None
 
 
 @dataclass

@@ -25,6 +25,11 @@ _CHOICES = {
 
 def check(spec: RunSpec) -> None:
     goal_named(spec.task.name)
+    for key in ("metric", "at_recall", "at_precision"):
+        if getattr(spec.task, key) is not None and spec.task.name != "metric":
+            raise CsoptError(
+                f"task.{key} has no meaning in task={spec.task.name}; set task=metric."
+            )
     for key, (allows, wanted) in _RANGES.items():
         value = attrgetter(key)(spec)
         if value is not None and not allows(value):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from csopt._base import (
-    GROUPS,
+    ENTRY_POINTS,
     CsoptError,
     RunSpec,
     component,
@@ -113,7 +113,7 @@ def ui(options: Namespace) -> int:
 
 def plugins(_: Namespace) -> int:
     rows, faults = [], []
-    for kind in GROUPS:
+    for kind in ENTRY_POINTS:
         for name, point in installed(kind).items():
             try:
                 about = (component(kind, name).__doc__ or "").strip().partition("\n")[0]

@@ -88,8 +88,10 @@ class Terminal:
         self.field("Model", f"{words.model_line(result)}; {score}")
         self.field("Monotone", *words.monotone_lines(result))
         self.scores(result)
-        if note := (result.get("bound") or {}).get("note"):
-            self.field("Bound", note)
+        if implied := words.implied_costs(result, 6):
+            self.field("Costs", "The measure implies that", *implied)
+        if bound := result.get("bound"):
+            self.field("Bound", bound["summary"])
         self.field("Output", str(folder))
         self.field("Report", str(folder / "report.html"))
         mlflow = result.get("mlflow") or {}
@@ -101,7 +103,11 @@ class Terminal:
     def comparison(self, results: Mapping[Path, Result], failures: Iterable[Path] = ()) -> None:
         header = ["Run", "Metric", *words.COMPARISON_HEADER]
         rows = [
-            [folder.name, words.metric_name(result).split()[0], *words.comparison_row(result)]
+            [
+                folder.name,
+                words.metric_name(result).removesuffix(" a row"),
+                *words.comparison_row(result),
+            ]
             for group in words.ranked(results)
             for folder, result in group.items()
         ]

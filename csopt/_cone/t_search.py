@@ -129,7 +129,9 @@ class TSearch:
             )
         return rows
 
-    def _sentence(self, history: History, rows: str, models: str, estimate: bool, title: str) -> str:
+    def _sentence(
+        self, history: History, rows: str, models: str, estimate: bool, title: str
+    ) -> str:
         if history.reached >= 1 - _ROUNDING:
             return f"The bound says nothing here: a fit made no error on {rows}, so it is 1."
         if history.bound >= 1 - _ROUNDING:
@@ -210,6 +212,11 @@ def advice(
     room = "nothing" if left < 5e-4 else f"only {left:.3f}, which is within noise,"
     summary = f"More values of t are not worth trying: the fits leave {room} for them to add."
     return {"advice": "stop", "summary": summary}
+
+
+def with_advice(report: dict[str, Any]) -> dict[str, Any]:
+    """Release 0.1 stored none."""
+    return advice(report["value"], report["reached"], noise_of(report["positives"])) | report
 
 
 def _converted(fit: dict[str, float], of_f: Callable[[float], float]) -> dict[str, float]:

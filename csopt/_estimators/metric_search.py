@@ -27,7 +27,7 @@ class MetricSearchCV(Searcher):
         As in `ConeSearchCV`, for `jaccard`, `precision` and `recall`.
     estimator, backend, loss, features, param_distributions, n_trials, timeout, cv, n_jobs
         As in `CostSearchCV`.
-    tracking, verbose, random_state
+    decide, monotone, tracking, verbose, random_state
         As in `CostSearchCV`.
 
     Attributes
@@ -78,6 +78,8 @@ class MetricSearchCV(Searcher):
         tracking: bool | dict[str, Any] = False,
         verbose: int = 0,
         random_state: Any = 0,
+        decide: dict[str, Any] | None = None,
+        monotone: dict[Any, int] | None = None,
     ) -> None:
         self.metric = metric
         self.at_recall = at_recall
@@ -97,6 +99,8 @@ class MetricSearchCV(Searcher):
         self.tracking = tracking
         self.verbose = verbose
         self.random_state = random_state
+        self.decide = decide
+        self.monotone = monotone
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Search, and fit the final model.
@@ -139,4 +143,6 @@ class MetricSearchCV(Searcher):
         )
 
     def _keep(self, sections: Mapping[str, Any]) -> None:
-        self.history_ = (sections.get("cost_search") or sections.get("bound") or {}).get("steps", [])
+        self.history_ = (sections.get("cost_search") or sections.get("bound") or {}).get(
+            "steps", []
+        )

@@ -48,6 +48,7 @@ def judge(
     test = {
         "n_rows": len(data),
         **contest.own(),
+        **goal.figures(contest.rows, decided.decisions, contest.bootstrap.units),
         "log_loss": log_loss(decided.proba, data.labels, data.weights),
         **_confusion(data, costs, decided.decisions),
     }

@@ -50,4 +50,4 @@ class Contest:
         weights = among if rows.weights is None else among * rows.weights
         tally = goal.tally(rows.labels, decisions, rows.costs)
         score = float(goal.score_of(weights[None] @ tally)[0])
-        return score, goal.score_of(self.bootstrap.resampled(tally, among))
+        return score, self.bootstrap.resampled(tally, goal.score_of, among)

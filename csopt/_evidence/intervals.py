@@ -1,6 +1,7 @@
 """Paired bootstrap intervals for any score that depends on sums over the rows."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from csopt.protocols import Array
 _TAIL = 0.025
 _RESAMPLES = 2_000
 _MOST_UNITS = 500
+_MOST_SUMS = 2_000_000
 # With fewer, even a clean sweep is not significant in a sign test.
 _FEWEST_DIFFERING_UNITS = 6
 
@@ -26,20 +28,27 @@ class Bootstrap:
     def __init__(self, data: Dataset, seed: int) -> None:
         rng = np.random.default_rng([seed, 2])
         self._weights = np.ones(len(data)) if data.weights is None else data.weights
-        self._units = _units(data)
-        n_units = int(self._units.max()) + 1
+        self.units = _units(data)
+        n_units = int(self.units.max()) + 1
         # Sums of independent units are independent too, so pooling them loses little.
         self._n_pools = min(n_units, _MOST_UNITS)
-        self._pools = (rng.permutation(n_units) % self._n_pools)[self._units]
+        self._pools = (rng.permutation(n_units) % self._n_pools)[self.units]
         draws = rng.integers(self._n_pools, size=(_RESAMPLES, self._n_pools))
         draws += self._n_pools * np.arange(_RESAMPLES)[:, None]
         self._counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape) * 1.0
 
-    def resampled(self, tally: Any, among: Array | float = 1.0) -> Array:
-        """The weighted sums of the rows' terms in each resample, over the rows `among`."""
+    def resampled(
+        self, tally: Any, score_of: Callable[[Array], Array], among: Array | float = 1.0
+    ) -> Array:
+        """The score of the weighted sums of the rows' terms in each resample, over those `among`."""
         rows = np.arange(len(self._pools))
         by_pool = sparse.csr_matrix((self._weights * among, (self._pools, rows)))
-        return self._counts @ (by_pool @ tally)
+        sums = by_pool @ tally
+        # The cells of hundreds of classes would not fit in memory for all resamples at once.
+        n_blocks = math.ceil(_RESAMPLES * sums.shape[1] / _MOST_SUMS)
+        return np.concatenate(
+            [score_of(part @ sums) for part in np.array_split(self._counts, n_blocks)]
+        )
 
     def interval(self, resampled: Array) -> list[float] | None:
         """A 95% percentile interval, widened as a t interval is when the units are few."""
@@ -51,7 +60,7 @@ class Bootstrap:
 
     def can_tell(self, differs: Array) -> bool:
         """Whether two contenders disagree often enough for their difference to mean anything."""
-        return len(np.unique(self._units[differs & (self._weights > 0)])) >= _FEWEST_DIFFERING_UNITS
+        return len(np.unique(self.units[differs & (self._weights > 0)])) >= _FEWEST_DIFFERING_UNITS
 
 
 def _units(data: Dataset) -> Array:

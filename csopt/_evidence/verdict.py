@@ -16,7 +16,8 @@ def verdict(
     """What the model scores, then how it stands to the simplest and the strongest baseline."""
     key, titles = goal.scale.key, {**_TITLES, **goal.baseline_titles}
     score, interval = amount(test[key]), _range(test["interval"], decimals_for(test[key], 3))
-    sentences = [f"On {test['n_rows']:,} {rows} the model {goal.in_words(score)}{interval}."]
+    sentences = [f"On {test['n_rows']:,} {rows} the model {goal.in_words(score, interval)}."]
+    sentences += goal.remarks(test)
     teacher = baselines.get("teacher")
     baselines = {name: baseline for name, baseline in baselines.items() if name != "teacher"}
     # On a tie the earlier, simpler baseline is named.

@@ -48,5 +48,5 @@ class LeastCost(Goal):
     def constant(self, rows: Dataset) -> int:
         return best_constant(rows.labels, rows.costs, rows.weights)
 
-    def in_words(self, score: str) -> str:
-        return f"costs {score} a row"
+    def in_words(self, score: str, interval: str = "") -> str:
+        return f"costs {score} a row{interval}"

@@ -1,10 +1,12 @@
 """One candidate's search over t, made on as few folds as can steer it."""
 
-import math
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
-from csopt._cone import Errors, FMeasure, search_t
+from csopt._cone import Errors, FMeasure, noise_of, search_t
+from csopt._goals.goal import Forecast, calibrated
 from csopt._goals.trial import Steering, Tilt, Trial, TriedFit
 from csopt._math import softmax, zero_one
 from csopt.protocols import Array, Strategy
@@ -27,7 +29,7 @@ class FitsOverT:
 
     def __init__(self, measure: FMeasure, trial: Trial) -> None:
         self.measure, self.trial = measure, trial
-        self.n_folds = self._folds_to_steer()
+        self.n_folds = self._folds_to_validate() if trial.flexible else 1
         pairs = trial.splits.pairs[: self.n_folds]
         rows = np.concatenate([valid if trial.flexible else train for train, valid in pairs])
         self.labels = trial.rows.labels[rows]
@@ -36,25 +38,44 @@ class FitsOverT:
         self.fits: list[list[TriedFit]] = []
         """For each t tried, its fits to the steering folds."""
 
-    def search(self, strategy: Strategy, epsilon: float | None) -> Steering:
+    def search(
+        self,
+        strategy: Strategy,
+        epsilon: float | None,
+        criterion: Callable[[Forecast], float] | None,
+        wording: Mapping[str, Any],
+    ) -> Steering:
+        """The best fit is that of the lowest `criterion`, if given, else of the highest F."""
         trial, totals = self.trial, self.measure.totals(self.labels, self.weights)
         found = search_t(
             self._fit_at, strategy, totals, epsilon=epsilon, out_of_time=trial.is_out_of_time
         )
-        best = found.best()[0]
+        best = self._steadiest(criterion) if criterion else found.best()[0]
         t, weights = self.tried[best], self._class_weights(self.tried[best])
         models = f"{trial.backend} model with these hyperparameters"
-        report = found.report(self._rows_in_words(), models, estimate=trial.flexible)
+        report = found.report(
+            self._rows_in_words(), models, estimate=trial.flexible, noise=self.noise(), **wording
+        )
         return Steering(
             tilt_at(self.measure, t, weights),
             self.fits[best],
-            report | {"t": t, "class_weights": weights},
+            report | {"t": t, "class_weights": weights, "best_fit": best},
             [(fits[0], self._own_costs(t)) for t, fits in zip(self.tried, self.fits, strict=True)],
         )
 
     def noise(self) -> float:
-        """About half the standard error of F on the steering rows."""
-        return 0.25 / math.sqrt(max(self._n_positive(self.labels), 1))
+        return noise_of(self._n_positive(self.labels))
+
+    def _steadiest(self, criterion: Callable[[Forecast], float]) -> int:
+        """Judge the fits as trials are judged: the peak of a counted F turns on a few rows."""
+        if len(self.fits) == 1:
+            return 0
+        for _ in range(self.n_folds, self._folds_to_validate()):
+            if self.trial.is_out_of_time():
+                break
+            for t, fits in zip(self.tried, self.fits, strict=True):
+                fits.append(self.trial.fit(tilt_at(self.measure, t, self._class_weights(t)), fits))
+        return int(np.argmin([criterion(calibrated(self.trial, fits)) for fits in self.fits]))
 
     def _fit_at(self, t: float) -> Errors:
         trial, tilt = self.trial, tilt_at(self.measure, t, self._class_weights(t))
@@ -88,9 +109,7 @@ class FitsOverT:
         # With a mean weight of 1, a penalty means the same at every t.
         return (weights / np.average(weights[rows.labels], weights=rows.weights)).tolist()
 
-    def _folds_to_steer(self) -> int:
-        if not self.trial.flexible:
-            return 1
+    def _folds_to_validate(self) -> int:
         labels, splits = self.trial.rows.labels, self.trial.splits
         seen = np.cumsum([self._n_positive(labels[valid]) for _, valid in splits.pairs])
         return int(np.searchsorted(seen, min(_POSITIVES_TO_STEER, seen[splits.n_folds - 1]))) + 1

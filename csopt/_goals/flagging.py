@@ -92,7 +92,7 @@ class HighestJaccard(Flagging):
         return 1 - jaccard_of(1 - self.f1.criterion(forecast))
 
     def steer(self, trial: Trial) -> Steering:
-        return self.f1.steer(trial, self.scale, jaccard_of)
+        return self.f1.steer(trial, title=self.title, of_f=jaccard_of)
 
     def tilt(self, scores: Scores) -> Tilt:
         return self.f1.tilt(scores)
@@ -182,10 +182,19 @@ class AtFloor(Flagging):
         real, ranked = weights * (forecast.labels != self.background), chance[order]
         last = np.flatnonzero(np.diff(ranked, append=-1.0))
         terms = np.stack([weights * (picks == forecast.labels), weights, weights**2])
-        hits, flagged, squares = np.cumsum(terms[:, order], axis=1)[:, last] + [[0], [1e-100], [1e-100]]
+        hits, flagged, squares = np.cumsum(terms[:, order], axis=1)[:, last] + [
+            [0],
+            [1e-100],
+            [1e-100],
+        ]
         cuts = (ranked[last] + np.append(ranked[1:], 0.0)[last]) / 2
         precision, recall = np.minimum([hits / flagged, hits / max(real.sum(), 1e-100)], 1.0)
         # Kish's effective number of rows.
         if self.held == "precision":
             return cuts, recall, precision, flagged**2 / squares
-        return cuts, precision, recall, np.full(len(cuts), real.sum() ** 2 / max(real @ real, 1e-100))
+        return (
+            cuts,
+            precision,
+            recall,
+            np.full(len(cuts), real.sum() ** 2 / max(real @ real, 1e-100)),
+        )

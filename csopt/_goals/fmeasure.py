@@ -3,13 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from csopt._base import ComponentSpec, CsoptError, RunSpec, Scale, Scores, TrialRecord, choices_hint
-from csopt._cone import Auto, FMeasure, check_epsilon, decision_t, load_strategy, smoothed_f
+from csopt._base import (
+    ComponentSpec,
+    CsoptError,
+    RunSpec,
+    Scale,
+    Scores,
+    TaskSpec,
+    TrialRecord,
+    choices_hint,
+)
+from csopt._cone import (
+    Auto,
+    Dinkelbach,
+    FMeasure,
+    check_epsilon,
+    decision_t,
+    load_strategy,
+    lower_bound,
+    smoothed_f,
+    with_advice,
+)
 from csopt._goals.fits_over_t import FitsOverT, tilt_at
 from csopt._goals.goal import Forecast, Goal, Rule, ratio
 from csopt._goals.trial import Steering, Tilt, Trial
@@ -25,13 +44,18 @@ class HighestF(Goal):
     measure: FMeasure
     epsilon: float | None = None
     strategy: ComponentSpec = field(default_factory=ComponentSpec)
+    classes: tuple[str, ...] = ()
+    """Their names, for the title."""
 
     name = "fmeasure"
-    needs_positive = True
+
+    @classmethod
+    def needs_positive(cls, task: TaskSpec) -> bool:
+        return True
 
     @classmethod
     def of(cls, spec: RunSpec, target: Target, rows: Dataset) -> Self:
-        background = _background_class(spec.task.background, rows, target.positive, target.classes)
+        background = background_class(spec.task.background, rows, target)
         measure = FMeasure(spec.task.beta, rows.n_classes, background)
         check_epsilon(spec.task.epsilon)
         load_strategy(str(spec.strategy.name), spec.strategy.params)
@@ -40,11 +64,12 @@ class HighestF(Goal):
                 "No training row is positive, so there is no F-measure to raise. "
                 "Check dataset.positive, and the weights if there are any."
             )
-        return cls(measure, spec.task.epsilon, spec.strategy)
+        return cls(measure, spec.task.epsilon, spec.strategy, tuple(map(str, target.classes)))
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(FMeasure(stored["beta"], stored["n_classes"], stored["background"]))
+        measure = FMeasure(stored["beta"], stored["n_classes"], stored["background"])
+        return cls(measure, classes=tuple(map(str, stored.get("classes", ()))))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -52,6 +77,7 @@ class HighestF(Goal):
             "beta": float(self.measure.beta),
             "n_classes": self.measure.n_classes,
             "background": self.measure.background,
+            "classes": list(self.classes),
         }
 
     def identity(self) -> dict[str, Any]:
@@ -65,7 +91,8 @@ class HighestF(Goal):
 
     @property
     def scale(self) -> Scale:
-        return Scale(f"F{self.measure.beta:g}", "f_measure", "cv_f_measure", rises=True)
+        title = in_full(f"F{self.measure.beta:g}", self.classes, self.measure.background)
+        return Scale(title, "f_measure", "cv_f_measure", rises=True)
 
     def tally(self, labels: Array, decisions: Array, costs: Array) -> Array:
         weight, background = self.measure.beta**2, self.measure.background
@@ -90,8 +117,12 @@ class HighestF(Goal):
         counts[self.measure.background] = 0
         return int(counts.argmax())
 
-    def in_words(self, score: str) -> str:
-        return f"has an F-measure of {score}"
+    def figures(self, rows: Dataset, decisions: Array, units: Array) -> dict[str, Any]:
+        return {
+            "metric": self.scale.title,
+            "score": self.score(rows.labels, decisions, rows.costs, rows.weights),
+            "lower_bound": lower_bound(self.measure, rows.labels, decisions, rows.weights, units),
+        }
 
     def counted_classes(self) -> list[int]:
         return [at for at in range(self.measure.n_classes) if at != self.measure.background]
@@ -109,30 +140,42 @@ class HighestF(Goal):
                 "Bring more positive rows, or lower search.folds."
             )
 
-    def steer(self, trial: Trial) -> Steering:
+    def steer(self, trial: Trial, **wording: Any) -> Steering:
+        """`wording` goes to `TSearch.report`, for a measure that rises with F."""
         fits = FitsOverT(self.measure, trial)
         strategy = load_strategy(str(self.strategy.name), self.strategy.params)
-        if isinstance(strategy, Auto) and "tolerance" not in self.strategy.params:
-            strategy = replace(strategy, tolerance=fits.noise())
-        return fits.search(strategy, self.epsilon)
+        criterion = None
+        if isinstance(strategy, Auto):
+            settings = vars(strategy) | {"tolerance": fits.noise()} | self.strategy.params
+            # A loss that reads costs attends to their boundary, so even costs would waste a fit.
+            strategy = (Dinkelbach if trial.loss_uses_costs else Auto)(**settings)
+            criterion = self.criterion
+        return fits.search(strategy, self.epsilon, criterion, {"title": self.scale.title} | wording)
 
     def tilt(self, scores: Scores) -> Tilt:
         assert scores.t_search is not None
         return tilt_at(self.measure, scores.t_search["t"], scores.t_search["class_weights"])
 
-    def sections(self, best: TrialRecord, *, blended: bool) -> dict[str, Any]:
+    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
         bound = dict(best.scored.t_search or {})
         del bound["class_weights"]
+        bound = with_advice(bound)
         bound |= {"steps": bound.pop("fits"), "trial": best.number, "strategy": self.strategy.name}
         if blended:
             bound["note"] += f" It is about trial {best.number} alone, not the final blend."
         return {"bound": bound}
 
 
-def _background_class(
-    given: Any, data: Dataset, positive: int | None, classes: Sequence[Label]
-) -> int:
+def in_full(measure: str, classes: Sequence[Label], background: int, condition: str = "") -> str:
+    """A measure's name with the classes that it is about."""
+    if len(classes) > 2:
+        return f"micro-{measure}{condition}, leaving out {classes[background]}"
+    return f"{measure} of class {classes[1 - background]}{condition}" if classes else measure
+
+
+def background_class(given: Any, data: Dataset, target: Target) -> int:
     """The class that F leaves out: the one named, else the negative, else the largest."""
+    positive, classes = target.positive, target.classes
     if given is None:
         if positive is not None:
             return 1 - positive

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from csopt._base import RunSpec, Scale, Scores, TrialRecord
-from csopt._goals.trial import Steering, Tilt, Trial
+from csopt._base import RunSpec, Scale, Scores, TaskSpec, TrialRecord
+from csopt._goals.trial import Steering, Tilt, Trial, TriedFit
+from csopt._math import Calibrator
 from csopt.protocols import Array
 
 if TYPE_CHECKING:
@@ -34,6 +36,8 @@ class Rule:
     costs: Array
     metrics: dict[str, float] = field(default_factory=dict)
     """Numbers that describe the costs, such as `t`."""
+    report: dict[str, Any] = field(default_factory=dict)
+    """How they were found, as in `Steering.report`."""
 
 
 class Goal(ABC):
@@ -42,8 +46,8 @@ class Goal(ABC):
     name: ClassVar[str]
     uses_costs: ClassVar[bool] = False
     """Whether it is judged by the user's prices, rather than choosing costs of its own."""
-    needs_positive: ClassVar[bool] = False
-    """Whether it matters which of two classes is positive."""
+    has_floor: ClassVar[bool] = False
+    """Whether a baseline that is not tuned for it could score well by breaking its floor."""
     baseline_titles: ClassVar[Mapping[str, str]] = {
         "cost_blind": "predicting the likeliest class",
         "cross_entropy": "cross-entropy with a tuned threshold",
@@ -51,12 +55,21 @@ class Goal(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, spec: RunSpec, target: Target, rows: Dataset) -> Self:
+    def of(cls, spec: RunSpec, target: Target, rows: Dataset) -> Goal:
         """The goal that the settings describe, for these training rows."""
 
     @classmethod
     @abstractmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self: ...
+    def from_json(cls, stored: Mapping[str, Any]) -> Goal: ...
+
+    @classmethod
+    def needs_positive(cls, task: TaskSpec) -> bool:
+        """Whether it matters which of two classes is positive."""
+        return False
+
+    def with_function(self, function: Any) -> Self:
+        """A stored goal with the user's own measure, which is never stored, back in place."""
+        return self
 
     def to_json(self) -> dict[str, Any]:
         """What it takes to judge a saved model."""
@@ -93,9 +106,20 @@ class Goal(ABC):
     def constant(self, rows: Dataset) -> int:
         """The best decision to give to every row."""
 
-    @abstractmethod
-    def in_words(self, score: str) -> str:
+    def in_words(self, score: str, interval: str = "") -> str:
         """What follows "the model" in a verdict."""
+        return f"scores {score}{interval} in {self.scale.title}"
+
+    def figures(self, rows: Dataset, decisions: Array, units: Array) -> dict[str, Any]:
+        """Further fields of a test's result. Rows of one unit may depend on each other."""
+        return {}
+
+    def remarks(self, test: Mapping[str, Any]) -> list[str]:
+        """Those figures in a verdict."""
+        if test.get("lower_bound") is None:
+            return []
+        lowest = math.floor(test["lower_bound"] * 1000) / 1000
+        return [f"With 95% confidence it scores at least {lowest:.3f} on new data of this kind."]
 
     def counted_classes(self) -> list[int] | None:
         """The classes whose precision and recall it is made of."""
@@ -112,9 +136,18 @@ class Goal(ABC):
         """How to refit a trial that `steer` guided."""
         return Tilt()
 
-    def sections(self, best: TrialRecord, *, blended: bool) -> dict[str, Any]:
+    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
         """Further sections of the result, such as `bound`."""
         return {}
+
+
+def calibrated(trial: Trial, fits: Sequence[TriedFit]) -> Forecast:
+    """What fits to the first folds say of those folds' validation rows."""
+    valid = np.concatenate([valid for _, valid in trial.splits.pairs[: len(fits)]])
+    rows, margins = trial.rows, np.concatenate([fit.valid_margins for fit in fits])
+    labels, weights = rows.labels[valid], None if rows.weights is None else rows.weights[valid]
+    proba = Calibrator.fit(margins, labels, weights).proba(margins)
+    return Forecast(proba, labels, rows.costs, weights)
 
 
 def ratio(sums: Array) -> Array:

@@ -172,7 +172,9 @@ class HighestScore(Goal):
         return Tilt(None if costs is None else np.array(costs))
 
     def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
-        return {"cost_search": {"note": _LOCAL, "steps": rule.report["fits"]}} if rule.report else {}
+        return (
+            {"cost_search": {"note": _LOCAL, "steps": rule.report["fits"]}} if rule.report else {}
+        )
 
     @classmethod
     def _kind(cls, metric: str, registered: bool) -> type[HighestScore]:
@@ -200,7 +202,9 @@ class HighestScore(Goal):
 
     def _guess(self, priors: Array, rows: Dataset) -> Array:
         """The costs of a model halfway between chance and perfection."""
-        return self.measure.implied_costs(len(rows) * (np.diag(priors) + np.outer(priors, priors)) / 2)
+        return self.measure.implied_costs(
+            len(rows) * (np.diag(priors) + np.outer(priors, priors)) / 2
+        )
 
 
 def _built(measure: Any) -> Any:

@@ -83,6 +83,8 @@ class _Walk:
         elif only_if_better:
             return confusion
         cells = np.ndenumerate(costs) if len(costs) <= _MOST_CLASSES_TO_LIST else ()
-        listed = {f"cost_{true}_{made}": float(cost) for (true, made), cost in cells if true != made}
+        listed = {
+            f"cost_{true}_{made}": float(cost) for (true, made), cost in cells if true != made
+        }
         self.steps.append({"score": score, "best_score": self._highest, **listed})
         return confusion

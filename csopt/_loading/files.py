@@ -132,7 +132,7 @@ def _without_trailing(source: Source) -> list[str]:
 def _target(cells: pd.Series, spec: RunSpec, notes: Notes) -> Target:
     options = spec.dataset
     target = Target.infer(str(cells.name), cells, options.positive, options.case_sensitive, notes)
-    matters = goal_named(spec.task.name).needs_positive or needs_positive(spec.costs)
+    matters = goal_named(spec.task.name).needs_positive(spec.task) or needs_positive(spec.costs)
     if matters and options.positive is None:
         note_guessed_positive(target, notes)
     return target

@@ -94,7 +94,7 @@ def _origin(state: Mapping[str, Any]) -> dict[str, Any]:
 
 def _from_about(about: Mapping[str, Any], target: Target) -> dict[str, Any]:
     """Format 1 kept the goal, the parts and the `decide` keys in one mapping."""
-    goal = {"name": about["task"], "n_classes": len(target.classes)}
+    goal = {"name": about["task"], "n_classes": len(target.classes), "classes": target.classes}
     return {
         "goal": goal | {key: about.get(key) for key in ("beta", "background")},
         "parts": about.get("blend") or [about],

@@ -1,4 +1,4 @@
-"""Pictures of a search over t. Both take `result["bound"]` or a trial's `t_search`."""
+"""Pictures of a search over costs, from its section of a result or a trial's `t_search`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from csopt._base import Scale
 from csopt._cone import Totals, cones
+from csopt._report.drawing import short
 from csopt.protocols import Step
 
 _BLUE, _ORANGE, _GREEN, _GREY = "#0072b2", "#d55e00", "#009e73", "#6b7280"
@@ -22,9 +24,10 @@ _BOUNDS = [
 ]
 _NOTE_WIDTH = 112
 _LABEL_SPACING = 0.025
+_F = Scale("F", "f_measure")
 
 
-def cone_figure(search: Mapping[str, Any], *, note: bool = True) -> Figure:
+def cone_figure(search: Mapping[str, Any], scale: Scale = _F, *, note: bool = True) -> Figure:
     """The (t, F) plane: what the cones rule out, the fits in order, and the best."""
     steps = [Step(*(fit[field.name] for field in fields(Step))) for fit in _fits(search)]
     shapes = cones(Totals(search["positives"], search["negatives"], search["beta"]), steps)
@@ -32,7 +35,7 @@ def cone_figure(search: Mapping[str, Any], *, note: bool = True) -> Figure:
     t = np.union1d(np.linspace(0, right, 400), shapes.t)
     envelope = shapes.envelope(t)
     top = min(1.0, 1.25 * envelope.max() + 0.05)
-    figure, axes = _frame(search, note)
+    figure, axes = _frame(search, scale, note)
     axes.fill_between(t, envelope, 1.05, color=_GREEN, alpha=0.16, lw=0, label="ruled out by cones")
     axes.plot(t, shapes.each(t).T, color=_GREEN, lw=0.5, alpha=0.45)
     axes.plot(t, envelope, color=_GREEN, lw=1.4)
@@ -60,20 +63,21 @@ def cone_figure(search: Mapping[str, Any], *, note: bool = True) -> Figure:
     return _with_legend(figure)
 
 
-def bound_figure(search: Mapping[str, Any], *, note: bool = True) -> Figure:
-    """The best F so far and the three bounds, fit by fit."""
+def bound_figure(search: Mapping[str, Any], scale: Scale = _F, *, note: bool = True) -> Figure:
+    """The best score so far, and the three bounds if there are any, step by step."""
     fits = _fits(search)
     numbers = np.arange(1, len(fits) + 1)
-    figure, axes = _frame(search, note)
-    for key, label, colour, dashes in _BOUNDS:
+    figure, axes = _frame(search, scale, note)
+    step, best = ("fit", "best, any threshold") if "value" in search else ("step", "best so far")
+    for key, label, colour, dashes in _BOUNDS if "value" in search else ():
         values = [fit[key] for fit in fits]
         axes.plot(numbers, values, color=colour, ls=dashes, marker=".", label=label)
-    reached = [fit["best_f_measure"] for fit in fits]
-    axes.plot(numbers, reached, color=_BLUE, marker=".", label="best F, any threshold")
-    own = [fit["f_measure"] for fit in fits]
-    axes.plot(numbers, own, "o", color=_BLUE, mfc="none", ms=5, label="F of the fit")
+    reached = [fit[f"best_{scale.key}"] for fit in fits]
+    axes.plot(numbers, reached, color=_BLUE, marker=".", label=best)
+    own = [fit[scale.key] for fit in fits]
+    axes.plot(numbers, own, "o", color=_BLUE, mfc="none", ms=5, label=f"each {step}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(xlim=(0.5, len(fits) + 0.5), xlabel="fit")
+    axes.set(xlim=(0.5, len(fits) + 0.5), xlabel=step)
     return _with_legend(figure)
 
 
@@ -85,10 +89,10 @@ def _valued(name: str, search: Mapping[str, Any]) -> str:
     return f"{name} {search['value']:.3f}" + (" (estimate)" if search["estimate"] else "")
 
 
-def _frame(search: Mapping[str, Any], note: bool) -> tuple[Figure, Any]:
+def _frame(search: Mapping[str, Any], scale: Scale, note: bool) -> tuple[Figure, Any]:
     figure = Figure(figsize=(7.2, 4.6 if note else 4.0), layout="constrained")
     axes = figure.add_subplot()
-    axes.set_ylabel(f"F{search['beta']:g}")
+    axes.set_ylabel(short(scale.title, 48))
     axes.spines[["top", "right"]].set_visible(False)
     if note:
         words = textwrap.fill(search["note"], _NOTE_WIDTH)

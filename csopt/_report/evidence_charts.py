@@ -34,7 +34,7 @@ def savings_chart(result: Result) -> Chart:
     baselines = result["baselines"]
     scale = words.goal_of(result).scale
     gain = f"Gain in {scale.title}" if scale.rises else "Saving a row"
-    figure, axes = canvas(gain, left=0.3)
+    figure, axes = canvas(short(gain, 48), left=0.3)
     axes.axvline(0, color=INK, linewidth=1)
     for place, baseline in enumerate(baselines.values()):
         colour = {"better": COLOURS[2], "worse": COLOURS[1]}.get(words.standing(baseline), GREY)
@@ -114,7 +114,7 @@ def _wrong_costs(rows: HeldOut, label: int, name: object) -> Chart:
 
 def _flagging_charts(goal: Goal, rows: HeldOut, background: int) -> list[Chart]:
     metric = goal.scale.title
-    figure, axes = canvas("Threshold on the probability", metric)
+    figure, axes = canvas("Threshold on the probability", short(metric, 40))
     thresholds = _threshold_axis(axes, np.delete(rows.proba, background, axis=1).max(axis=1))
     precision, recall = rows.precision_and_recall(background, thresholds)
     flagged = rows.decisions != background
@@ -128,7 +128,7 @@ def _flagging_charts(goal: Goal, rows: HeldOut, background: int) -> list[Chart]:
     axes.axhline(f_own, color=INK, linestyle="--", linewidth=1, label="the model")
     legend(axes)
     caption = "The model's threshold was fixed beforehand; a peak above it is hindsight."
-    by_threshold = Chart.of(figure, "f_by_threshold", f"{metric} against threshold", caption)
+    by_threshold = Chart.of(figure, "f_by_threshold", f"By threshold: {metric}", caption)
 
     figure, axes = canvas("Recall", "Precision")
     axes.plot(recall, precision, label="any threshold")

@@ -40,12 +40,12 @@ def write_report(run_dir: Path, result: Result | None = None, *, page: Path | No
             "savings": [savings_chart(result)] if result["test"] and result["baselines"] else [],
             "evidence": evidence_charts(result, rows),
             "effects": effect_charts(result),
-            "bound": _bound_charts(result.get("bound"), note=False),
+            "bound": _step_charts(result, note=False),
             "search": SearchCharts(result, trials).draw(),
         }
         if page is None:
             # Away from the page, a bound needs its sentence in the picture.
-            alone = charts | {"bound": _bound_charts(result.get("bound"), note=True)}
+            alone = charts | {"bound": _step_charts(result, note=True)}
             _write_charts(run_dir / "charts", chain.from_iterable(alone.values()))
     complete = [trial for trial in trials if trial["state"] == "complete"]
     return _render(
@@ -78,15 +78,22 @@ def _render(template: str, page: Path, **context: Any) -> Path:
     return page
 
 
-def _bound_charts(bound: Mapping[str, Any] | None, *, note: bool) -> list[Chart]:
-    if not bound or not bound.get("steps"):
+def _step_charts(result: Result, *, note: bool) -> list[Chart]:
+    """Of a search over costs, if it took more than one step."""
+    search, scale = result.get("bound") or result.get("cost_search"), words.goal_of(result).scale
+    if not search or len(search.get("steps") or ()) < 2:
         return []
-    cones = "Each fit rules out a cone of F-measures around the t that it was trained at."
-    steps = "The best F-measure so far, and the bounds on what any further fit could reach."
-    return [
-        Chart.of(cone_figure(bound, note=note), "cones", "The cones", cones),
-        Chart.of(bound_figure(bound, note=note), "bound_by_step", "The bound by step", steps),
-    ]
+    by_step = bound_figure(search, scale, note=note)
+    if "value" not in search:
+        caption = "Each step tries one matrix of costs on the validation rows."
+        return [Chart.of(by_step, "score_by_step", "The score by step", caption)]
+    caption = "The best score so far, and the bounds on what any further fit could reach."
+    charts = [Chart.of(by_step, "bound_by_step", "The bound by step", caption)]
+    if "best_f_measure" in search["steps"][0]:
+        caption = "Each fit rules out a cone of F-measures around the t that it was trained at."
+        cones = cone_figure(search, scale, note=note)
+        charts.insert(0, Chart.of(cones, "cones", "The cones", caption))
+    return charts
 
 
 def _write_charts(folder: Path, charts: Iterable[Chart]) -> None:

@@ -31,8 +31,10 @@ class SearchCharts:
     def __init__(self, result: Result, records: Sequence[Mapping[str, Any]]) -> None:
         scale = words.goal_of(result).scale
         self._rises = scale.rises
-        self._noun = words.metric_name(result) if self._rises else "Cost"
-        self._axis = f"Smoothed {self._noun if self._rises else 'cost'} in validation"
+        self._noun = "Score" if self._rises else "Cost"
+        self._axis = (
+            f"Smoothed {short(scale.title, 32)}" if self._rises else "Smoothed cost in validation"
+        )
         self._trials = [
             _Trial(
                 record["number"],

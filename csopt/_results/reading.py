@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from csopt._base import CsoptError, is_number
+from csopt._cone import with_advice
 from csopt._results.staging import settle
 
 RESULT_FORMAT = 1
@@ -43,6 +44,8 @@ def read_result(folder: Path) -> dict[str, Any]:
         )
     if version is None or not _SECTIONS.issubset(result):
         raise CsoptError(f"{folder / 'result.json'} is not a result of csopt's. {REMEDY}")
+    if result.get("bound"):
+        result["bound"] = with_advice(result["bound"])
     return result if "goal" in result else result | {"goal": _first_goal(result)}
 
 
@@ -51,7 +54,11 @@ def _first_goal(result: Mapping[str, Any]) -> dict[str, Any]:
     classes, positive = result["data"]["classes"], result["data"]["positive"]
     dearest = [max(filter(is_number, row), default=0) for row in result["costs"]["matrix"]]
     background = dearest.index(min(dearest)) if positive is None else 1 - classes.index(positive)
-    return result["task"] | {"n_classes": len(classes), "background": background}
+    return result["task"] | {
+        "n_classes": len(classes),
+        "background": background,
+        "classes": classes,
+    }
 
 
 def read_json(path: Path) -> Any:

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from csopt._base import amount, counted, listing
+from csopt._costs import Costs
 from csopt._goals import Goal, goal_from_json
 
 Result: TypeAlias = Mapping[str, Any]
@@ -75,6 +78,19 @@ def goal_lines(result: Result, limit: int = 12) -> list[str]:
         return [f"the highest {metric_name(result)}"]
     words = result["costs"]["words"]
     return [*words[:limit], *([f"and {len(words) - limit:,} more"] if words[limit:] else [])]
+
+
+def implied_costs(result: Result, limit: int = 12) -> list[str]:
+    """The costs that a measure came to, in words: the dearest mistakes, and the cheapest."""
+    if goal_of(result).uses_costs:
+        return []
+    costs = Costs.from_json(result["costs"])
+    prices = np.vectorize(lambda price: float(f"{price:.3g}"))(costs.bind())
+    phrases = costs.with_matrix(prices).in_words()
+    ranked = [phrases[at] for at in np.argsort(-prices[prices != 0], kind="stable")]
+    if len(ranked) > limit:
+        ranked[limit - 2 : -1] = [f"… {len(ranked) - limit + 1:,} more, down to"]
+    return ranked
 
 
 def learner(trial: Mapping[str, Any]) -> str:

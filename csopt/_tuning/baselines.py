@@ -41,6 +41,8 @@ def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Basel
             "cheapest", predictor, None, f"{learner}, the cheapest decision", own_costs, validated
         ),
     }
+    if search.job.goal.has_floor:
+        return {name: baselines[name] for name in ("constant", "cross_entropy")}
     weights = _oversampling_weights(data.labels, costs, data.weights)
     oversampled = search.refit(candidate, settled, Tilt(class_weights=weights))
     # Oversampling works by tilting the scores, so the tilt is left in.

@@ -105,6 +105,7 @@ def _conclude(
         return {"params": param_importances(study.study), "features": features}
 
     sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
+    sections |= goal.sections(final.best, rule, blended=len(final.parts) > 1)
     return TuneResult(
         model,
         study,
@@ -127,7 +128,6 @@ def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[s
         },
         "best": best,
         "blend": [Part.of(*part).to_json() for part in final.parts] if search.job.blends else [],
-        **search.job.goal.sections(final.best, blended=len(final.parts) > 1),
     }
 
 

@@ -73,7 +73,7 @@ class CrossValidation:
             metrics={goal.scale.cv_key: overall, "cv_log_loss": fitness, **rule.metrics},
             curve=[float(value) for value in fits[0].fit.curve],
             settled=self._settled(fits) or _mean_settled(fits),
-            t_search=steering.report,
+            t_search=(steering.report or {}) | rule.report or None,
             limits=aim.key,
             hurried=any(fit.hurried for fit in fits),
         )

@@ -49,7 +49,9 @@ class GoalContract:
         counts = _counts(n_classes)
         assert own.implied_costs(counts) == pytest.approx(probed.implied_costs(counts), abs=0.02)
 
-    def test_searched_costs_keep_up_with_the_likeliest_class(self, goal: Any, n_classes: int) -> None:
+    def test_searched_costs_keep_up_with_the_likeliest_class(
+        self, goal: Any, n_classes: int
+    ) -> None:
         rng, measure = np.random.default_rng(0), _checked(goal, n_classes)
         proba = rng.dirichlet(1 / np.arange(1, n_classes + 1), 10_000)
         labels, even = rng.multinomial(1, proba).argmax(axis=1), zero_one(n_classes)

@@ -65,7 +65,10 @@ class WrongSlope(BUILT_IN["macro_f1"]):
     ("goal", "check"),
     [
         (lambda counts: counts.sum() - counts.trace(), "is_higher_for_no_mistakes_than_for_chance"),
-        (lambda counts: np.log(counts.diagonal()).sum(), "is_finite_with_an_unused_decision_or_class"),
+        (
+            lambda counts: np.log(counts.diagonal()).sum(),
+            "is_finite_with_an_unused_decision_or_class",
+        ),
         (WrongSlope(), "a_gradient_matches_the_scores"),
     ],
 )

@@ -63,7 +63,10 @@ def test_a_run_is_scored_logged_and_served(rows, tmp_path):
     assert "bound" not in result
     assert "bound" not in page.replace("boundary", "").split("<body")[-1].split("base64")[0]
 
-    client, (trial,) = mlflow.MlflowClient(uri), json.loads((tmp_path / "out/trials.json").read_text())
+    client, (trial,) = (
+        mlflow.MlflowClient(uri),
+        json.loads((tmp_path / "out/trials.json").read_text()),
+    )
     runs = client.search_runs([client.get_experiment_by_name("csopt").experiment_id])
     steps = [one.data.metrics["score"] for one in runs if one.data.tags["csopt.kind"] == "fit"]
     assert sorted(steps) == sorted(fit["score"] for fit in trial["scores"]["t_search"]["fits"])
