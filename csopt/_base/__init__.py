@@ -11,10 +11,12 @@ from csopt._base.records import Candidate, Part, Scale, Scores, TrialRecord
 from csopt._base.registry import ENTRY_POINTS, GROUPS, component, installed
 from csopt._base.secrets import redact
 from csopt._base.spec import (
+    BaselineSpec,
     ComponentSpec,
     CostsSpec,
     DatasetSpec,
     DecideSpec,
+    ReportSpec,
     RunSpec,
     SearchSpec,
     TaskSpec,
@@ -30,6 +32,7 @@ __all__ = [
     "STAGES",
     "TRIALS",
     "VERSION",
+    "BaselineSpec",
     "Candidate",
     "ComponentSpec",
     "CostsSpec",
@@ -40,6 +43,7 @@ __all__ = [
     "Note",
     "Notes",
     "Part",
+    "ReportSpec",
     "RunError",
     "RunSpec",
     "Scale",

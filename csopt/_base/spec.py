@@ -16,6 +16,7 @@ class DatasetSpec:
     positive: Any = None
     test_path: str | None = None
     test_size: float = 0.25
+    test_from: Any = None
     group: Any = None
     time: Any = None
     weight: Any = None
@@ -113,6 +114,19 @@ class DecideSpec:
 
 
 @dataclass
+class BaselineSpec:
+    decision: Any = None
+    score: Any = None
+    meanings: Any = None
+
+
+@dataclass
+class ReportSpec:
+    by: Any = None
+    volume: float | None = None
+
+
+@dataclass
 class RunSpec:
     dataset: DatasetSpec = field(default_factory=DatasetSpec)
     costs: CostsSpec = field(default_factory=CostsSpec)
@@ -124,6 +138,8 @@ class RunSpec:
     search: SearchSpec = field(default_factory=SearchSpec)
     tracking: TrackingSpec = field(default_factory=TrackingSpec)
     decide: DecideSpec = field(default_factory=DecideSpec)
+    baseline: BaselineSpec = field(default_factory=BaselineSpec)
+    report: ReportSpec = field(default_factory=ReportSpec)
     seed: int = 0
     output: str | None = None
 

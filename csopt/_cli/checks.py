@@ -16,6 +16,7 @@ _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "search.n_jobs": (lambda count: count >= 1 or count == -1, "at least 1, or -1 for every core"),
     "search.folds": (lambda count: count >= 1, "at least 1"),
     "search.repeats": (lambda count: count >= 1, "at least 1"),
+    "report.volume": (lambda rows: rows > 0, "a number of rows a year, above 0"),
     "seed": (lambda seed: 0 <= seed < 2**32, "from 0 to 4294967295"),
 }
 _CHOICES = {

@@ -63,12 +63,29 @@ def evaluate(options: Namespace) -> int:
     folder, path, settings = _scoring_arguments(options)
     from csopt._scoring import evaluate
 
+    given = settings["report"].by
+    given = given if isinstance(given, list) else [] if given is None else [given]
+    settings["report"].by = [str(name) for name in (*given, *options.by)]
     evidence = evaluate(folder, path, **settings)
     if options.output:
         write_text(Path(options.output), json.dumps(evidence, indent=2, ensure_ascii=False) + "\n")
     terminal = Terminal()
     terminal.notes(evidence.get("notes", []))
     terminal.scores(evidence)
+    return exits.DONE
+
+
+def baseline(options: Namespace) -> int:
+    if len(options.words) != 2 or not options.output:
+        raise CsoptError(
+            "Give a run's folder, a name and a place: csopt baseline RUN NAME -o MODEL."
+        )
+    from csopt._model import load
+
+    folder, output = (Path(word).expanduser() for word in (options.words[0], options.output))
+    if output.is_file() or any(output.glob("*")):
+        raise CsoptError(f"{output} exists already. Name a new folder, or a new .csopt file.")
+    Terminal().field("Model", str(load(folder).baseline(options.words[1]).save(output)))
     return exits.DONE
 
 
@@ -142,14 +159,15 @@ def _scoring_arguments(options: Namespace) -> tuple[Path, Path, dict[str, Any]]:
             "Quote a path that holds spaces."
         )
     tree: dict[str, Any] = tree_of(overrides)
+    sections = ["costs", "decide", *["baseline", "report"] * (options.command == "evaluate")]
     for override in overrides:
         section = override.key.partition(".")[0]
         if not hasattr(RunSpec(), section):
             raise unknown_key(override.key)
-        if section not in ("costs", "decide") and override.key not in _READING_KEYS:
+        if section not in sections and override.key not in _READING_KEYS:
             raise CsoptError(
-                f"csopt {options.command} takes only costs.*, decide.* and "
+                f"csopt {options.command} takes only {'.*, '.join(sections)}.* and "
                 f"{', '.join(_READING_KEYS)}, not {override.key}. -o names the output."
             )
     spec = build(RunSpec, tree)
-    return paths[0], paths[1], {"costs": spec.costs, "decide": spec.decide, "dataset": spec.dataset}
+    return paths[0], paths[1], {name: getattr(spec, name) for name in (*sections, "dataset")}

@@ -10,7 +10,7 @@ from csopt._base import GROUPS, CsoptError
 from csopt._cli import values
 from csopt._cli.schema import holds_names, is_text, key_types, unknown_key
 
-_LISTS = ("dataset.drop", "dataset.positive")
+_LISTS = ("dataset.drop", "dataset.positive", "report.by")
 _COST_FORMS = ({"fn", "fp", "tp", "tn"}, {"matrix"}, {"path"})
 
 

@@ -13,6 +13,7 @@ _COMMANDS = {
     "run": ("[KEY=VALUE ...]", "tune a model, or with -m a sweep of them"),
     "predict": ("RUN FILE [KEY=VALUE ...]", "decide for each row of a file"),
     "evaluate": ("RUN FILE [KEY=VALUE ...]", "score a saved model on labelled rows"),
+    "baseline": ("RUN NAME", "save one of a run's baselines as a model of its own"),
     "report": ("FOLDER ...", "rebuild a run's report, or compare several runs"),
     "ui": ("[RUN]", "serve the MLflow UI on this machine"),
     "plugins": ("", "list the backends, losses and strategies"),
@@ -77,7 +78,7 @@ def _command_parser(command: str) -> _Parser:
     epilog = {
         "run": f"{_keys()}\n{_EXAMPLES}",
         "predict": _keys("costs", "decide"),
-        "evaluate": _keys("costs", "decide"),
+        "evaluate": _keys("costs", "decide", "baseline", "report"),
     }.get(command, "")
     description = f"{purpose[0].upper()}{purpose[1:]}."
     parser = _Parser(f"csopt {command}", f"[OPTION ...] {usage}", description, epilog)
@@ -110,6 +111,9 @@ def _command_parser(command: str) -> _Parser:
         )
     elif command == "evaluate":
         add("-o", "--output", metavar="FILE", help="also write the scores as JSON")
+        add("--by", action="append", default=[], metavar="COLUMN", help="score each of its slices")
+    elif command == "baseline":
+        add("-o", "--output", metavar="MODEL", help="a new folder, or a .csopt file")
     elif command == "report":
         add("-o", "--output", metavar="FILE", help="where to write the page")
     elif command == "ui":

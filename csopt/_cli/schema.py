@@ -40,7 +40,7 @@ def is_text(key: str) -> bool:
 
 def holds_names(key: str) -> bool:
     """Whether the key's values are the user's labels or column names."""
-    names = ("dataset.", "task.", "decide.per", "decide.decision")
+    names = ("dataset.", "task.", "baseline.", "report.", "decide.per", "decide.decision")
     return key.startswith(names) and key_types().get(key) is Any
 
 

@@ -165,11 +165,14 @@ def _job(composer: Composer, chosen: list[Override], swept: list[Override], fold
     varied = [override for override in chosen if override in swept]
     name = _folder_name(varied)
     places = {"output": str(folder / name)}
-    if (search := composer.plan(chosen).spec.search).storage:
+    spec, title = composer.plan(chosen).spec, redact(" ".join(map(str, varied)))
+    table = spec.dataset.name or Path(spec.dataset.path or "").name.split(".")[0]
+    places["tracking.name"] = f"{spec.tracking.name or table} {title}".strip()
+    if (search := spec.search).storage:
         places["search.study"] = f"{search.study}-{name}"
     kept = [override for override in chosen if override.key not in places]
     plan = composer.plan([*kept, *(Override(key, text) for key, text in places.items())])
-    return Job(redact(" ".join(map(str, varied))), plan)
+    return Job(title, plan)
 
 
 def _applicable(chosen: Sequence[Override], swept: Sequence[Override]) -> list[Override]:

@@ -71,6 +71,8 @@ class Terminal:
         if evidence.get("test"):
             table = words.score_table(evidence)
             self.table(table.header, table.rows, right=(1, 2, 3, 5, 6))
+        for table in words.slice_tables(evidence):
+            self.table(table.header, table.rows, right=range(1, len(table.header) - 1))
         self.field("Verdict", *evidence.get("verdict", []))
 
     def result(self, result: Result, shown: Collection[Any] = ()) -> None:
@@ -101,19 +103,25 @@ class Terminal:
                 self.field("", f"opens while this runs: csopt ui {folder}")
 
     def comparison(self, results: Mapping[Path, Result], failures: Iterable[Path] = ()) -> None:
+        from csopt._report import paired_differences
+
         header = ["Run", "Metric", *words.COMPARISON_HEADER]
+        groups = words.ranked(results)
+        behind = {
+            folder: gap for runs in groups for folder, gap in paired_differences(runs).items()
+        }
         rows = [
             [
                 folder.name,
                 words.metric_name(result).removesuffix(" a row"),
-                *words.comparison_row(result),
+                *words.comparison_row(result, behind.get(folder)),
             ]
-            for group in words.ranked(results)
+            for group in groups
             for folder, result in group.items()
         ]
         rows += [[folder.name, "failed"] for folder in failures]
         if self.console.width < _WIDE:
-            header, *rows = (row[:2] + row[3:6] for row in (header, *rows))
+            header, *rows = (row[:2] + row[3:5] + row[7:] for row in (header, *rows))
         numeric = range(header.index("Validation"), len(header))
         self.table(header, rows, right=numeric)
 

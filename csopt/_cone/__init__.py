@@ -5,7 +5,7 @@ from csopt._cone.f_rule import decision_t, smoothed_f
 from csopt._cone.fmeasure import Errors, FMeasure, Totals, check_beta, jaccard_of
 from csopt._cone.new_data import lower_bound
 from csopt._cone.strategies import Auto, Dinkelbach, load_strategy, widest_middle
-from csopt._cone.t_search import TSearch, check_epsilon, noise_of, search_t, with_advice
+from csopt._cone.t_search import TSearch, advice, check_epsilon, noise_of, search_t, with_advice
 
 __all__ = [
     "Auto",
@@ -14,6 +14,7 @@ __all__ = [
     "FMeasure",
     "TSearch",
     "Totals",
+    "advice",
     "check_beta",
     "check_epsilon",
     "cones",

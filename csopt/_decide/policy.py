@@ -47,6 +47,7 @@ class Policy:
     `batches` is read once to estimate the class balance and once for a capacity, if at all.
     `validation_costs` are the costs in force for the validation rows, where they are known.
     `terms` are those of these very settings and costs, if they were stored.
+    `decides_by` are costs to decide by in place of the batches' own.
     """
 
     def __init__(
@@ -57,12 +58,15 @@ class Policy:
         validation: Validation | None,
         validation_costs: Array | None,
         terms: Terms | None = None,
+        decides_by: Array | None = None,
     ) -> None:
         self.settings, self.table = settings, table
         self.warnings: list[str] = []
         self.worth: dict[Any, float] = {}
         """For each group that the capacity binds, what one more row would save."""
         self._admitted: Array | None = None
+        self._decides_by = decides_by
+        validation_costs = validation_costs if decides_by is None else decides_by
         self.terms = terms or self._terms(batches, validation, validation_costs)
         self.notes = list(self.terms.notes)
         if self.terms.price:
@@ -73,7 +77,8 @@ class Policy:
     def decide(self, batch: Batch) -> Decided:
         proba = self.terms.rebalanced(batch.proba)
         expected = expected_costs(proba, batch.costs)
-        ranked = self.terms.ranked(self.settings, batch.proba, expected)
+        aversion = expected if self._decides_by is None else proba @ self._decides_by
+        ranked = self.terms.ranked(self.settings, batch.proba, aversion)
         decisions = ranked.argmin(axis=1)
         if self._admitted is not None:
             first, last = np.searchsorted(self._admitted, [batch.start, batch.start + len(proba)])
@@ -132,7 +137,8 @@ class Policy:
         limited, shortlist = self.settings.limited, Shortlist(capacity)
         numbers: dict[Any, int] = {}
         for batch in batches:
-            expected = expected_costs(self.terms.rebalanced(batch.proba), batch.costs)
+            costs = batch.costs if self._decides_by is None else self._decides_by
+            expected = expected_costs(self.terms.rebalanced(batch.proba), costs)
             ranked = self.terms.ranked(self.settings, batch.proba, expected)
             rows = np.flatnonzero(ranked.argmin(axis=1) == limited)
             # Of the rows that only a floor flags, those that lose least by it come first.

@@ -43,6 +43,10 @@ class Settings:
     floors: Floors | None
     share: float | None
 
+    @property
+    def is_limited(self) -> bool:
+        return any(limit is not None for limit in (self.capacity, self.share, self.floors))
+
     @classmethod
     def of(cls, spec: DecideSpec, table: Costs, positive: int | None, costs: Array) -> Settings:
         """`costs` is the table's array for some rows; it tells what each decision is for."""

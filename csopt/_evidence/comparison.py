@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import DecideSpec
+from csopt._base import DecideSpec, ReportSpec
 from csopt._costs import Costs
 from csopt._decide import Batch, Policy
 from csopt._evidence.contest import Contest
 from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.intervals import Bootstrap
 from csopt._evidence.rivals import baseline_decisions
-from csopt._evidence.verdict import verdict
+from csopt._evidence.slices import Slicer, failures_in_words
+from csopt._evidence.today import better_constant, constants, per_year, swap_set
+from csopt._evidence.verdict import constant_title, verdict
 from csopt._goals import Goal, LeastCost
-from csopt._math import log_loss, paid
+from csopt._math import Label, log_loss, paid
 from csopt._model import Fitted, policy_for
-from csopt._table import Dataset, Repeats
+from csopt._table import Dataset, Repeats, slice_rows
 from csopt.protocols import Array
 
 
@@ -32,6 +34,7 @@ def judge(
     rows: str = "test rows",
     doubts: Sequence[str] = (),
     repeats: Repeats | None = None,
+    report: ReportSpec | None = None,
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """The result's `test`, `baselines`, `verdict` and `decide`, and the arrays behind them.
 
@@ -53,11 +56,28 @@ def judge(
         **_confusion(data, costs, decided.decisions),
     }
     test |= _precision_and_recall(model, policy, goal, np.array(test["confusion"]["counts"]))
+    report, pricing = report or ReportSpec(), policy.table
     rivals = dict(baseline_decisions(model, data, batch, policy, seed))
+    descriptions = {name: baseline.description for name, baseline in model.baselines.items()}
+    if (rule := model.incumbent) and rule.column in getattr(data.beside, "columns", ()):
+        rivals = {"incumbent": rule.decide(data, model.schema, model.target, pricing), **rivals}
+        descriptions["incumbent"] = rule.in_words(pricing.decisions)
     baselines: dict[str, dict[str, Any]] = {
-        name: contest.against(decisions) | {"description": model.baselines[name].description}
+        name: contest.against(decisions) | {"description": descriptions[name]}
         for name, decisions in rivals.items()
     }
+    # A constant breaks a limit, so the model need not beat it.
+    free = {} if policy.settings.is_limited else constants(contest, pricing.decisions)
+    if "constant" in rivals:
+        baselines["constant"] |= {
+            "decision": pricing.decisions[np.bincount(rivals["constant"]).argmax()],
+            "best_on_these_rows": better_constant(contest, rivals["constant"], free),
+        }
+    if "incumbent" in rivals:
+        baselines["incumbent"]["swap_set"] = swap_set(contest, rivals["incumbent"], pricing)
+    for baseline in baselines.values() if report.volume and goal.uses_costs else ():
+        baseline |= per_year(baseline, report.volume or 0)
+    slices = _slices(model, policy, contest, decided.proba, rivals, free, report.by or (), seed)
     for name, decisions in rivals.items() if policy.settings.floors else ():
         counts = np.array(_confusion(data, costs, decisions)["confusion"]["counts"])
         baselines[name] |= _precision_and_recall(model, policy, goal, counts)
@@ -74,13 +94,42 @@ def judge(
         "goal": goal.to_json(),
         "test": test,
         "baselines": baselines,
-        "verdict": verdict(goal, test, baselines, rows) + doubts + _caveats(policy, test, rivals),
+        "slices": slices,
+        "verdict": verdict(goal, test, baselines, rows, model.target.name)
+        + doubts
+        + failures_in_words(slices, goal.scale)
+        + _caveats(policy, test, rivals),
         "decide": {"notes": policy.notes, "warnings": policy.warnings},
         "doubts": doubts,
     }
     arrays = {"proba": decided.proba, "labels": data.labels, "costs": costs}
-    arrays |= {"decisions": decided.decisions}
+    arrays |= {"decisions": decided.decisions, "units": contest.bootstrap.units}
     return evidence, arrays if data.weights is None else arrays | {"weights": data.weights}
+
+
+def _slices(
+    model: Fitted,
+    policy: Policy,
+    contest: Contest,
+    proba: Array,
+    baselines: Mapping[str, Array],
+    free: Mapping[Label, Array],
+    by: Sequence[str],
+    seed: int,
+) -> list[dict[str, Any]]:
+    """By the columns asked for, and by period if the rows have times."""
+    cells, positive, right = contest.rows.beside, model.target.positive, policy.settings.right
+    wanted = dict.fromkeys([model.schema.roles.get("time"), *by])
+    names = [name for name in wanted if cells is not None and name in cells]
+    titles = {constant_title(name, model.target.name): made for name, made in free.items()}
+    rivals = titles if contest.goal.uses_costs else {}
+    if "incumbent" in baselines:
+        rivals["today's rule"] = baselines["incumbent"]
+    known = [(name, baselines[name]) for name in ("incumbent", "constant") if name in baselines]
+    flag = None if positive is None else (positive, right[positive])
+    decisions = policy.table.decisions
+    slicer = Slicer(contest, proba, decisions, flag, right, next(iter(known), None), rivals, seed)
+    return slicer.slices({name: slice_rows(cells[name], model.schema.style) for name in names})
 
 
 def _confusion(data: Dataset, costs: Array, decisions: Array) -> dict[str, Any]:

@@ -39,6 +39,10 @@ class Contest:
             "significant": one_sided and self.bootstrap.can_tell(differs),
         }
 
+    def error(self, decisions: Array) -> float:
+        """The standard error of the saving against a rival."""
+        return float(np.std(self._own[1] - self._scores(decisions)[1]))
+
     @cached_property
     def _own(self) -> tuple[float, Array]:
         return self._scores(self.decisions)

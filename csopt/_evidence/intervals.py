@@ -31,16 +31,16 @@ class Bootstrap:
         self.units = _units(data)
         n_units = int(self.units.max()) + 1
         # Sums of independent units are independent too, so pooling them loses little.
-        self._n_pools = min(n_units, _MOST_UNITS)
-        self._pools = (rng.permutation(n_units) % self._n_pools)[self.units]
-        draws = rng.integers(self._n_pools, size=(_RESAMPLES, self._n_pools))
-        draws += self._n_pools * np.arange(_RESAMPLES)[:, None]
+        self.n_units = min(n_units, _MOST_UNITS)
+        self._pools = (rng.permutation(n_units) % self.n_units)[self.units]
+        draws = rng.integers(self.n_units, size=(_RESAMPLES, self.n_units))
+        draws += self.n_units * np.arange(_RESAMPLES)[:, None]
         self._counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape) * 1.0
 
     def resampled(
         self, tally: Any, score_of: Callable[[Array], Array], among: Array | float = 1.0
     ) -> Array:
-        """The score of the weighted sums of the rows' terms in each resample, over those `among`."""
+        """The score of the rows' weighted terms in each resample, over those `among`."""
         rows = np.arange(len(self._pools))
         by_pool = sparse.csr_matrix((self._weights * among, (self._pools, rows)))
         sums = by_pool @ tally
@@ -52,8 +52,9 @@ class Bootstrap:
 
     def interval(self, resampled: Array) -> list[float] | None:
         """A 95% percentile interval, widened as a t interval is when the units are few."""
-        n = self._n_pools
-        if n < 2:
+        n = self.n_units
+        resampled = resampled[~np.isnan(resampled)]
+        if n < 2 or not len(resampled):
             return None
         tail = ndtr(math.sqrt(n / (n - 1)) * stdtrit(n - 1, _TAIL))
         return np.quantile(resampled, [tail, 1 - tail]).tolist()

@@ -1,17 +1,24 @@
 """The comparison with the baselines, in plain sentences."""
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from csopt._base import Scale, amount, decimals_for
 from csopt._goals import Goal
+from csopt._math import Label
 
 _ROUNDING = 1e-12
-_TITLES = {"constant": "the best constant decision", "threshold_moving": "threshold moving"}
+_TITLES = {
+    "incumbent": "today's rule",
+    "constant": "the best constant decision",
+    "threshold_moving": "threshold moving",
+}
 
 
 def verdict(
-    goal: Goal, test: Mapping[str, Any], baselines: Mapping[str, Any], rows: str
+    goal: Goal, test: Mapping[str, Any], baselines: Mapping[str, Any], rows: str, target: str
 ) -> list[str]:
     """What the model scores, then how it stands to the simplest and the strongest baseline."""
     key, titles = goal.scale.key, {**_TITLES, **goal.baseline_titles}
@@ -24,27 +31,55 @@ def verdict(
     strongest = min(baselines, key=lambda name: baselines[name]["saving"], default=None)
     for name, baseline in baselines.items():
         loses = baseline["significant"] and baseline["saving"] < 0
-        if name in ("constant", strongest) or loses:
+        if name in ("incumbent", "constant", strongest) or loses:
             rank = ", the strongest baseline" if name == strongest and len(baselines) > 1 else ""
             title = f"{titles.get(name, name)} ({amount(baseline[key])}{rank})"
-            sentences.append(_comparison(title, baseline, goal.scale))
+            if name == "constant":
+                title += f", {constant_title(baseline['decision'], target)},"
+            sentence = _comparison(title, baseline, goal.scale, _advice(name))
+            if name == "incumbent":
+                sentences.insert(0, re.sub(r"^It| it(?= )", _named, sentence, count=1))
+            else:
+                sentences.append(sentence)
+        if other := baseline.get("best_on_these_rows"):
+            title = constant_title(other["decision"], target)
+            sentences.append(f"On these rows another constant does better: {title}.")
+            sentences.append(_comparison(f"that ({amount(other[key])})", other, goal.scale))
     if teacher:
         title = f"its teacher ({amount(teacher[key])})"
         sentences.append(_comparison(title, teacher, goal.scale, is_price=True))
     return sentences
 
 
+def constant_title(decision: Label, target: str) -> str:
+    return f"deciding {target} = {decision} for every row"
+
+
+def _advice(name: str) -> str:
+    if name == "incumbent":
+        return ": keep it"
+    return f": prefer the baseline, which `csopt baseline RUN {name} -o MODEL` saves"
+
+
+def _named(pronoun: re.Match[str]) -> str:
+    return "The model" if pronoun[0] == "It" else " the model"
+
+
 def _comparison(
-    title: str, baseline: Mapping[str, Any], scale: Scale, *, is_price: bool = False
+    title: str, baseline: Mapping[str, Any], scale: Scale, advice: str = "", is_price: bool = False
 ) -> str:
     saving, interval = baseline["saving"], baseline["saving_interval"]
     if abs(saving) <= _ROUNDING * abs(baseline[scale.key]):
-        return f"It does no better than {title}."
+        return f"It does no better than {title.rstrip(',')}."
     unit, verb = ("", "gains") if scale.rises else (" a row", "saves")
     decimals = max(decimals_for(baseline[scale.key], 3), decimals_for(saving, 1))
     if saving < 0 and interval:
         interval = [-interval[1], -interval[0]]
     gap = f"{abs(saving):,.{decimals}f}{unit}{_range(interval, decimals)}"
+    if "saving_per_year" in baseline:
+        ends = baseline["saving_per_year_interval"]
+        ends = ends and sorted(math.copysign(1, saving) * end for end in ends)
+        gap += f", or {abs(baseline['saving_per_year']):,.0f} a year{_range(ends, 0)}"
     meaning = "is more than noise" if baseline["significant"] else "may be noise"
     if baseline["in_doubt"]:
         return f"Against {title} it seems to gain {gap}, but that cannot be trusted."
@@ -52,7 +87,7 @@ def _comparison(
         return f"Against {title} it {verb} {gap}, which {meaning}."
     if is_price:
         return f"The price of readability beside {title} is {gap}, which {meaning}."
-    advice = ": prefer the baseline" if baseline["significant"] else ""
+    advice *= baseline["significant"]
     return f"It loses to {title} by {gap}, which {meaning}{advice}."
 
 

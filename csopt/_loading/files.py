@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from csopt._base import CsoptError, Notes, RunSpec, choices_hint, listing
+from csopt._base import BaselineSpec, CsoptError, Notes, RunSpec, choices_hint, listing
 from csopt._costs import Costs, needs_positive, parse_costs
 from csopt._goals import goal_named
 from csopt._io import (
@@ -23,6 +23,7 @@ from csopt._io import (
     to_pandas,
     value_keys,
 )
+from csopt._loading.asked import asked_columns
 from csopt._loading.labelled import Labelled
 from csopt._loading.training import TrainingData, note_guessed_positive
 from csopt._table import (
@@ -76,13 +77,20 @@ def _load_table(source: Source, spec: RunSpec, notes: Notes) -> TrainingData:
         )
 
     verbatim = {label, *roles.categorical, *filter(None, [roles.single.get("group")])}
+    rule, by = asked_columns(spec, source)
+    asked = [name for name in dict.fromkeys([rule, roles.single.get("time"), *by]) if name]
+    if rule == label:
+        raise CsoptError(f"{label!r} is the label, so it cannot be today's rule too.")
+    roles = replace(roles, drop=roles.drop | ({rule or ""} - roles.keep))
     take = source.columns(verbatim, notes)
     cells = take(label)
     target = _target(cells, spec, notes)
     labelled = Labelled.of(cells, target, source.path, notes)
     costs, cost_columns = _costs(spec, target, source, notes)
-    beside = {*roles.single.values(), *cost_columns.values()} - {label}
+    beside = {*asked, *roles.single.values(), *cost_columns.values()} - {label}
     frame = pd.DataFrame({name: take(name).iloc[labelled.rows] for name in beside}, copy=False)
+    if label in asked:
+        frame[label] = cells.iloc[labelled.rows]
 
     style = Style(source.decimal or source.usual_decimal, options.day_first, options.case_sensitive)
     columns = (
@@ -98,7 +106,10 @@ def _load_table(source: Source, spec: RunSpec, notes: Notes) -> TrainingData:
         style=style,
         encoding=source.encoding,
     )
-    return TrainingData(labelled.dataset(typed, frame, schema, costs, notes), schema, target, costs)
+    rows = replace(
+        labelled.dataset(typed, frame, schema, costs, notes), beside=frame[asked] if asked else None
+    )
+    return TrainingData(rows, schema, target, costs, rule=rule, sliced_by=tuple(by))
 
 
 def _load_sparse(source: Libsvm, spec: RunSpec, notes: Notes) -> TrainingData:
@@ -108,6 +119,10 @@ def _load_sparse(source: Libsvm, spec: RunSpec, notes: Notes) -> TrainingData:
     if str(spec.dataset.target) not in ("None", "0", LABEL):
         raise CsoptError(
             f"{source.path} is LIBSVM, whose label comes first; remove dataset.target."
+        )
+    if spec.report.by is not None or spec.baseline != BaselineSpec():
+        raise CsoptError(
+            f"{source.path} is LIBSVM, which has no columns for report.by or baseline.*."
         )
     matrix, cells = source.read()
     first = int(matrix.indices.min(initial=1))

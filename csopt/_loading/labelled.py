@@ -1,6 +1,7 @@
 """Labelled rows: the labels, costs, weights, groups and times that go with the features."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -65,8 +66,12 @@ def read_labelled(
     costs: Costs,
     notes: Notes,
     options: DatasetSpec | None = None,
+    asked: Mapping[str, bool] | None = None,
 ) -> Dataset:
-    """A later file with labels, read as the training file was."""
+    """A later file with labels, read as the training file was.
+
+    `asked` has the columns for `Dataset.beside`, each with whether the file must have it.
+    """
     source = open_later(path, schema, notes, options)
     if isinstance(source, Libsvm):
         matrix, cells = source.read()
@@ -82,6 +87,12 @@ def read_labelled(
             notes.warn(f"The {role} column {name!r} is not in this file, so it is not used.")
         else:
             found[name] = present
+    beside = {
+        name: _required(name, "such", source)
+        for name, needed in {schema.roles.get("time", ""): False, **(asked or {})}.items()
+        if needed or (name and find_name(name, source.names))
+    }
+    found |= beside
     if schema.sparse_width is None:
         positions = schema.positions(source.names)
         found |= {
@@ -96,11 +107,13 @@ def read_labelled(
     }
     source.decimal = source.decimal or schema.style.decimal
     take = source.columns(verbatim, notes)
-    labelled = Labelled.of(take(label), target, source.path, notes)
-    read = {name: take(name).iloc[labelled.rows] for name in dict.fromkeys(found.values())}
+    labelled = Labelled.of(cells := take(label), target, source.path, notes)
+    read = {label: cells.iloc[labelled.rows]}
+    read |= {name: take(name).iloc[labelled.rows] for name in set(found.values()) - {label}}
     frame = pd.DataFrame({name: read[present] for name, present in found.items()}, copy=False)
     frame.attrs[DECIMAL] = source.decimal
-    return labelled.dataset(schema.apply(frame, notes), frame, schema, costs, notes)
+    rows = labelled.dataset(schema.apply(frame, notes), frame, schema, costs, notes)
+    return replace(rows, beside=frame[list(beside)])
 
 
 def _required(name: str, role: str, source: Source) -> str:

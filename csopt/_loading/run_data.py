@@ -12,7 +12,8 @@ from csopt._base import CsoptError, DatasetSpec, Notes, RunSpec, listing
 from csopt._loading.files import load_data
 from csopt._loading.labelled import read_labelled
 from csopt._loading.training import TrainingData
-from csopt._table import Dataset, fingerprint, set_aside
+from csopt._table import Dataset, fingerprint, measured, moment_in_words, set_aside
+from csopt.protocols import Array
 
 USUAL_FOLDS = 5
 
@@ -37,11 +38,13 @@ class RunData:
         rows, target = data.rows, data.target
         test = _test_file(data, options, notes)
         digest, split, doubts = fingerprint(target, rows, test), "no test rows", []
+        start = _test_start(data, options)
+        held = np.empty(0, int)
         if test is not None:
             split = f"{len(test):,} rows from {Path(str(options.test_path)).name}"
             doubts = _shared_groups(rows, test, notes)
-        elif options.test_size:
-            kept, held, split = set_aside(rows, options.test_size, spec.seed)
+        elif options.test_size or start is not None:
+            kept, held, split = set_aside(rows, options.test_size, spec.seed, start)
             data, test = replace(data, rows=rows.take(kept)), rows.take(held)
         doubts += data.audit(spec.search.folds or USUAL_FOLDS, notes)
         description = {
@@ -54,7 +57,10 @@ class RunData:
             "n_train": len(data.rows),
             "n_test": 0 if test is None else len(test),
             "fingerprint": digest,
-            "split": split,
+            "split": split + _periods(data, test),
+            "target": target.name,
+            "labels_fingerprint": _digest(rows.labels),
+            "test_fingerprint": None if test is None else _digest(held, test.labels, test.costs),
         }
         prices = data.rows.costs if data.costs.columns else np.empty(0)
         identity = {
@@ -62,18 +68,24 @@ class RunData:
             "test rows": None if options.test_path else options.test_size,
             "costs": data.costs.to_json()["matrix"],
             "decisions": list(data.costs.decisions),
-            "per-row costs": hashlib.sha256(np.ascontiguousarray(prices).data).hexdigest()[:16],
+            "per-row costs": _digest(prices),
         }
+        if start is not None:
+            identity["test rows"] = f"from {start}"
         return cls(data, test, notes, doubts, description, identity)
 
 
 def _test_file(data: TrainingData, options: DatasetSpec, notes: Notes) -> Dataset | None:
     if options.test_path is None:
         return None
-    found = Notes()
+    found, asked = (
+        Notes(),
+        dict.fromkeys(() if data.rows.beside is None else data.rows.beside, True),
+    )
+    asked.pop(data.schema.roles.get("time", ""), None)
     try:
         test = read_labelled(
-            options.test_path, data.schema, data.target, data.costs, found, options
+            options.test_path, data.schema, data.target, data.costs, found, options, asked
         )
     except CsoptError as error:
         raise CsoptError(f"dataset.test_path: {error}") from None
@@ -96,3 +108,42 @@ def _shared_groups(train: Dataset, test: Dataset, notes: Notes) -> list[str]:
     )
     notes.warn(doubt)
     return [doubt]
+
+
+def _digest(*arrays: Array) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
+
+
+def _is_date(data: TrainingData) -> bool:
+    cells = data.rows.beside[data.schema.roles["time"]]
+    number = measured(cells.iloc[:: len(cells) // 1_000 + 1], data.schema.style)[0]
+    return bool(number and number.dates)
+
+
+def _test_start(data: TrainingData, options: DatasetSpec) -> float | None:
+    if options.test_from is None:
+        return None
+    if data.rows.times is None or options.test_path is not None:
+        raise CsoptError("dataset.test_from needs dataset.time, and no dataset.test_path.")
+    written = pd.Series([str(options.test_from)], name="dataset.test_from")
+    number, values = measured(written, data.schema.style)
+    if number is None or number.dates != _is_date(data):
+        kind = "date, such as 2024-10-01" if _is_date(data) else "number"
+        raise CsoptError(
+            f"dataset.test_from={options.test_from} must be a {kind}, as dataset.time is."
+        )
+    return float(values[0])
+
+
+def _periods(data: TrainingData, test: Dataset | None) -> str:
+    if data.rows.times is None or test is None or test.times is None:
+        return ""
+    is_date = _is_date(data)
+    train, held = (
+        " to ".join(moment_in_words(end, is_date) for end in (times.min(), times.max()))
+        for times in (data.rows.times, test.times)
+    )
+    return f"; {data.schema.roles['time']} runs from {train} in training, and {held} in the test"

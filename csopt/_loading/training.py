@@ -21,6 +21,9 @@ class TrainingData:
     """The prices behind `rows.costs`."""
     headers: Mapping[str, Any] = field(default_factory=dict)
     """For each column's tidied name, the one that it came with."""
+    rule: str | None = None
+    """The column of today's rule."""
+    sliced_by: tuple[str, ...] = ()
 
     def audit(self, n_folds: int, notes: Notes) -> list[str]:
         """Note what would make a result mislead. Returns the doubts that a verdict must share."""

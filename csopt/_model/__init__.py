@@ -14,6 +14,7 @@ from csopt._model.explain import check_reasons, reasons_for
 from csopt._model.explain.effects import column_effects
 from csopt._model.fitted import Fitted, input_columns, plugins_needed
 from csopt._model.groups import Groups
+from csopt._model.incumbent import Incumbent
 from csopt._model.model import DecisionModel
 from csopt._model.predictor import Component, Member, Predictor
 from csopt._model.saved import load
@@ -27,6 +28,7 @@ __all__ = [
     "DecisionModel",
     "Fitted",
     "Groups",
+    "Incumbent",
     "Member",
     "Predictor",
     "RawSchema",

@@ -61,7 +61,7 @@ def policy_for(
     is_own = table == model.pricing and (costs.ndim == 2 or own is None or own.ndim == 3)
     stored = model.terms if is_own and _for_each_row(spec) == _for_each_row(model.limits) else None
     in_force = costs if costs.ndim == 2 else own if is_own else None
-    policy = Policy(settings, table, batches, known, in_force, stored)
+    policy = Policy(settings, table, batches, known, in_force, stored, model.decides_by)
     if own is not None and len(costs) and (stored is None or settings.capacity is not None):
         own = own if model.surcharge is None else own + model.surcharge
         priors = known.priors if known else np.ones(len(table.classes))

@@ -9,6 +9,7 @@ from csopt._decide import Terms, Validation
 from csopt._goals import goal_from_json
 from csopt._model.baseline import Baseline
 from csopt._model.fitted import Fitted, predictors_of
+from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Predictor
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
 from csopt._table import Schema, Target
@@ -26,6 +27,8 @@ def to_state(model: Fitted) -> dict[str, Any]:
         "schema": model.schema.to_json(),
         "predictors": [predictor.to_state() for predictor in predictors],
         "validation": model.validation and model.validation.to_state(),
+        "incumbent": model.incumbent and model.incumbent.to_json(),
+        "decides_by": model.decides_by,
         "terms": model.terms and model.terms.to_state(),
         "surcharge": model.surcharge,
         "baselines": {
@@ -55,6 +58,8 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
         predictor=predictors[0],
         pricing=Costs.from_json(state["costs"]),
         validation=state["validation"] and Validation.from_state(state["validation"]),
+        incumbent=Incumbent.from_json(state["incumbent"]) if state.get("incumbent") else None,
+        decides_by=state.get("decides_by"),
         terms=Terms.from_state(state["terms"]) if state.get("terms") else None,
         surcharge=state.get("surcharge"),
         baselines={

@@ -7,6 +7,7 @@ from csopt._costs import Costs
 from csopt._decide import Terms, Validation
 from csopt._goals import Goal
 from csopt._model.baseline import Baseline
+from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Predictor
 from csopt._table import Schema, Target
 from csopt.protocols import Array
@@ -25,6 +26,9 @@ class Fitted:
     validation: Validation | None = None
     limits: DecideSpec = field(default_factory=DecideSpec)
     baselines: dict[str, Baseline] = field(default_factory=dict)
+    incumbent: Incumbent | None = None
+    decides_by: Array | None = None
+    """Costs that stand for a baseline's rule, where that does not decide by the real ones."""
     terms: Terms | None = None
     """What `limits` come to under the model's own costs, unless that depends on the batch."""
     surcharge: Array | None = None

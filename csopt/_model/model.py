@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ from csopt._model.codec import from_first_pickle, from_state, to_state
 from csopt._model.explain.tables import check_reasons, contributions, reasons_for
 from csopt._model.fitted import Fitted
 from csopt._model.scorecard import scorecard_of
+from csopt._model.stand_in import baseline_as_model
 from csopt._model.store import MODEL_FORMAT, write_state
 from csopt.protocols import Array
 
@@ -157,6 +158,21 @@ class DecisionModel(Fitted):
         'debt'
         """
         return contributions(self, X, label)
+
+    def baseline(self, name: str) -> Self:
+        """One of the model's baselines as a model of its own, to deploy in its place.
+
+        Parameters
+        ----------
+        name : str
+            A name from the result's ``baselines``, such as ``"cross_entropy"``.
+
+        Returns
+        -------
+        DecisionModel
+            It keeps this model's costs and ``decide`` keys.
+        """
+        return baseline_as_model(self, name)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write to a folder, or to a file whose name ends in `.csopt`, and return the file."""

@@ -2,5 +2,6 @@
 
 from csopt._report.curves import HeldOut
 from csopt._report.html import write_comparison, write_report
+from csopt._report.paired import paired_differences
 
-__all__ = ["HeldOut", "write_comparison", "write_report"]
+__all__ = ["HeldOut", "paired_differences", "write_comparison", "write_report"]

@@ -27,6 +27,8 @@ class HeldOut:
     decisions: Array
     weights: Array
     limits: Constraints
+    units: Array | None
+    """Rows that share one are resampled together."""
 
     @classmethod
     def read(cls, path: Path) -> "HeldOut":
@@ -41,6 +43,7 @@ class HeldOut:
                     arrays["decisions"],
                     weights,
                     Constraints(tuple(arrays.get("limits", ()))),
+                    arrays.get("units"),
                 )
         except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
             raise CsoptError(f"{path} is missing or damaged ({error}). {REMEDY}") from error

@@ -17,6 +17,7 @@ from csopt._report.curves import HeldOut
 from csopt._report.drawing import Chart, house_style
 from csopt._report.effect_charts import effect_charts
 from csopt._report.evidence_charts import evidence_charts, savings_chart
+from csopt._report.paired import paired_differences
 from csopt._report.search_charts import SearchCharts
 from csopt._results import Result, read_json, read_result, words
 
@@ -65,7 +66,10 @@ def write_comparison(
     results: Mapping[Path, Result], page: Path, failures: Mapping[Path, str] | None = None
 ) -> Path:
     with house_style():
-        groups = [(runs, comparison_chart(runs)) for runs in words.ranked(results)]
+        groups = [
+            (runs, comparison_chart(runs), paired_differences(runs))
+            for runs in words.ranked(results)
+        ]
     links = {
         folder: quote(Path(os.path.relpath(folder / "report.html", page.parent)).as_posix())
         for folder in results

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -160,14 +161,42 @@ def score_table(evidence: Result) -> Table:
     return Table(header, rows)
 
 
+def slice_tables(evidence: Result, limit: int = 15) -> list[Table]:
+    """For each column, its largest slices and any where the model loses."""
+    key, like, tables = metric_key(evidence), scale(evidence), []
+    for column, found in groupby(evidence.get("slices", ()), lambda one: one["column"]):
+        slices = list(found)
+        least = sorted(one["n_rows"] for one in slices)[-limit:][0]
+        against = f"Saving against {slices[0].get('against', '–')}"
+        rows = [
+            [
+                one["value"],
+                total(one["n_rows"]),
+                number(one[key], like),
+                number(one.get("saving"), like),
+                span(one.get("saving_interval"), like),
+                f"loses to {one['loses_to']['rival']}" if one["loses_to"] else "",
+            ]
+            for one in slices
+            if one["n_rows"] >= least or one["loses_to"]
+        ]
+        tables.append(
+            Table([column, "Rows", metric_name(evidence), against, "95% interval", ""], rows)
+        )
+    return tables
+
+
 def headline_baselines(result: Result) -> dict[str, Any]:
     """The simplest baseline and the strongest, by their titles."""
     baselines = result["baselines"] if result["test"] else {}
     if not baselines:
         return {}
     strongest = min(baselines, key=lambda name: baselines[name]["saving"])
-    titles = {"constant": "a constant decision"}
-    titles.setdefault(strongest, "the strongest baseline")
+    constant = baselines.get("constant", {}).get("decision")
+    always = "a constant decision" if constant is None else f"always deciding {constant}"
+    titles = {"incumbent": "today's rule", "constant": always}
+    if "incumbent" not in baselines:
+        titles.setdefault(strongest, "the strongest baseline")
     return {title: baselines[name] for name, title in titles.items() if name in baselines}
 
 
@@ -187,7 +216,9 @@ def ranked(results: Mapping[Path, Result]) -> list[dict[Path, Result]]:
     groups: dict[str, dict[Path, Result]] = {}
     for folder, result in results.items():
         prices = result["costs"]["matrix"] if goal_of(result).uses_costs else None
-        data = [result["data"][key] for key in ("fingerprint", "classes", "positive")]
+        # Runs that leave out different columns of one table stand together.
+        table = result["data"].get("labels_fingerprint") or result["data"]["fingerprint"]
+        data = [table, result["data"]["classes"], result["data"]["positive"]]
         problem = repr((data, metric_name(result), prices))
         groups.setdefault(problem, {})[folder] = result
 
@@ -197,7 +228,7 @@ def ranked(results: Mapping[Path, Result]) -> list[dict[Path, Result]]:
     return [dict(sorted(group.items(), key=loss)) for group in groups.values()]
 
 
-def comparison_row(result: Result) -> list[str]:
+def comparison_row(result: Result, behind: Mapping[str, Any] | None) -> list[str]:
     key, test = metric_key(result), result.get("test") or {}
     constant = (result.get("baselines") or {}).get("constant", {}) if test else {}
     like = scale(result)
@@ -207,7 +238,17 @@ def comparison_row(result: Result) -> list[str]:
         number(test.get(key), like),
         span(test.get("interval"), like),
         number(constant.get(key), like),
+        f"{number(behind['saving'], like)} ({span(behind['saving_interval'], like)})"
+        if behind
+        else "",
     ]
 
 
-COMPARISON_HEADER = ["Best trial", "Validation", "Test", "95% interval", "Constant"]
+COMPARISON_HEADER = [
+    "Best trial",
+    "Validation",
+    "Test",
+    "95% interval",
+    "Constant",
+    "Behind the first",
+]

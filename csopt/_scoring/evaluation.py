@@ -1,14 +1,24 @@
 """A saved model and its baselines, scored on later labelled rows."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from csopt._base import CostsSpec, DatasetSpec, DecideSpec, Notes
+from csopt._base import (
+    BaselineSpec,
+    CostsSpec,
+    CsoptError,
+    DatasetSpec,
+    DecideSpec,
+    Notes,
+    ReportSpec,
+)
 from csopt._evidence import judge
-from csopt._loading import read_labelled
-from csopt._model import DecisionModel, Groups, load, repriced
+from csopt._io import find_name
+from csopt._loading import checked_meanings, read_labelled
+from csopt._model import DecisionModel, Groups, Incumbent, load, repriced
 from csopt._scoring.prediction import worded
 from csopt._table import UNLABELLED, read_chunks
 from csopt.protocols import Array
@@ -21,6 +31,8 @@ def evaluate(
     costs: CostsSpec | None = None,
     decide: DecideSpec | None = None,
     dataset: DatasetSpec | None = None,
+    baseline: BaselineSpec | None = None,
+    report: ReportSpec | None = None,
 ) -> dict[str, Any]:
     """`test`, `baselines`, `verdict` and `costs` as in a run's result, and `notes`."""
     model = load(run_dir)
@@ -28,15 +40,35 @@ def evaluate(
     changed = repriced(model, costs, notes)
     table = changed or model.pricing
     schema = model.schema.with_day_first(dataset.day_first if dataset else None)
-    data = read_labelled(Path(path), schema, model.target, table, notes, dataset)
+    report, baseline = report or ReportSpec(), baseline or BaselineSpec()
+    model, asked = _with_rule(model, baseline), dict.fromkeys(report.by or (), True)
+    if model.incumbent:
+        asked.setdefault(model.incumbent.column, baseline != BaselineSpec())
+    data = read_labelled(Path(path), schema, model.target, table, notes, dataset, asked)
     per = model.limits.overlaid(decide or DecideSpec()).per
     groups = None if per is None else _groups_of_labelled_rows(model, Path(path), dataset, per)
-    evidence, _ = judge(model, data, 0, groups, table=changed, decide=decide, rows="rows")
+    evidence, _ = judge(
+        model, data, 0, groups, table=changed, decide=decide, rows="rows", report=report
+    )
     doubts = table.doubts(data.costs) if changed else []
     return evidence | {
         "costs": table.describe(),
         "notes": worded(notes, doubts + evidence["decide"]["warnings"]),
     }
+
+
+def _with_rule(model: DecisionModel, spec: BaselineSpec) -> DecisionModel:
+    if spec.decision is not None:
+        return replace(model, incumbent=Incumbent(str(spec.decision), checked_meanings(spec)))
+    rule = model.incumbent
+    if spec.score is not None and not (
+        rule and rule.bands and find_name(spec.score, [rule.column])
+    ):
+        raise CsoptError(
+            f"A score's cut-off comes from the training rows. Repeat the run's command with "
+            f"baseline.score={spec.score}, or give today's decisions as baseline.decision."
+        )
+    return model
 
 
 def _groups_of_labelled_rows(

@@ -27,6 +27,8 @@ class Dataset:
     """What the file calls each of `groups`, for comparing with another file."""
     taught: Array | None = None
     """A teacher's class probabilities, which a backend may learn from in place of the labels."""
+    beside: Any = None
+    """A frame of the cells that only the evidence reads, such as those to slice by."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,6 +43,7 @@ class Dataset:
         return replace(
             self,
             features=take_rows(self.features, rows),
+            beside=None if self.beside is None else self.beside.iloc[rows],
             labels=self.labels[rows],
             costs=costs_of_rows(self.costs, rows),
             **{name: values[rows] for name, values in optional.items() if values is not None},

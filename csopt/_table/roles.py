@@ -26,7 +26,7 @@ class Roles:
             if getattr(spec, role) is not None
         }
         drop, keep, categorical = (
-            frozenset(_find_columns(getattr(spec, key), f"dataset.{key}", source))
+            frozenset(find_columns(getattr(spec, key), f"dataset.{key}", source))
             for key in ("drop", "keep", "categorical")
         )
         target = single.setdefault("target", default_target)
@@ -72,7 +72,7 @@ def find_column(wanted: Any, key: str, source: Source) -> str:
     raise CsoptError(f"{key} is {str(wanted)!r}, but {source.path} has no such column. {hint}")
 
 
-def _find_columns(wanted: Any, key: str, source: Source) -> list[str]:
+def find_columns(wanted: Any, key: str, source: Source) -> list[str]:
     if isinstance(wanted, str) and find_name(wanted, source.names) is None:
         wanted = [name.strip() for name in wanted.split(",") if name.strip()]
     elif not isinstance(wanted, list | tuple):

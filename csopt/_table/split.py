@@ -44,15 +44,21 @@ class Splits:
         return round(len(self.pairs) / self.repeats)
 
 
-def set_aside(data: Dataset, share: float, seed: int) -> tuple[Array, Array, str]:
-    """Training rows, test rows, and how they were parted."""
-    if not 0 < share < 1:
+def set_aside(
+    data: Dataset, share: float, seed: int, start: float | None = None
+) -> tuple[Array, Array, str]:
+    """Training rows, test rows, and how they were parted. `start` is the test's first time."""
+    if start is None and not 0 < share < 1:
         raise CsoptError(f"dataset.test_size is a share from 0 up to 1, such as 0.25; got {share}.")
-    train, test = _hold_out(data, share, np.random.default_rng([seed, 0]))
+    if start is None:
+        train, test = _hold_out(data, share, np.random.default_rng([seed, 0]))
+    else:
+        train, test = _before_and_after(data, start, np.inf)
     if not len(test) or len(np.unique(data.labels[train])) < 2:
+        part, key = (f"{share:.0%}", "size") if start is None else ("the later ones", "from")
         raise CsoptError(
-            f"Setting aside {share:.0%} of {len(data):,} rows ({_manner(data)}) leaves no test "
-            "rows, or one class to train on. Bring more rows or change dataset.test_size."
+            f"Setting aside {part} of {len(data):,} rows ({_manner(data)}) leaves no test "
+            f"rows, or one class to train on. Bring more rows or change dataset.test_{key}."
         )
     unused = len(data) - len(train) - len(test)
     lost = f"; that leaves {unused:,} rows unused" if unused else ""

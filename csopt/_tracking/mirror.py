@@ -23,6 +23,7 @@ class Mirror:
         self.store, self._heading = store, heading
         self._runs: dict[str, Stored] = {}
         self._plotted: set[Point] = set()
+        self._searches_view = views.searches(heading.params["dataset"])
         self._trials_view = views.trials(heading.params["dataset"], heading.scale)
         chosen = heading.experiment_id and store.client().get_experiment(heading.experiment_id)
         experiment = store.experiment(chosen.name if chosen else heading.experiment)
@@ -65,7 +66,7 @@ class Mirror:
 
     def _save_views(self, saved: Mapping[str, str]) -> None:
         """A view that is there stays as it is, since the user may have changed it."""
-        for view in (views.searches(), self._trials_view):
+        for view in (views.searches(), self._searches_view, self._trials_view):
             if view.tag not in saved:
                 content = view.content(_now())
                 with suppress(MlflowException):  # The user may lack the right, and loses little.
@@ -145,6 +146,9 @@ class Mirror:
             return {}
         view = self._trials_view.key
         links = {
+            "Searches on this data set": views.page(
+                self.experiment_id, self._searches_view.key, charts=True
+            ),
             "Trials on this data set": views.page(self.experiment_id, view),
             "Their scores against R": views.page(self.experiment_id, view, charts=True),
         }

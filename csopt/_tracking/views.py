@@ -37,16 +37,20 @@ def page(experiment_id: str | None, view: str | None = None, charts: bool = Fals
     return f"#/{path}?workflowType=machine_learning{chosen}{mode}"
 
 
-def searches() -> View:
+def searches(dataset: str | None = None) -> View:
+    """Every search, or those of one data set. Only the latter share an axis for their scores."""
     columns = ["params.dataset", "params.backend", "params.loss", "tags.csopt.best_backend"]
     # The view outlives this search, so it has room for the scores of any other.
     scores = ["cv_cost", "test_mean_cost", "cv_f_measure", "test_f_measure"]
     scores += ["cv_score", "test_score"]
     columns += [f"metrics.{name}" for name in (*scores, "n_trials")]
+    query, charts = "tags.`csopt.kind` = 'search'", [{"type": "BAR", "metricKey": "n_trials"}]
+    if dataset is None:
+        return View(SEARCHES, "Searches", _state(query, columns, charts))
     charts = [_lines(_BOUNDS), _lines(["best_objective"])]
     charts += [{"type": "BAR", "metricKey": name} for name in scores]
-    state = _state("tags.`csopt.kind` = 'search'", columns, charts)
-    return View(SEARCHES, "Searches", state)
+    state = _state(f"{query} and {_on(dataset)}", columns, charts)
+    return View(_key(f"searches {dataset}"), f"{dataset}: searches", state)
 
 
 def trials(dataset: str, scale: Scale) -> View:
@@ -56,13 +60,19 @@ def trials(dataset: str, scale: Scale) -> View:
     params = ["backend", "loss", "R", "learning_rate"]
     columns = [f"metrics.{score}", "metrics.seconds", *(f"params.{name}" for name in params)]
     charts = [_scatter(name, score) for name in ("R", "backend", "learning_rate", "loss")]
-    pattern = re.sub(r"""['"`\\%]""", "_", dataset)
-    query = f"tags.`csopt.state` = 'complete' and params.dataset LIKE '{pattern}'"
+    query = f"tags.`csopt.state` = 'complete' and {_on(dataset)}"
     order = {"orderByKey": f"metrics.`{score}`", "orderByAsc": not scale.rises}
     # The last clause asks only that the trial has this score.
     state = _state(f"{query} and metrics.{score} > -1e300", columns, charts) | order
-    key = "csopt-" + hashlib.sha256(f"{score} {dataset}".encode()).hexdigest()[:12]
-    return View(key, f"{dataset}: trials by {words}", state)
+    return View(_key(f"{score} {dataset}"), f"{dataset}: trials by {words}", state)
+
+
+def _on(dataset: str) -> str:
+    return "params.dataset LIKE '{}'".format(re.sub(r"""['"`\\%]""", "_", dataset))
+
+
+def _key(subject: str) -> str:
+    return "csopt-" + hashlib.sha256(subject.encode()).hexdigest()[:12]
 
 
 def _state(query: str, columns: Sequence[str], charts: Sequence[dict[str, Any]]) -> dict[str, Any]:

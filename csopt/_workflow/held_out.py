@@ -1,13 +1,15 @@
 """The one look at a run's test rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from csopt._base import BaselineSpec, RunSpec
 from csopt._decide import capacity_groups
 from csopt._evidence import judge
-from csopt._loading import RunData
-from csopt._model import DecisionModel
+from csopt._loading import RunData, checked_meanings
+from csopt._model import DecisionModel, Incumbent
 from csopt._table import Repeats
 from csopt._tuning import Aim
 from csopt.protocols import Array
@@ -19,7 +21,7 @@ _UNTESTED = (
 
 
 def evidence_for(
-    model: DecisionModel, data: RunData, aim: Aim, seed: int
+    model: DecisionModel, data: RunData, aim: Aim, spec: RunSpec
 ) -> tuple[dict[str, Any], dict[str, Array], list[str]]:
     """The result's sections about the test, the arrays behind them, and any warnings."""
     limits = {"limits": np.array(aim.limits.amounts)} if aim.limits else {}
@@ -29,14 +31,15 @@ def evidence_for(
         arrays = {"proba": rows.proba, "labels": rows.labels, "costs": rows.costs}
         arrays["decisions"] = aim.decisions(rows.forecast, rows.costs)
         arrays |= {} if rows.weights is None else {"weights": rows.weights}
-        untested: dict[str, Any] = {"test": None, "baselines": {}}
+        untested: dict[str, Any] = {"test": None, "baselines": {}, "slices": []}
         untested |= {"verdict": [_UNTESTED, *data.doubts]}
         return untested | {"evidence_rows": "validation"}, arrays | limits, []
     evidence, arrays = judge(
         model,
         data.test,
-        seed,
+        spec.seed,
         capacity_groups(model.limits, data.test, model.schema),
+        report=replace(spec.report, by=data.train.sliced_by),
         doubts=data.doubts,
         repeats=Repeats.between(data.train.rows, data.test, model.schema),
     )
@@ -47,3 +50,18 @@ def evidence_for(
 def validation_score(model: DecisionModel, aim: Aim) -> float:
     assert model.validation is not None
     return aim.realised(model.validation.forecast, model.validation.costs)[0]
+
+
+def incumbent_of(data: RunData, aim: Aim, spec: BaselineSpec) -> Incumbent | None:
+    """Today's rule, checked before the search. A score gets its cut-offs from the training rows."""
+    train = data.train
+    if train.rule is None:
+        return None
+    if spec.score is not None:
+        rule = Incumbent.of_score(train.rule, train.rows, train.schema, aim.goal, aim.limits)
+    else:
+        rule = Incumbent(train.rule, checked_meanings(spec))
+    rule.decide(
+        train.rows if data.test is None else data.test, train.schema, train.target, train.costs
+    )
+    return rule

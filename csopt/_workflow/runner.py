@@ -2,11 +2,20 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from csopt._base import STAGES, VERSION, CsoptError, Note, RunSpec, TrialRecord
+from csopt._base import (
+    STAGES,
+    VERSION,
+    BaselineSpec,
+    CsoptError,
+    Note,
+    ReportSpec,
+    RunSpec,
+    TrialRecord,
+)
 from csopt._decide import batch_size
 from csopt._goals import goal_named
 from csopt._loading import RunData
@@ -16,7 +25,7 @@ from csopt._results import RESULT_FORMAT, RunFolder, as_json, read_json, staged,
 from csopt._study import StudyResult
 from csopt._tracking import prepare, without_autologging
 from csopt._tuning import Aim, Plan, TuneResult, stale_warnings, tune, with_budget
-from csopt._workflow.held_out import evidence_for, validation_score
+from csopt._workflow.held_out import evidence_for, incumbent_of, validation_score
 from csopt._workflow.tracked import Tracked
 
 _LOOKED_BEFORE = (
@@ -76,7 +85,7 @@ class _Run(Tracked):
             scale=goal.scale,
         )
         self.spec, self.data, self.config_text, self.progress = spec, data, config_text, progress
-        self.began = time.time()
+        self.began, self.incumbent = time.time(), incumbent_of(data, aim, spec.baseline)
         self.heading: dict[str, Any] = {
             "format_version": RESULT_FORMAT,
             "csopt_version": VERSION,
@@ -88,6 +97,8 @@ class _Run(Tracked):
             "notes": [asdict(note) for note in data.notes],
             "costs": data.train.costs.describe(),
             "decide": asdict(spec.decide),
+            "baseline": asdict(spec.baseline),
+            "report": asdict(spec.report),
         }
 
     def checked(self) -> Path:
@@ -126,7 +137,7 @@ class _Run(Tracked):
             self._keep_earlier(earlier)
         elif earlier["search"]["n_trials"] != len(study.records):
             return False
-        elif earlier["data"] == as_json(self.data.description) and model.limits == self.spec.decide:
+        elif model.limits == self.spec.decide and self._asks_the_same(earlier):
             # The test rows stay shut.
             self._log(earlier | {"output": self.heading["output"]}, study, has_report=False)
         else:
@@ -152,6 +163,13 @@ class _Run(Tracked):
         found = {"interrupted": study.interrupted, "importance": importance, "effects": effects}
         return self._store(result.model, result.sections | found, result.warnings, study)
 
+    def _asks_the_same(self, earlier: dict[str, Any]) -> bool:
+        unset = {"baseline": asdict(BaselineSpec()), "report": asdict(ReportSpec())}
+        now, keys = as_json(self.heading), ("name", "fingerprint", "n_test")
+        return all(earlier.get(key, unset[key]) == now[key] for key in unset) and all(
+            earlier["data"][key] == now["data"][key] for key in keys
+        )
+
     def _earlier_model(self) -> DecisionModel | None:
         """The folder's model, if it and the files that describe it can all be read."""
         try:
@@ -170,7 +188,8 @@ class _Run(Tracked):
     def _store(
         self, model: DecisionModel, found: dict[str, Any], warnings: list[str], study: StudyResult
     ) -> None:
-        evidence, arrays, doubts = evidence_for(model, self.data, self.aim, self.spec.seed)
+        model = replace(model, incumbent=self.incumbent)
+        evidence, arrays, doubts = evidence_for(model, self.data, self.aim, self.spec)
         looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
         notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
         result: dict[str, Any] = (

@@ -63,7 +63,7 @@ def test_predict_and_evaluate_answer_as_they_did(file, tmp_path):
     then = read_json(file.with_suffix(".json"))
     for asked in then["commands"]:
         now = ask_command(file, RELEASE / then["rows"], asked["keys"], tmp_path)
-        if any("recall" in scores for scores in now["baselines"].values()):
+        if file.stem == "floor" or any("decide.min_" in key for key in asked["keys"]):
             # The release let the baselines ignore a floor, which made the model look dear.
             del asked["answer"]["baselines"]
         assert_holds(now, asked["answer"])

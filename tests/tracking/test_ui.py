@@ -54,12 +54,14 @@ def test_each_question_takes_a_click_or_two(page, tmp_path, monkeypatch):
         assert link in log.read_text()
 
         # Follow a bound.
+        page.get_by_role("button", name="Searches", exact=True).click()
+        page.get_by_text("german: searches").click()
         page.locator("label:has(input[value=CHART])").click()
         bounds = chart(page, "best_f_measure").evaluate(PLOTTED)
         assert [3, pytest.approx(result["bound"]["steps"][3]["cone_bound"])] in bounds
 
         # Compare backends, and plot cost against R.
-        page.get_by_role("button", name="Searches").click()
+        page.get_by_role("button", name="german: searches").click()
         page.get_by_text("german: trials by cost").click()
         page.get_by_text("4 matching runs").wait_for()
         page.locator("label:has(input[value=CHART])").click()

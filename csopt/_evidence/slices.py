@@ -1,0 +1,153 @@
+"""The model on each value or band of a column, and where it clearly loses."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from csopt._base import Scale, amount, counted
+from csopt._evidence.contest import Contest
+from csopt._evidence.intervals import Bootstrap
+from csopt._math import Label, paid
+from csopt.protocols import Array
+
+_RISK = 0.025
+_FEWEST_ROWS_TO_LOSE = 30
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Slicer:
+    """`contest` and `proba` cover all the rows."""
+
+    contest: Contest
+    proba: Array
+    decisions: Sequence[Label]
+    flag: tuple[int, int] | None
+    """The positive class and the decision that suits it."""
+    right: Sequence[int]
+    reference: tuple[str, Array] | None
+    """The name and the decisions of the baseline that savings are counted against."""
+    rivals: Mapping[str, Array]
+    """The decisions that the model should not lose to in any slice, by their titles."""
+    seed: int
+
+    def slices(self, columns: Mapping[str, Mapping[str, Array]]) -> list[dict[str, Any]]:
+        n_tests = sum(map(len, columns.values())) * max(len(self.rivals), 1)
+        return [
+            {"column": column, "value": value, **self._figures(rows, _RISK / n_tests)}
+            for column, by_value in columns.items()
+            for value, rows in by_value.items()
+        ]
+
+    def _figures(self, rows: Array, risk: float) -> dict[str, Any]:
+        whole = self.contest
+        data = replace(whole.rows, features=whole.rows.labels, beside=None).take(rows)
+        contest = Contest(whole.goal, data, whole.decisions[rows], Bootstrap(data, self.seed))
+        figures = {"n_rows": len(rows), **contest.own()}
+        if self.reference:
+            saving = contest.against(self.reference[1][rows])
+            figures |= {"against": self.reference[0]}
+            figures |= {key: saving[key] for key in ("saving", "saving_interval")}
+        everyone, made = np.ones(len(rows)), contest.decisions
+        shares = {
+            str(name): _rate(contest, made == at, everyone)
+            for at, name in enumerate(self.decisions)
+        }
+        figures["shares"] = {name: rate[0] for name, rate in shares.items()}
+        figures["share_intervals"] = {name: rate[1] for name, rate in shares.items()}
+        mistaken = np.isin(made, self.right) & (made != np.array(self.right)[data.labels])
+        rates = {"error_rate": _rate(contest, mistaken, everyone)}
+        if self.flag:
+            chance, real = self.proba[rows, self.flag[0]], data.labels == self.flag[0]
+            rates |= {
+                "predicted_rate": _rate(contest, chance, everyone),
+                "observed_rate": _rate(contest, real, everyone),
+                "false_negative_rate": _rate(contest, mistaken, real),
+                "false_positive_rate": _rate(contest, made == self.flag[1], ~real),
+                "auc": _auc(contest, chance, real),
+            }
+        for name, (rate, interval) in rates.items():
+            figures |= {name: rate, f"{name}_interval": interval}
+        return figures | {"loses_to": self._loss(contest, rows, risk)}
+
+    def _loss(self, contest: Contest, rows: Array, risk: float) -> dict[str, Any] | None:
+        """The rival that beats the model by most, among those that do beyond doubt."""
+        losses, n_units = [], contest.bootstrap.n_units
+        for title, decisions in self.rivals.items() if n_units > 2 else ():
+            outcome = contest.against(decisions[rows])
+            if len(rows) >= _FEWEST_ROWS_TO_LOSE and outcome["significant"]:
+                error = max(
+                    contest.error(decisions[rows]), self._expected_error(contest, rows, decisions)
+                )
+                if outcome["saving"] < stdtrit(n_units - 1, risk) * error:
+                    losses.append({"rival": title, "by": -outcome["saving"]})
+        return max(losses, key=lambda loss: loss["by"], default=None)
+
+    def _expected_error(self, contest: Contest, rows: Array, decisions: Array) -> float:
+        """The noise that the probabilities expect: a slice may lack a rare class by chance."""
+        data, proba = contest.rows, self.proba[rows]
+        if not contest.goal.uses_costs:
+            return 0.0
+        classes = (np.full(len(rows), label) for label in range(data.n_classes))
+        gaps = np.column_stack(
+            [
+                paid(c, decisions[rows], data.costs) - paid(c, contest.decisions, data.costs)
+                for c in classes
+            ]
+        )
+        spread = (proba * gaps**2).sum(axis=1) - (proba * gaps).sum(axis=1) ** 2
+        weights = np.ones(len(rows)) if data.weights is None else data.weights
+        return float(np.sqrt(weights**2 @ spread.clip(0)) / weights.sum())
+
+
+def failures_in_words(slices: Sequence[Mapping[str, Any]], scale: Scale) -> list[str]:
+    """One sentence for each of the slices that lose most in all."""
+    lost = [one for one in slices if one["loses_to"]]
+    lost.sort(key=lambda one: -one["loses_to"]["by"] * one["n_rows"])
+    sentences = [
+        f"Where {one['column']} is {one['value']} ({counted(one['n_rows'], 'row')}) it loses to "
+        f"{one['loses_to']['rival']} by {amount(one['loses_to']['by'])}"
+        f"{'' if scale.rises else ' a row'}, which is more than noise among "
+        f"{counted(len(slices), 'slice')}."
+        for one in lost[:_MOST_NAMED]
+    ]
+    rest = len(lost) - _MOST_NAMED
+    return sentences + [f"It clearly loses in {counted(rest, 'other slice')} too."] * (rest > 0)
+
+
+def _rate(contest: Contest, hits: Array, among: Array) -> tuple[float | None, list[float] | None]:
+    weights = among * (1.0 if contest.rows.weights is None else contest.rows.weights)
+    if not weights.sum():
+        return None, None
+    resampled = _resampled_mean(contest, hits, among)
+    interval = contest.bootstrap.interval(resampled)
+    rate = float(hits @ weights / weights.sum())
+    if interval and hits.dtype == bool and rate in (0, 1):
+        # No resample differs, so this is the exact bound for none, or all, of so many rows.
+        edge = _RISK ** ((weights**2).sum() / weights.sum() ** 2)
+        interval = [float(edge), 1.0] if rate else [0.0, float(1 - edge)]
+    return rate, interval
+
+
+def _resampled_mean(contest: Contest, values: Array, among: Array) -> Array:
+    """NaN for a resample that holds none of the rows."""
+    terms = np.column_stack([values * among, among * 1.0])
+    with np.errstate(invalid="ignore"):
+        return contest.bootstrap.resampled(terms, lambda sums: sums[:, 0] / sums[:, 1])
+
+
+def _auc(contest: Contest, scores: Array, real: Array) -> tuple[float | None, list[float] | None]:
+    """Resampled through each row's share of the other class that it is rightly ranked against."""
+    weights = np.ones(len(real)) if contest.rows.weights is None else contest.rows.weights
+    ranks = np.unique(scores, return_inverse=True)[1]
+    positive, negative = (np.bincount(ranks, weights * side) for side in (real, ~real))
+    if not (positive.sum() and negative.sum()):
+        return None, None
+    beaten = ((np.cumsum(negative) - negative / 2) / negative.sum())[ranks]
+    beating = (1 - (np.cumsum(positive) - positive / 2) / positive.sum())[ranks]
+    auc = float(np.average(beaten, weights=weights * real))
+    halves = _resampled_mean(contest, beaten, real) + _resampled_mean(contest, beating, ~real)
+    return auc, contest.bootstrap.interval((halves - auc).clip(0, 1))

@@ -1,0 +1,60 @@
+"""What a committee asks: against which constant, which rows change, and how much a year."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from csopt._costs import Costs
+from csopt._evidence.contest import Contest
+from csopt._math import Label, paid
+from csopt.protocols import Array
+
+_MOST_CONSTANTS = 50
+
+
+def constants(contest: Contest, decisions: Sequence[Label]) -> dict[Label, Array]:
+    """Each decision, given to every row."""
+    n_rows, few = len(contest.rows), decisions if len(decisions) <= _MOST_CONSTANTS else ()
+    return {name: np.full(n_rows, at, dtype=np.int16) for at, name in enumerate(few)}
+
+
+def better_constant(
+    contest: Contest, chosen: Array, others: Mapping[Label, Array]
+) -> dict[str, Any] | None:
+    """The constant that does best on these rows, if it beats the one chosen in training."""
+    goal, rows = contest.goal, contest.rows
+
+    def merit(decisions: Array) -> float:
+        return goal.scale.sign * goal.score(rows.labels, decisions, rows.costs, rows.weights)
+
+    best = max(others, key=lambda name: merit(others[name]), default=None)
+    if best is None or merit(others[best]) <= merit(chosen):
+        return None
+    return {"decision": best, **contest.against(others[best]), "in_doubt": False}
+
+
+def swap_set(contest: Contest, today: Array, costs: Costs) -> list[dict[str, Any]]:
+    """For each pair of differing decisions: its rows by class, and what either side pays in all."""
+    rows, swaps = contest.rows, []
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    bills = [weights * paid(rows.labels, made, rows.costs) for made in (today, contest.decisions)]
+    differ = today != contest.decisions
+    for old, new in np.unique(np.column_stack([today, contest.decisions])[differ], axis=0):
+        these = (today == old) & (contest.decisions == new)
+        counts = np.bincount(rows.labels[these], weights[these], len(costs.classes))
+        swap: dict[str, Any] = {"incumbent": costs.decisions[old], "model": costs.decisions[new]}
+        swap |= {"n_rows": int(these.sum()), "class_counts": counts.tolist()}
+        if contest.goal.uses_costs:
+            before, after = (float(bill[these].sum()) for bill in bills)
+            swap |= {"incumbent_cost": before, "model_cost": after, "saving": before - after}
+        swaps.append(swap)
+    return sorted(swaps, key=lambda swap: -swap["n_rows"])
+
+
+def per_year(baseline: Mapping[str, Any], volume: float) -> dict[str, Any]:
+    interval = baseline["saving_interval"]
+    return {
+        "saving_per_year": baseline["saving"] * volume,
+        "saving_per_year_interval": interval and [end * volume for end in interval],
+    }
