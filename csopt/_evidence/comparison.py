@@ -13,7 +13,7 @@ from csopt._evidence.contest import Contest
 from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.intervals import Bootstrap
 from csopt._evidence.rivals import baseline_decisions
-from csopt._evidence.slices import Slicer, failures_in_words
+from csopt._evidence.slices import TODAY, Slicer, failures_in_words
 from csopt._evidence.today import better_constant, constants, per_year, swap_set
 from csopt._evidence.verdict import constant_title, verdict
 from csopt._goals import Goal, LeastCost
@@ -124,7 +124,7 @@ def _slices(
     titles = {constant_title(name, model.target.name): made for name, made in free.items()}
     rivals = titles if contest.goal.uses_costs else {}
     if "incumbent" in baselines:
-        rivals["today's rule"] = baselines["incumbent"]
+        rivals[TODAY] = baselines["incumbent"]
     known = [(name, baselines[name]) for name in ("incumbent", "constant") if name in baselines]
     flag = None if positive is None else (positive, right[positive])
     decisions = policy.table.decisions

@@ -5,17 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import stdtrit
 
 from csopt._base import Scale, amount, counted
 from csopt._evidence.contest import Contest
 from csopt._evidence.intervals import Bootstrap
-from csopt._math import Label, paid
+from csopt._math import Label, paid, softmax
 from csopt.protocols import Array
 
-_RISK = 0.025
+_RISK, _TAIL = 0.05, 0.025
 _FEWEST_ROWS_TO_LOSE = 30
 _MOST_NAMED = 3
+_MOST_TILT = 50.0
+TODAY = "today's rule"
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,8 @@ class Slicer:
     seed: int
 
     def slices(self, columns: Mapping[str, Mapping[str, Array]]) -> list[dict[str, Any]]:
-        n_tests = sum(map(len, columns.values())) * max(len(self.rivals), 1)
+        # A slice is hardly level with two constants at once, so they count as one test.
+        n_tests = sum(map(len, columns.values())) * (1 + (TODAY in self.rivals))
         return [
             {"column": column, "value": value, **self._figures(rows, _RISK / n_tests)}
             for column, by_value in columns.items()
@@ -87,7 +91,7 @@ class Slicer:
         return max(losses, key=lambda loss: loss["by"], default=None)
 
     def _expected_error(self, contest: Contest, rows: Array, decisions: Array) -> float:
-        """The noise that the probabilities expect: a slice may lack a rare class by chance."""
+        """The noise if the two were level, since a slice may lack a rare class by chance."""
         data, proba = contest.rows, self.proba[rows]
         if not contest.goal.uses_costs:
             return 0.0
@@ -98,8 +102,17 @@ class Slicer:
                 for c in classes
             ]
         )
-        spread = (proba * gaps**2).sum(axis=1) - (proba * gaps).sum(axis=1) ** 2
         weights = np.ones(len(rows)) if data.weights is None else data.weights
+
+        def tilted(tilt: float) -> Array:
+            return softmax(np.log(proba) + tilt * gaps / abs(gaps).max())
+
+        def saving(tilt: float) -> float:
+            return float(weights @ (tilted(tilt) * gaps).sum(axis=1))
+
+        if gaps.any() and saving(-_MOST_TILT) < 0 < saving(_MOST_TILT):
+            proba = tilted(brentq(saving, -_MOST_TILT, _MOST_TILT, xtol=1e-3))
+        spread = (proba * gaps**2).sum(axis=1) - (proba * gaps).sum(axis=1) ** 2
         return float(np.sqrt(weights**2 @ spread.clip(0)) / weights.sum())
 
 
@@ -127,7 +140,7 @@ def _rate(contest: Contest, hits: Array, among: Array) -> tuple[float | None, li
     rate = float(hits @ weights / weights.sum())
     if interval and hits.dtype == bool and rate in (0, 1):
         # No resample differs, so this is the exact bound for none, or all, of so many rows.
-        edge = _RISK ** ((weights**2).sum() / weights.sum() ** 2)
+        edge = _TAIL ** ((weights**2).sum() / weights.sum() ** 2)
         interval = [float(edge), 1.0] if rate else [0.0, float(1 - edge)]
     return rate, interval
 
