@@ -40,6 +40,6 @@ def _sizes(result: Result) -> Chart:
     legend(axes)
     caption = (
         "The best trial's fold models, shortened or lengthened. Validation flatters them, most of "
-        f"all on few rows and at the size that was searched. backend.{sizes['param']} sets the size."
+        f"all on few rows and at the searched size. backend.{sizes['param']} sets the size."
     )
     return Chart.of(figure, "by_size", f"{measure} against the number of {sizes['param']}", caption)
