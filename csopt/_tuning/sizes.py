@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from csopt._base import TrialRecord
-from csopt._math import Calibrator
+from csopt._tuning.calibrating import calibrator_for
 from csopt._tuning.search import Search
 from csopt._tuning.tags import Tags
 from csopt._tuning.teacher import Teacher
-from csopt._tuning.trial import CROSS_ENTROPY
 from csopt.protocols import Array
 
 
@@ -37,9 +36,7 @@ def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> dict[
             for fold, member in enumerate(trial.component.members)
         ]
         margins = np.concatenate([fit.valid_margins for fit in fits])
-        trusted = candidate.loss == CROSS_ENTROPY
-        calibrator = Calibrator.fit(margins, folds.labels, folds.weights, trusted=trusted)
-        scores[size] = score(calibrator.proba(margins))
+        scores[size] = score(calibrator_for(folds, candidate, margins).proba(margins))
     points = [{"size": size, "score": scores[size]} for size in sorted(scores)]
     taught = teacher and score(teacher.proba)
     return {"by_size": {"param": param, "points": points, "teacher": taught}}

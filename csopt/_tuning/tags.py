@@ -19,6 +19,8 @@ class Tags:
     """The param that names its teacher's backends, if it can learn from `Rows.taught`."""
     size_param: str | None
     """The param whose price is worth showing. A fit of another size comes as `FitRequest.warm`."""
+    calibrates_at_cutoffs: bool
+    """Whether, under per-row costs, the rows near their cut-offs count most in its calibration."""
 
     @classmethod
     def of(cls, backend: Backend) -> Self:
@@ -28,4 +30,5 @@ class Tags:
             getattr(backend, "keeps_monotone", False),
             getattr(backend, "teacher_param", None),
             getattr(backend, "size_param", None),
+            getattr(backend, "calibrates_at_cutoffs", False),
         )

@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from csopt._base import Scores
 from csopt._goals import Tilt
-from csopt._math import Calibrator, log_loss
+from csopt._math import log_loss
 from csopt._model import Component, Member
 from csopt._study import Limits, Outcome, Proposal
 from csopt._tuning.aim import Aim
+from csopt._tuning.calibrating import calibrator_for
 from csopt._tuning.folds import FoldFit, Folds
 from csopt._tuning.tags import Tags
 from csopt.protocols import Array
@@ -56,9 +57,8 @@ class CrossValidation:
             if done > len(fits):
                 fits.append(self.fit(steering.tilt, fits))
             margins = np.concatenate([each.valid_margins for each in fits[:done]])
-            raw, trusted = folds.forecast(margins), self._candidate.loss == CROSS_ENTROPY
-            calibrator = Calibrator.fit(margins, raw.labels, raw.weights, trusted=trusted)
-            forecast = replace(raw, proba=calibrator.proba(margins))
+            calibrator = calibrator_for(folds, self._candidate, margins)
+            forecast = folds.forecast(calibrator.proba(margins))
             steps.append(aim.criterion(forecast))
             if len(fits) <= done < len(folds) and (stopped := self._reason_to_stop(steps)):
                 break
