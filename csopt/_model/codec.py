@@ -8,6 +8,7 @@ from csopt._costs import Costs
 from csopt._decide import Terms, Validation
 from csopt._goals import goal_from_json
 from csopt._model.baseline import Baseline
+from csopt._model.deferred import on_first_use
 from csopt._model.fitted import Fitted, predictors_of
 from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Predictor
@@ -51,7 +52,11 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
     if version == 1:
         state = {**state, **_from_about(state["about"], target)}
     unregistered: dict[str, Any] = {WRAPPED: Unpickler()}
-    predictors = [Predictor.from_state(stored, unregistered) for stored in state["predictors"]]
+    teacher = state["baselines"].get("teacher", {}).get("predictor")
+    predictors = [
+        Predictor.from_state(stored, on_first_use(stored) if at == teacher else unregistered)
+        for at, stored in enumerate(state["predictors"])
+    ]
     return Fitted(
         schema=(RawSchema if holds_pickle(state) else Schema).from_json(state["schema"]),
         target=target,
