@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from csopt._base import printable, redact
-from csopt._results import Result, words
+from csopt._results import Result, scorecard, words
 
 _INDENT = 9
 _WIDE = 120
@@ -89,6 +89,7 @@ class Terminal:
         self.field("Best", f"trial {best['trial']}: {words.learner(best)}", params)
         self.field("Model", f"{words.model_line(result)}; {score}")
         self.field("Monotone", *words.monotone_lines(result))
+        self._scorecard(result)
         self.scores(result)
         if implied := words.implied_costs(result, 6):
             self.field("Costs", "The measure implies that", *implied)
@@ -124,6 +125,15 @@ class Terminal:
             header, *rows = (row[:2] + row[3:5] + row[7:] for row in (header, *rows))
         numeric = range(header.index("Validation"), len(header))
         self.table(header, rows, right=numeric)
+
+    def _scorecard(self, result: Result) -> None:
+        if card := result.get("scorecard"):
+            table = scorecard.points_table(result)
+            self.table(table.header, table.rows, right=(2,))
+            self.field("Total", *(scorecard.cutoff_lines(result) or scorecard.total_lines(result)))
+            self.field("Use", *card["notes"])
+        if result.get("by_size"):
+            self.field("Size", scorecard.size_line(result))
 
     def _print(self, text: Text) -> None:
         self.console.print(text, soft_wrap=True)

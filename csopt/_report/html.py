@@ -18,8 +18,9 @@ from csopt._report.drawing import Chart, house_style
 from csopt._report.effect_charts import effect_charts
 from csopt._report.evidence_charts import evidence_charts, savings_chart
 from csopt._report.paired import paired_differences
+from csopt._report.scorecard_charts import scorecard_charts
 from csopt._report.search_charts import SearchCharts
-from csopt._results import Result, read_json, read_result, words
+from csopt._results import Result, read_json, read_result, scorecard, words
 
 _PAGES = jinja2.Environment(
     loader=jinja2.PackageLoader("csopt._report"),
@@ -27,7 +28,7 @@ _PAGES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_PAGES.globals.update(words=words, counted=counted)
+_PAGES.globals.update(words=words, scorecard=scorecard, counted=counted)
 _PAGES.filters.update(number=words.number, total=words.total, span=words.span)
 
 
@@ -42,6 +43,7 @@ def write_report(run_dir: Path, result: Result | None = None, *, page: Path | No
             "evidence": evidence_charts(result, rows),
             "effects": effect_charts(result),
             "bound": _step_charts(result, note=False),
+            "scorecard": scorecard_charts(result),
             "search": SearchCharts(result, trials).draw(),
         }
         if page is None:

@@ -191,12 +191,14 @@ def headline_baselines(result: Result) -> dict[str, Any]:
     baselines = result["baselines"] if result["test"] else {}
     if not baselines:
         return {}
-    strongest = min(baselines, key=lambda name: baselines[name]["saving"])
+    simple = [name for name in baselines if name != "teacher"]
+    strongest = min(simple, key=lambda name: baselines[name]["saving"])
     constant = baselines.get("constant", {}).get("decision")
     always = "a constant decision" if constant is None else f"always deciding {constant}"
     titles = {"incumbent": "today's rule", "constant": always}
     if "incumbent" not in baselines:
         titles.setdefault(strongest, "the strongest baseline")
+    titles["teacher"] = "its teacher"
     return {title: baselines[name] for name, title in titles.items() if name in baselines}
 
 

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -184,3 +186,34 @@ def test_bad_settings_are_refused_before_any_training(tmp_path, override, messag
     with pytest.raises(csopt.CsoptError, match=message):
         run(tmp_path / "run", *COSTS, override)
     assert not (tmp_path / "run").exists()
+
+
+def test_an_estimator_has_the_table_and_saves_it(tmp_path):
+    X, y, _ = loans()
+    space = {"conditions": 3, "teacher": "xgboost"}
+    search = csopt.CostSearchCV(backend="scorecard", param_distributions=space, n_trials=1, cv=2)
+    model = search.fit(X, y).model_
+    assert len(model.scorecard["rows"]) == 3
+    assert csopt.load(model.save(tmp_path)).scorecard == model.scorecard
+    opening = (
+        f"import csopt, sys; csopt.load({str(tmp_path)!r}); sys.exit('xgboost' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", opening], check=False).returncode == 0
+
+
+def test_the_report_shows_the_table_as_text(folder, result):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;Own" in page
+    assert "<b>Own" not in page
+    assert f"{result['scorecard']['cutoffs'][-1]['from']} or more: decide bad" in page
+    assert (folder / "charts" / "by_size.svg").is_file()
+
+
+def test_the_terminal_shows_the_table(cli, folder, result):
+    place = [f"dataset.path={folder.parent}/loans.csv", "dataset.target=y", f"output={folder}"]
+    shown = cli("run", *QUICK, *COSTS, *place, "search.n_trials=2").out
+    for row in result["scorecard"]["rows"]:
+        cells = map(re.escape, (row["column"], row["condition"], f"{row['points']:+d}"))
+        assert re.search(" +".join(cells), shown)
+    assert "or more: decide bad" in shown
+    assert "with 1 condition," in shown
