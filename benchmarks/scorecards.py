@@ -51,7 +51,8 @@ def kept(results: Path, label: str, blend: str) -> None:
     costs["over optbinning"] = costs[label] / costs["optbinning"]
     costs["kept"] = (costs["constant"] - costs[label]) / (costs["constant"] - costs[blend])
     sizes = rows.pivot_table("n_conditions", "table", "label")
-    print(costs.join(sizes[[label, "optbinning"]], rsuffix=" conditions").round(3).to_string())
+    sizes = sizes[[label, "optbinning"]].add_suffix(" conditions")
+    print(costs.join(sizes).round(3).to_string())
     print(f"Geometric mean over optbinning: {geometric_mean(costs['over optbinning']):.3f}")
     print(f"Median share of the saving kept: {costs['kept'].median():.1%}")
 
