@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
 ROOT = Path(__file__).parents[1]
 LOANS = [f"dataset.path={TABLES / 'loans.csv'}", "dataset.target=status", "dataset.positive=bad"]
 QUICK = [*LOANS, "search.folds=2", "search.n_trials=2", "tracking=off"]
-COSTS = ["costs.fn=5", "costs.fp=1"]
+COSTS = "costs.fn=5 costs.fp=1"
 
 
 def test_the_lowest_versions_are_the_floors():
@@ -32,7 +32,7 @@ def test_the_lowest_versions_are_the_floors():
 
 def test_a_tracked_run_knows_its_rows_and_its_params_and_logs_its_model(tmp_path):
     keys = ["backend=xgboost", "backend.xgboost.n_rounds=10", "search.n_trials=8", "search.folds=2"]
-    result = csopt.run([*LOANS, *COSTS, *keys, f"output={tmp_path}"])
+    result = csopt.run([*LOANS, *COSTS.split(), *keys, f"output={tmp_path}"])
     released = json.loads((RELEASE / "folders" / "linear" / "result.json").read_text())
     assert result["data"]["fingerprint"] == released["data"]["fingerprint"]
     assert sum(result["importance"]["params"].values()) == pytest.approx(1)
@@ -72,13 +72,14 @@ def test_trees_of_a_later_xgboost_are_explained_from_their_own_start(name):
 @pytest.mark.parametrize(
     "keys",
     [
-        "backend=scorecard",
-        "backend=linear decide.share=0.1",
-        "backend=xgboost backend.xgboost.n_rounds=10 dataset.monotone={risk:1}",
+        f"{COSTS} backend=scorecard",
+        f"{COSTS} backend=linear decide.share=0.1",
+        f"{COSTS} backend=xgboost backend.xgboost.n_rounds=10 dataset.monotone={{risk:1}}",
+        "backend=linear task=metric task.metric=macro_f1",
     ],
 )
 def test_each_kind_of_run_decides_and_gives_reasons(keys, tmp_path):
-    csopt.run([*QUICK, *COSTS, *keys.split(), f"output={tmp_path}"])
+    csopt.run([*QUICK, *keys.split(), f"output={tmp_path}"])
     rows = pd.read_csv(TABLES / "loans_new.csv").drop(columns="status")
     decided = csopt.load(tmp_path).decide(rows, reasons=1)
     assert set(decided["decision"]) == {"bad", "good"}
