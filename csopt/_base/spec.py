@@ -23,6 +23,7 @@ class DatasetSpec:
     drop: Any = None
     keep: Any = None
     categorical: Any = None
+    text: Any = None
     monotone: Any = None
     # How the file is read; each is worked out from the file unless it is given.
     header: bool | None = None

@@ -117,6 +117,7 @@ class Decider(ClassifierMixin, BaseEstimator):
                 notes,
                 pos_label=pos_label,
                 raw=self._wraps(),
+                text=getattr(self, "text", None),
                 priced=hasattr(self, "costs"),
             )
             spec, plan = self._settings(data, given.groups)

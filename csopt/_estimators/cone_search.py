@@ -38,6 +38,8 @@ class ConeSearchCV(Searcher):
     backend : str, default="linear"
     loss, features, decide, param_distributions
         As in `CostSearchCV`.
+    text : list, default=None
+        Columns to read as prose, by name or position, besides those that are recognised.
     monotone : dict, default=None
         As in `CostSearchCV`.
     timeout, cv, n_jobs, tracking, verbose, random_state
@@ -87,6 +89,7 @@ class ConeSearchCV(Searcher):
         features: str = "auto",
         decide: dict[str, Any] | None = None,
         monotone: dict[Any, int] | None = None,
+        text: list[str | int] | None = None,
     ) -> None:
         self.estimator = estimator
         self.beta = beta
@@ -106,6 +109,7 @@ class ConeSearchCV(Searcher):
         self.random_state = random_state
         self.features = features
         self.monotone = monotone
+        self.text = text
         self.decide = decide
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:

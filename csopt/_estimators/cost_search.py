@@ -23,6 +23,8 @@ class CostSearchCV(Searcher, CostDecider):
         The feature step, as on the command line.
     decide : dict, default=None
         The `decide` keys, such as `{"share": 0.05}`. They steer the fit, and `predict` keeps them.
+    text : list, default=None
+        Columns to read as prose, by name or position, besides those that are recognised.
     monotone : dict, default=None
         By column name, or by position if there are no names: 1 if the probability of `pos_label`
         must never fall as the column rises, and -1 if it must never rise.
@@ -78,6 +80,7 @@ class CostSearchCV(Searcher, CostDecider):
         decide: dict[str, Any] | None = None,
         pos_label: Any = None,
         monotone: dict[Any, int] | None = None,
+        text: list[str | int] | None = None,
     ) -> None:
         self.costs = costs
         self.backend = backend
@@ -93,6 +96,7 @@ class CostSearchCV(Searcher, CostDecider):
         self.random_state = random_state
         self.features = features
         self.monotone = monotone
+        self.text = text
         self.decide = decide
         self.pos_label = pos_label
 

@@ -44,6 +44,7 @@ def training_data(
     pos_label: Any,
     raw: bool,
     priced: bool,
+    text: Any = None,
 ) -> tuple[TrainingData, Array]:
     """The data, and its classes in the type that `y` had. `own_costs` are the estimator's."""
     if hasattr(own_costs, "fit"):
@@ -54,7 +55,7 @@ def training_data(
             "fit(X, y, costs=...), not to the constructor."
         )
     schema: Schema = RawSchema(file_columns=column_names(X))
-    schema, features = (schema, schema.apply(X)) if raw else _typed(X, notes)
+    schema, features = (schema, schema.apply(X)) if raw else _typed(X, notes, text)
     n_rows = features.shape[0]
     labels, classes = _labels(y, n_rows)
     names = _before_numbering(tuple(plain(label) for label in classes), own_costs, notes)
@@ -229,9 +230,9 @@ def _positive(labels: Array, classes: tuple[Label, ...], named: Any) -> int | No
     return positive
 
 
-def _typed(X: Any, notes: Notes) -> tuple[Schema, Any]:
+def _typed(X: Any, notes: Notes, text: Any) -> tuple[Schema, Any]:
     """The columns' types, without the empty ones that a run leaves out too."""
-    schema = Schema.infer(X, notes)
+    schema = Schema.infer(X, notes, text)
     features = schema.apply(X, Notes())
     if not isinstance(features, pd.DataFrame):
         return schema, features

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from csopt._features.view import as_counts
 from csopt._table import take_rows
 from csopt.protocols import Array
 
@@ -17,6 +21,7 @@ _MOST_INDICATORS = 40
 _MOST_RATE_CLASSES = 8
 _RATE_PRIOR_ROWS = 20.0
 _RATE_FOLDS = 5
+_BLOCK_CELLS = 500_000
 _ROWS_FOR_STATISTICS = 50_000
 # Keeps a wild value in later data from overflowing a learner.
 _LARGEST_SCORE = 1e4
@@ -25,6 +30,7 @@ _LARGEST_SCORE = 1e4
 class _Known(NamedTuple):
     labels: Array
     weights: Array
+    splits: Sequence[tuple[Array, Array]] = ()
 
 
 @dataclass(frozen=True)
@@ -55,11 +61,25 @@ class Encoder:
             made += [text["column"]] * (len(text["frequent"]) + text["rates"].shape[1])
         return [(int(at),) for at in made] or None
 
+    @cached_property
+    def key(self) -> str:
+        """Equal for encoders that do the same."""
+        return digest(self.to_state())
+
     @classmethod
     def fit_transform(
-        cls, style: str, features: Any, rows: Array, labels: Array, weights: Array | None = None
+        cls,
+        style: str,
+        features: Any,
+        rows: Array,
+        labels: Array,
+        weights: Array | None = None,
+        splits: Sequence[tuple[Array, Array]] = (),
     ) -> tuple[Encoder, Any]:
-        """Fit to `rows` of `features`, whose labels are `labels`, and encode them."""
+        """Fit to `rows` of `features`, whose labels are `labels`, and encode them.
+
+        `splits` say which rows a row's class rates come from; without them, random ones.
+        """
         nothing = np.empty(0, dtype=np.int64)
         if style == "raw" or sparse.issparse(features):
             part = take_rows(features, rows)
@@ -69,12 +89,13 @@ class Encoder:
         is_text = [isinstance(dtype, pd.CategoricalDtype) for dtype in features.dtypes]
         numbers = np.flatnonzero(np.logical_not(is_text))
         scaling, gappy = np.empty((0, 4)), nothing
-        if style != "trees":
+        if style != "trees" and len(numbers):
             sample = rows[:: len(rows) // _ROWS_FOR_STATISTICS + 1]
-            columns = [_values(features, at, sample) for at in numbers]
-            scaling = np.array([_scaling(column, style) for column in columns]).reshape(-1, 4)
-            gappy = np.flatnonzero([np.isnan(column).any() for column in columns])
-        known = _Known(labels, _as_counts(weights, len(labels)))
+            blocks = (values for _, values in _numbers(features, numbers, sample))
+            found = [(_scaling(block, style), np.isnan(block).any(axis=1)) for block in blocks]
+            scaling, gaps = map(np.concatenate, zip(*found, strict=True))
+            gappy = np.flatnonzero(gaps)
+        known = _Known(labels, as_counts(weights, len(labels)), splits)
         texts = [
             _fit_text(int(at), _codes(features, at, rows), known) for at in np.flatnonzero(is_text)
         ]
@@ -118,13 +139,12 @@ class Encoder:
         return matrix
 
     def _blocks(self, features: Any, rows: Array | None, known: _Known | None) -> Iterator[Array]:
-        for index, at in enumerate(self.numbers):
-            values = _values(features, at, rows)
+        for part, values in _numbers(features, self.numbers, rows):
             if self.style != "trees":
-                values = _standardised(values, self.scaling[index], self.style)
-            yield values[:, None]
-        for at in self.numbers[self.gappy]:
-            yield np.isnan(_values(features, at, rows))[:, None]
+                values = _standardised(values, self.scaling[part].T[..., None], self.style)
+            yield values.T
+        for _, values in _numbers(features, self.numbers[self.gappy], rows):
+            yield np.isnan(values).T
         for text in self.texts:
             codes = _codes(features, text["column"], rows)
             yield codes[:, None] == text["frequent"]
@@ -136,9 +156,19 @@ class Encoder:
                 yield _rates_from_other_rows(codes, known)
 
 
-def _values(features: pd.DataFrame, at: int | np.integer, rows: Array | None) -> Array:
-    values = features.iloc[:, at].to_numpy()
-    return values if rows is None else values[rows]
+def digest(state: Mapping[str, Any]) -> str:
+    text = json.dumps(state, default=lambda array: hashlib.sha256(array.tobytes()).hexdigest())
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _numbers(
+    features: pd.DataFrame, at: Array, rows: Array | None
+) -> Iterator[tuple[slice, Array]]:
+    """Runs of the columns `at`, each column as a row. One by one, thousands would take seconds."""
+    size = _BLOCK_CELLS // (len(features) + 1) + 1
+    for part in (slice(start, start + size) for start in range(0, len(at), size)):
+        values = features.take(at[part], axis=1).to_numpy().T
+        yield part, values if rows is None else values.take(rows, axis=1)
 
 
 def _codes(features: pd.DataFrame, at: int | np.integer, rows: Array | None) -> Array:
@@ -153,18 +183,23 @@ def _largest_values(features: Any) -> Array:
     return np.where(largest > 0, largest, 1.0).astype(np.float32)
 
 
-def _scaling(values: Array, style: str) -> tuple[float, float, float, float]:
-    present = values[~np.isnan(values)].astype(float)
-    if not len(present) or present.min() == present.max():
-        # An infinite width silences a column that taught the model nothing.
-        return 0.0, np.inf, 0.0, 1.0
-    low, median, high = np.quantile(present, [0.1, 0.5, 0.9])
-    width = (high - low) / 2 or present.std()
-    shaped = _shaped(values, median, width, style)
-    return median, width, shaped.mean(), shaped.std() or 1.0
+def _scaling(values: Array, style: str) -> Array:
+    ordered = np.sort(values, axis=1).astype(float)
+    last = ((ordered == ordered).sum(axis=1, keepdims=True) - 1).clip(0)
+    places = last * np.array([0, 0.1, 0.5, 0.9, 1])
+    below, above = (
+        np.take_along_axis(ordered, f(places).astype(int), 1) for f in (np.floor, np.ceil)
+    )
+    least, low, median, high, most = (below + (above - below) * (places % 1)).T
+    # An infinite width silences a column that taught the model nothing.
+    median, width = np.where(least < most, [median, (high - low) / 2], [[0.0], [np.inf]])
+    width[width == 0] = np.nanstd(ordered[width == 0], axis=1)
+    shaped = _shaped(values, median[:, None], width[:, None], style)
+    deviation = shaped.std(axis=1)
+    return np.column_stack([median, width, shaped.mean(axis=1), deviation + (deviation == 0)])
 
 
-def _shaped(values: Array, median: float, width: float, style: str) -> Array:
+def _shaped(values: Array, median: Array, width: Array, style: str) -> Array:
     centred = (values.astype(float) - median) / width
     centred[np.isnan(centred)] = 0.0
     return np.arcsinh(centred) if style == "squashed" else centred
@@ -174,13 +209,6 @@ def _standardised(values: Array, scaling: Array, style: str) -> Array:
     median, width, mean, deviation = scaling
     scores = (_shaped(values, median, width, style) - mean) / deviation
     return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
-
-
-def _as_counts(weights: Array | None, n_rows: int) -> Array:
-    """Whole numbers count rows, as in a table of counts. Other weights have no unit."""
-    if weights is None:
-        return np.ones(n_rows)
-    return weights if (weights % 1 == 0).all() and weights.min() < 10 else weights / weights.mean()
 
 
 def _fit_text(column: int, codes: Array, known: _Known) -> dict[str, Any]:
@@ -201,7 +229,7 @@ def _rate_classes(labels: Array) -> Array:
 
 def _rates(codes: Array, known: _Known, classes: Array, n_codes: int) -> Array:
     """How far each value's class rates lie from the overall ones, in standard deviations."""
-    labels, weights = known
+    labels, weights, _ = known
     totals = np.bincount(codes, weights, n_codes) + _RATE_PRIOR_ROWS
     rates = np.empty((n_codes, len(classes)), dtype=np.float32)
     for index, label in enumerate(classes):
@@ -217,8 +245,7 @@ def _rates_from_other_rows(codes: Array, known: _Known) -> Array:
     classes = _rate_classes(known.labels)
     parts = np.random.default_rng(0).integers(_RATE_FOLDS, size=len(codes))
     encoded = np.empty((len(codes), len(classes)), dtype=np.float32)
-    for part in range(_RATE_FOLDS):
-        own = parts == part
-        others = _Known(known.labels[~own], known.weights[~own])
-        encoded[own] = _rates(codes[~own], others, classes, codes.max() + 1)[codes[own]]
+    for rest, own in known.splits or ((parts != at, parts == at) for at in range(_RATE_FOLDS)):
+        others = _Known(known.labels[rest], known.weights[rest])
+        encoded[own] = _rates(codes[rest], others, classes, codes.max() + 1)[codes[own]]
     return encoded

@@ -1,20 +1,17 @@
 """The feature step that adds nothing to the columns."""
 
-from collections.abc import Mapping
-from typing import Any
+import numpy as np
+import pandas as pd
 
-from csopt._features.encoder import Encoder
-from csopt._table import Dataset
-from csopt.protocols import Array
+from csopt._features.generated import Generated, Recipes
+from csopt.protocols import Array, FeatureRequest
 
 
-class Plain:
-    """The columns as they are: numbers, and indicators and class rates for categories."""
+class Plain(Generated):
+    """The columns as they are."""
 
-    def fit(self, style: str, data: Dataset, rows: Array) -> tuple[Encoder, Any]:
-        """Fit to some rows for a backend with this `encoding`, and encode them."""
-        weights = None if data.weights is None else data.weights[rows]
-        return Encoder.fit_transform(style, data.features, rows, data.labels[rows], weights)
+    def declines(self, rows: pd.DataFrame) -> str | None:
+        return None
 
-    def load(self, state: Mapping[str, Any]) -> Encoder:
-        return Encoder.from_state(state)
+    def fit(self, request: FeatureRequest) -> tuple[Recipes, Array]:
+        return Recipes([]), np.empty((len(request.rows), 0))

@@ -42,6 +42,8 @@ from csopt._table import (
 )
 from csopt.protocols import Array
 
+_MANY_COLUMNS = 500
+
 
 def load_data(spec: RunSpec, frame: Any, notes: Notes) -> TrainingData:
     """All the rows of `dataset.path`, or of the frame that stands in for it."""
@@ -76,7 +78,7 @@ def _load_table(source: Source, spec: RunSpec, notes: Notes) -> TrainingData:
             f"Took the last column, {label!r}, as the label; dataset.target names another."
         )
 
-    verbatim = {label, *roles.categorical, *filter(None, [roles.single.get("group")])}
+    verbatim = {label, *roles.categorical, *roles.text, *filter(None, [roles.single.get("group")])}
     rule, by = asked_columns(spec, source)
     asked = [name for name in dict.fromkeys([rule, roles.single.get("time"), *by]) if name]
     if rule == label:
@@ -113,7 +115,7 @@ def _load_table(source: Source, spec: RunSpec, notes: Notes) -> TrainingData:
 
 
 def _load_sparse(source: Libsvm, spec: RunSpec, notes: Notes) -> TrainingData:
-    keys = ("group", "time", "weight", "drop", "keep", "categorical")
+    keys = ("group", "time", "weight", "drop", "keep", "categorical", "text")
     if given := [f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [])]:
         raise CsoptError(f"{source.path} is LIBSVM, which has no named columns; remove {given[0]}.")
     if str(spec.dataset.target) not in ("None", "0", LABEL):
@@ -177,7 +179,9 @@ def _features(
     features, typed = [], {}
     for cells in columns:
         name = str(cells.name)
-        column, values = fit_column(name, cells, style, notes, name in roles.categorical)
+        column, values = fit_column(
+            name, cells, style, notes, name in roles.categorical, name in roles.text
+        )
         if pd.isna(values).all():
             notes.tally("repair", "Dropped empty columns", 1, unit="column", examples=[name])
         elif _is_row_index(column, values, source) and name not in roles.keep:
@@ -190,7 +194,8 @@ def _features(
             f"{source.path} has no column left to learn from; it was read as the columns "
             f"{listing(source.names)}. Check dataset.drop, or name the dataset.separator."
         )
-    return tuple(features), pd.DataFrame(typed, copy=False)
+    # The copy joins the columns in one block, without which a wide table is slow to slice.
+    return tuple(features), pd.DataFrame(typed, copy=len(typed) > _MANY_COLUMNS)
 
 
 def _is_row_index(column: Column, values: Array | pd.Categorical, source: Source) -> bool:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from csopt._base import component
-from csopt._features import Encoder
+from csopt._features import Encoding, encode_once, load_encoding
 from csopt._math import Calibrator, pool
 from csopt._table import take_rows
 from csopt.protocols import Array, Backend, Model
@@ -22,7 +22,7 @@ class Member:
     """One fitted model, with the feature step that it was trained behind."""
 
     backend: str
-    encoder: Encoder
+    encoder: Encoding
     model: Model
     offset: Array
     """Added to the margins; it undoes the class weights of training."""
@@ -45,8 +45,10 @@ class Component:
         return cls((member,), Calibrator.identity(len(member.offset)))
 
     def proba(self, features: Any) -> Array:
-        each = [self.calibrator.proba(member.margins(features)) for member in self.members]
-        return np.mean(each, axis=0)
+        return self.averaged(member.margins(features) for member in self.members)
+
+    def averaged(self, margins: Iterable[Array]) -> Array:
+        return np.mean([self.calibrator.proba(each) for each in margins], axis=0)
 
 
 @dataclass(frozen=True)
@@ -65,16 +67,24 @@ class Predictor:
         """Class probabilities, (n, J)."""
         starts = range(0, max(features.shape[0], 1), _BLOCK_ROWS)
         blocks = (take_rows(features, slice(start, start + _BLOCK_ROWS)) for start in starts)
-        return np.concatenate([self._block_proba(block) for block in blocks])
+        return np.concatenate([self.block_proba(block) for block in blocks])
 
     @property
     def members(self) -> list[Member]:
         return [member for part in self.components for member in part.members]
 
-    def _block_proba(self, features: Any) -> Array:
+    def block_proba(self, features: Any, added: Mapping[str, Array] | None = None) -> Array:
+        """Members that share an encoding share its work. `added` is as for `encode_once`."""
         if not features.shape[0]:
             return np.empty((0, len(self.components[0].members[0].offset)))
-        each = [part.proba(features) for part in self.components]
+        members = self.members
+        margins = {
+            id(member): member.model.margins(matrix) + member.offset
+            for key, matrix in encode_once((each.encoder for each in members), features, added)
+            for member in members
+            if member.encoder.key == key
+        }
+        each = [part.averaged(margins[id(m)] for m in part.members) for part in self.components]
         return self.calibrator.proba(pool(each, self.shares))
 
     def to_state(self) -> dict[str, Any]:
@@ -120,5 +130,5 @@ def _load_member(state: Mapping[str, Any], backends: Mapping[str, Backend]) -> M
     backend = backends[name] if name in backends else component("backend", name)()
     model = backend.load(state["model"])
     features = state.get("features", "plain")
-    encoder = component("features", features)().load(state["encoder"])
+    encoder = load_encoding(features, state["encoder"])
     return Member(name, encoder, model, state["offset"], features)

@@ -7,7 +7,7 @@ from csopt._table.dataset import Dataset, take_rows
 from csopt._table.fingerprint import fingerprint
 from csopt._table.frames import as_frame, names_of
 from csopt._table.later import aligned, open_later, read_chunks
-from csopt._table.numeric import Number, Style
+from csopt._table.numeric import LARGEST, Number, Style
 from csopt._table.repeats import Repeats
 from csopt._table.roles import Roles, expected_names, find_column, find_columns
 from csopt._table.schema import Schema
@@ -15,6 +15,7 @@ from csopt._table.split import Splits, make_splits, set_aside
 from csopt._table.target import UNLABELLED, Target, check_class_count
 
 __all__ = [
+    "LARGEST",
     "UNLABELLED",
     "Column",
     "Dataset",

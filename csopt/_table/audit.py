@@ -17,6 +17,7 @@ _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|index|no|nr|uuid)$|^id[\W_])|[a
 _COST_NAME = re.compile(r"cost[\W_]?[tf][pn]|[tf][pn][\W_]?cost|(sample|row)[\W_]?weights?", re.I)
 # A column leaks if rows that are alike in it disagree this much less often than by chance.
 _LEAK = 0.03
+_LEAST_DRIFT = 0.25
 _FEWEST_CHANCE_DISAGREEMENTS = 10
 
 
@@ -48,6 +49,7 @@ def audit(data: Dataset, schema: Schema, target: Target, n_folds: int, notes: No
             f"{listing(names)} looks like an identifier: nearly every row has its own "
             "value, which says nothing about new rows. Leave it out with dataset.drop."
         )
+    _note_drift(data, schema, target, notes)
     rows = _sample(data.labels)
     columns, labels = data.features.items(), data.labels[rows]
     if leaks := [name for name, cells in columns if _gives_away(_values(cells)[rows], labels)]:
@@ -60,12 +62,13 @@ def audit(data: Dataset, schema: Schema, target: Target, n_folds: int, notes: No
 
 def identifiers(data: Dataset, schema: Schema) -> list[str]:
     """The columns in which nearly every row has a value of its own that measures nothing."""
-    times = {column.name for column in schema.features if getattr(column, "dates", False)}
-    times.add(schema.roles.get("time", ""))
+    telling = {column.name for column in schema.features if getattr(column, "dates", False)}
+    telling.add(schema.roles.get("time", ""))
+    telling |= {column.name for column in schema.features if getattr(column, "prose", False)}
     return [
         name
         for name, cells in data.features.items()
-        if name not in times
+        if name not in telling
         and (
             cells.nunique() > 0.95 * len(cells)
             if isinstance(cells.dtype, pd.CategoricalDtype)
@@ -89,6 +92,32 @@ def betrays_a_class(amounts: Array, labels: Array) -> bool:
         if is_often and by_chance >= _FEWEST_CHANCE_DISAGREEMENTS and found <= _LEAK * by_chance:
             return True
     return _gives_away(amounts, labels)
+
+
+def _note_drift(data: Dataset, schema: Schema, target: Target, notes: Notes) -> None:
+    """Warn if a class is much rarer at one end of the time column, or of a date in sorted rows."""
+    remedy = "Later rows may differ again, so watch the model and retrain it in time."
+    name, times = schema.roles.get("time"), data.times
+    if times is None:
+        dates = (data.features[c.name].dropna() for c in schema.features if getattr(c, "dates", 0))
+        ordered = (d for d in dates if d.is_monotonic_increasing or d.is_monotonic_decreasing)
+        if (name := next((cells.name for cells in ordered), None)) is None:
+            return
+        times = data.features[name].to_numpy()
+        remedy = "Name it in dataset.time, so that the test rows are the latest."
+    first, last = np.nanquantile(times, [1 / 3, 2 / 3]) if np.isfinite(times).any() else (0, 0)
+    ends = [data.labels[times <= first], data.labels[times >= last]]
+    if first == last:
+        return
+    early, late = (np.bincount(end, minlength=data.n_classes) / len(end) for end in ends)
+    both = (early + late) / 2
+    error = np.sqrt(both * (1 - both) * sum(1 / len(end) for end in ends))
+    moved = (abs(late - early) > 4 * error) * abs(late - early) / (both + 1e-12)
+    if moved[at := moved.argmax()] > _LEAST_DRIFT:
+        notes.warn(
+            f"The classes drift along {name!r}: {str(target.classes[at])!r} is {early[at]:.1%} of "
+            f"the earliest third of the training rows and {late[at]:.1%} of the latest. {remedy}"
+        )
 
 
 def _values(cells: pd.Series) -> Array:

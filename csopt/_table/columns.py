@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, TypeAlias
@@ -17,6 +18,10 @@ from csopt._table.numeric import Number, Style, as_number
 from csopt.protocols import Array
 
 _FEW_CATEGORIES = 10
+_FEWEST_TEXTS_OF_PROSE = 100
+# Thai to Myanmar, Khmer, kana and Han put no spaces between words, of about three characters.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{2,3}}|(?<!\S)[^\W\d_][^\s\d{_UNSPACED}]*(?![^\s{_UNSPACED}])")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Text:
     case_sensitive: bool = False
     spellings: tuple[str, ...] = field(default=(), compare=False)
     """How training most often wrote each category; empty where `categories` say as much."""
+    prose: bool = False
+    """Whether feature steps read it as words. Later rows then keep the texts that are new."""
 
     @cached_property
     def _dtype(self) -> pd.CategoricalDtype:
@@ -42,6 +49,12 @@ class Text:
         codes, texts = distinct(cells)
         keys = value_keys(texts, self.case_sensitive, self._positions)
         unseen = np.array([bool(key) and key not in self._positions for key in keys], dtype=bool)
+        if self.prose:
+            new = tuple(dict.fromkeys(compress(keys, unseen)))
+            places = self._positions | {key: at for at, key in enumerate(new, len(self.categories))}
+            categories = self._dtype.categories.append(pd.Index(new, dtype="str"))
+            positions = np.array([places.get(key, -1) for key in keys], dtype=np.int32)
+            return pd.Categorical.from_codes(positions[codes], categories, validate=False)
         n_unseen = unseen[codes].sum()
         # New shops or customers are routine; a new coding of the whole column is not.
         n_filled = np.array([bool(key) for key in keys], dtype=bool)[codes].sum()
@@ -67,27 +80,45 @@ class Text:
             "categories": list(self.categories),
             "case_sensitive": self.case_sensitive,
             "spellings": list(self.spellings),
+            "prose": self.prose,
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Text:
         categories, spellings = tuple(stored["categories"]), tuple(stored.get("spellings", ()))
-        return cls(stored["name"], categories, stored["case_sensitive"], spellings)
+        prose = stored.get("prose", False)
+        return cls(stored["name"], categories, stored["case_sensitive"], spellings, prose)
 
 
 Column: TypeAlias = Number | Text
 
 
 def fit_column(
-    name: str, cells: pd.Series, style: Style, notes: Notes, categorical: bool = False
+    name: str,
+    cells: pd.Series,
+    style: Style,
+    notes: Notes,
+    categorical: bool = False,
+    prose: bool = False,
 ) -> tuple[Column, Array | pd.Categorical]:
     """Tell what kind of column this is, and read it as a feature."""
     declared = categorical or isinstance(cells.dtype, pd.CategoricalDtype)
-    if declared or (number := as_number(name, cells, style, notes)) is None:
-        return _fit_text(name, cells, style, notes)
+    if prose or declared or (number := as_number(name, cells, style, notes)) is None:
+        text, values = _fit_text(name, cells, style, notes)
+        if prose or (not declared and _reads_as_prose(text.categories, len(cells))):
+            text = replace(text, prose=True, spellings=())
+        return text, values
     number, values = number.parse(cells, notes)
     number = number.fitted(values)
     return number, number.feature(values, notes)
+
+
+def _reads_as_prose(texts: Sequence[str], n_rows: int) -> bool:
+    """Whether there are many texts, of two words or more on average."""
+    if len(texts) <= max(min(_FEWEST_TEXTS_OF_PROSE, n_rows / 2), 2 * _FEW_CATEGORIES):
+        return False
+    sample = texts[:: len(texts) // 200 + 1]
+    return sum(len(_WORD.findall(text[:200])) for text in sample) >= 2 * len(sample)
 
 
 def _fit_text(

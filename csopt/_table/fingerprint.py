@@ -16,10 +16,11 @@ from csopt._table.target import Target
 
 def fingerprint(target: Target, *parts: Dataset | None) -> str:
     digest = hashlib.sha256(json.dumps([value_key(str(c)) for c in target.classes]).encode())
-    for data in (part for part in parts if part is not None):
+    given = [part for part in parts if part is not None]
+    for data in given:
         per_row = data.costs if data.costs.ndim == 3 else None
         beside = (data.labels, per_row, data.weights, data.groups, data.times)
-        for values in chain(_content(data.features), beside):
+        for values in chain(_content(data.features, given[0].features), beside):
             if not isinstance(values, np.ndarray):
                 digest.update(json.dumps(values).encode())
             elif values.dtype.kind == "f":
@@ -30,13 +31,18 @@ def fingerprint(target: Target, *parts: Dataset | None) -> str:
     return digest.hexdigest()[:32]
 
 
-def _content(features: Any) -> Iterator[object]:
+def _content(features: Any, first: Any) -> Iterator[object]:
     if not isinstance(features, pd.DataFrame):
         yield from (features.shape, features.indptr, features.indices, features.data)
         return
     for name, cells in features.items():
         yield name_key(name)
         if isinstance(cells.dtype, pd.CategoricalDtype):
-            yield from (cells.cat.categories.tolist(), cells.array.codes)
+            # A later part's new prose counts as missing, as its new categories do.
+            known = first[name].cat.categories
+            yield from (
+                known.tolist(),
+                np.where(cells.array.codes < len(known), cells.array.codes, -1),
+            )
         else:
             yield cells.to_numpy()

@@ -17,6 +17,7 @@ class Roles:
     drop: frozenset[str]
     keep: frozenset[str]
     categorical: frozenset[str]
+    text: frozenset[str]
 
     @classmethod
     def resolve(cls, spec: DatasetSpec, source: Source, default_target: str) -> "Roles":
@@ -25,15 +26,15 @@ class Roles:
             for role in _SINGLE
             if getattr(spec, role) is not None
         }
-        drop, keep, categorical = (
+        drop, keep, categorical, text = (
             frozenset(find_columns(getattr(spec, key), f"dataset.{key}", source))
-            for key in ("drop", "keep", "categorical")
+            for key in ("drop", "keep", "categorical", "text")
         )
         target = single.setdefault("target", default_target)
         if source.weight is not None and source.weight not in drop:
             single.setdefault("weight", source.weight)
         others = {role: [name] for role, name in single.items() if role != "target"}
-        for key, names in {**others, "drop": drop, "keep": keep}.items():
+        for key, names in {**others, "drop": drop, "keep": keep, "text": text}.items():
             if target in names:
                 raise CsoptError(
                     f"{target!r} is the label column, so it cannot be in dataset.{key} too. "
@@ -41,7 +42,9 @@ class Roles:
                 )
         if drop & keep:
             raise CsoptError(f"{listing(sorted(drop & keep))} is in dataset.drop and dataset.keep.")
-        return cls(single, drop, keep, categorical | set(source.categorical))
+        if both := sorted(categorical & text):
+            raise CsoptError(f"{listing(both)} is in dataset.categorical and dataset.text.")
+        return cls(single, drop, keep, categorical | set(source.categorical), text)
 
     def features(self, source: Source, cost_columns: Mapping[str, str]) -> list[str]:
         apart = {name for role, name in self.single.items() if role != "time"}

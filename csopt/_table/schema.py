@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from csopt._base import CsoptError, CsoptWarning, Notes, counted, limits, listing
-from csopt._io import DECIMAL, distinct, first_row, tidy, value_keys
+from csopt._base import CsoptError, CsoptWarning, Notes, choices_hint, counted, limits, listing
+from csopt._io import DECIMAL, distinct, find_name, first_row, tidy, value_keys
 from csopt._table.columns import Column, Text, fit_column
 from csopt._table.frames import as_frame, column_of, match_names, names_of
 from csopt._table.numeric import LARGEST, Number, Style, as_number
@@ -39,17 +39,27 @@ class Schema:
     """The target, group, time and weight columns."""
     style: Style = field(default_factory=Style)
     encoding: str | None = None
+    period: tuple[float, ...] = ()
+    """The first and last training value of the time column, if it is a feature."""
 
     @classmethod
-    def infer(cls, X: Any, notes: Notes | None = None) -> Schema:
-        """The schema of a pandas or polars frame, an array or a sparse matrix."""
+    def infer(cls, X: Any, notes: Notes | None = None, prose: Any = None) -> Schema:
+        """The schema of a pandas or polars frame, an array or a sparse matrix.
+
+        `prose` names columns of prose, or gives their positions.
+        """
         if sparse.issparse(X):
             return cls.of_sparse(X.shape[1])
         frame, named = as_frame(X)
         limits.check_shape("X", *frame.shape)
         found = Notes() if notes is None else notes
-        columns = zip(names_of(frame), frame.items(), strict=True)
-        features = [fit_column(name, cells, Style(), found)[0] for name, (_, cells) in columns]
+        names = names_of(frame)
+        listed = [] if prose is None else [prose] if np.isscalar(prose) else prose
+        texts = {_prose_column(wanted, names) for wanted in listed}
+        features = [
+            fit_column(name, cells, Style(), found, prose=name in texts)[0]
+            for name, (_, cells) in zip(names, frame.items(), strict=True)
+        ]
         return cls(tuple(features), named=named)
 
     @classmethod
@@ -65,10 +75,26 @@ class Schema:
             return tuple(column.name for column in self.features)
         return tuple(map(str, range(self.first_index, self.first_index + self.sparse_width)))
 
+    def trained_on(self, features: Any) -> Schema:
+        """With the period of these rows."""
+        if (time := self.roles.get("time")) not in self.columns or features[time].dtype.kind != "f":
+            return self
+        return replace(self, period=(float(features[time].min()), float(features[time].max())))
+
     def apply(self, X: Any, notes: Notes | None = None) -> Any:
         """Rows as features. Without `notes` to take them, doubts are raised as warnings."""
         found = Notes() if notes is None else notes
         features = self._table(X, found) if self.sparse_width is None else self._sparse(X)
+        if self.period:
+            (first, last), time = self.period, self.roles["time"]
+            found.tally(
+                "warning",
+                "Rows lie beyond the training period by more than half its length",
+                (abs(features[time] - (first + last) / 2) > last - first).sum(),
+                unit="row",
+                column=time,
+                remedy="The model cannot know what has changed since; train it on recent rows.",
+            )
         for note in found if notes is None else ():
             if note.kind == "warning":
                 warnings.warn(note.text, CsoptWarning, stacklevel=3)
@@ -133,6 +159,7 @@ class Schema:
             "roles": dict(self.roles),
             "style": {key: getattr(self.style, key) for key in _STYLE_KEYS},
             "encoding": self.encoding,
+            "period": list(self.period),
         }
 
     @classmethod
@@ -140,6 +167,7 @@ class Schema:
         return cls(
             features=tuple(_KINDS[one["kind"]].from_json(one) for one in stored["features"]),
             file_columns=tuple(stored["file_columns"]),
+            period=tuple(stored.get("period", ())),
             style=Style(**{key: stored["style"][key] for key in _STYLE_KEYS}),
             **{
                 key: stored[key]
@@ -231,3 +259,11 @@ class Schema:
             f"{self.sparse_width or len(self.features):,}. Without names to match, they must be "
             "the same columns in the same order."
         )
+
+
+def _prose_column(wanted: Any, names: Sequence[str]) -> str:
+    if (found := find_name(wanted, names)) is not None:
+        return found
+    if isinstance(wanted, int | np.integer) and -len(names) <= wanted < len(names):
+        return names[wanted]
+    raise CsoptError(f"text names {wanted!r}, which X lacks. {choices_hint(wanted, names)}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,14 +12,17 @@ from typing import Any
 import numpy as np
 
 from csopt._base import Candidate, component
-from csopt._features import Encoder
+from csopt._features import Addition, Encoder, Encoding, Extended
 from csopt._goals import Forecast, Tilt
 from csopt._math import CrossEntropy, costs_of_rows
 from csopt._model import Member
 from csopt._table import Dataset, Splits
 from csopt._tuning.monotone import encoded_directions
 from csopt._tuning.plan import Plan
+from csopt._tuning.space import PLAIN
 from csopt.protocols import Array, Fit, FitRequest, Loss, Params, Rows
+
+_STEP_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class FoldFit:
 
 @dataclass(frozen=True)
 class Encoded:
-    encoder: Encoder
+    encoder: Encoding
     train: Rows
     valid: Rows
 
@@ -47,6 +51,9 @@ class Folds:
         self.labels = data.labels[self.rows]
         self.costs = costs_of_rows(data.costs, self.rows)
         self.weights = None if data.weights is None else data.weights[self.rows]
+        timeout = plan.search.timeout or math.inf
+        self.step_seconds = _STEP_SHARE * timeout / (len(splits.pairs) + splits.partial)
+        """What a feature step is allowed for one fit."""
         self.release()
 
     def __len__(self) -> int:
@@ -62,6 +69,8 @@ class Folds:
     def release(self) -> None:
         """Forget the encoded folds, to make room for a fit to all rows."""
         self._encoded: dict[tuple[str, str, int], Encoded] = {}
+        self._added: dict[tuple[str, int | None], tuple[Addition, Array]] = {}
+        self._held: dict[tuple[str, int], Array] = {}
         self._lock = threading.Lock()
 
     def forecast(self, proba: Array) -> Forecast:
@@ -77,13 +86,19 @@ class Folds:
         return component("loss", candidate.loss)(**candidate.loss_params)
 
     def encoded(self, candidate: Candidate, fold: int) -> Encoded:
-        key = (candidate.features, self.plan.learner(candidate.backend).encoding, fold)
+        style = self.plan.learner(candidate.backend).encoding
         with self._lock:
-            if key not in self._encoded:
-                train, valid = self.splits.pairs[fold]
-                encoder, rows = self._encode(candidate, train)
-                held = self._rows(encoder.transform(self.data.features, valid), valid)
-                self._encoded[key] = Encoded(encoder, rows, held)
+            step = self._step(candidate, fold)
+            if (key := (step, style, fold)) not in self._encoded:
+                encoder, rows = self._encode(step, style, fold)
+                valid, features = self.splits.pairs[fold][1], self.data.features
+                if isinstance(encoder, Extended):
+                    if (step, fold) not in self._held:
+                        self._held[step, fold] = encoder.addition.values(features.iloc[valid])
+                    held = encoder.transform(features, valid, self._held[step, fold])
+                else:
+                    held = encoder.transform(features, valid)
+                self._encoded[key] = Encoded(encoder, rows, self._rows(held, valid))
             return self._encoded[key]
 
     def fit(
@@ -129,7 +144,7 @@ class Folds:
     ) -> Member:
         """Train on all rows, for as long as the folds found best."""
         backend = self.plan.learner(candidate.backend)
-        encoder, rows = self._encode(candidate, np.arange(len(self.data)))
+        encoder, rows = self._encode(self._step(candidate, None), backend.encoding, None)
         request = FitRequest(
             _adjusted(rows, tilt),
             self.loss(candidate),
@@ -150,14 +165,35 @@ class Folds:
         defaults = self.plan.learner(candidate.backend).defaults
         return {**defaults, **candidate.backend_params, **settled}
 
-    def _member(self, candidate: Candidate, encoder: Encoder, fit: Fit, tilt: Tilt) -> Member:
+    def _member(self, candidate: Candidate, encoder: Encoding, fit: Fit, tilt: Tilt) -> Member:
         offset = tilt.offset(self.data.n_classes)
-        return Member(candidate.backend, encoder, fit.model, offset, candidate.features)
+        step = candidate.features if isinstance(encoder, Extended) else PLAIN
+        return Member(candidate.backend, encoder, fit.model, offset, step)
 
-    def _encode(self, candidate: Candidate, rows: Array) -> tuple[Encoder, Rows]:
-        style = self.plan.learner(candidate.backend).encoding
-        encoder, features = component("features", candidate.features)().fit(style, self.data, rows)
-        return encoder, self._rows(features, rows)
+    def _step(self, candidate: Candidate, fold: int | None) -> str:
+        """Fit the candidate's feature step to a fold, or to all rows. Plain if it adds nothing."""
+        step, plan = candidate.features, self.plan
+        if step != PLAIN and (step, fold) not in self._added:
+            data, deadline = self._training(fold), time.monotonic() + self.step_seconds
+            self._added[step, fold] = Addition.fit(step, plan.view, data, plan.seed, deadline)
+        return step if step != PLAIN and self._added[step, fold][0].sources else PLAIN
+
+    def _training(self, fold: int | None) -> Dataset:
+        return self.data if fold is None else self.data.take(self.splits.pairs[fold][0])
+
+    def _encode(self, step: str, style: str, fold: int | None) -> tuple[Encoding, Rows]:
+        data = self.data
+        encoder: Encoding
+        rows = np.arange(len(data)) if fold is None else self.splits.pairs[fold][0]
+        if step == PLAIN:
+            weights = None if data.weights is None else data.weights[rows]
+            encoder, matrix = Encoder.fit_transform(
+                style, data.features, rows, data.labels[rows], weights
+            )
+        else:
+            added, data = self._added[step, fold], self._training(fold)
+            encoder, matrix = Extended.fit_transform(style, *added, data, self.plan.seed)
+        return encoder, self._rows(matrix, rows)
 
     def _rows(self, features: Any, rows: Array) -> Rows:
         data = self.data

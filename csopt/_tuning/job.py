@@ -1,5 +1,6 @@
 """The job that the engine runs: a goal, over a search space, on folds."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ from csopt._study import Limits, Outcome, Proposal, Suggest
 from csopt._tuning.aim import Aim
 from csopt._tuning.folds import Folds
 from csopt._tuning.plan import Plan
-from csopt._tuning.space import SearchSpace
+from csopt._tuning.space import PLAIN, SearchSpace
 from csopt._tuning.stored_space import adopted, space_to_json
 from csopt._tuning.tags import Tags
 from csopt._tuning.trial import CROSS_ENTROPY, CrossValidation
@@ -74,11 +75,10 @@ class TuningJob:
         return Proposal(candidate, self._medians(candidate, self.comparable(history)))
 
     def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
-        if self.timeout is not None:
-            # One slow trial must leave time for the other starts.
-            limits = replace(limits, seconds=min(limits.seconds, self.timeout / 3))
+        # One slow trial must leave time for the other starts.
+        share = math.inf if self.timeout is None else self.timeout / 3
         proposal = replace(proposal, planned=proposal.candidate in self.space.planned)
-        return CrossValidation(self.folds, proposal, limits).run(self.aim)
+        return CrossValidation(self.folds, proposal, limits, share).run(self.aim)
 
     def reserve(self, history: Sequence[TrialRecord]) -> float:
         complete = ranked(history)
@@ -93,6 +93,10 @@ class TuningJob:
         seconds = sum(self.refit_seconds(record) for record in refitted)
         if Tags.of(self.plan.learner(complete[0].candidate.backend)).size_param and not self.blends:
             seconds += complete[0].seconds
+        # The first trial of a feature step paid for fitting it, and a refit will pay again.
+        paid = {record.candidate.features: record for record in reversed(history)}
+        steps = {record.candidate.features for record in refitted} - {PLAIN}
+        seconds += sum(min(self.refit_seconds(paid[s]), self.folds.step_seconds) for s in steps)
         return min(0.02 * self.timeout + seconds, _LARGEST_RESERVE * self.timeout)
 
     def refit_seconds(self, record: TrialRecord) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from csopt._base import STAGES, TRIALS, CsoptError, Part, RunError, Scale, TrialRecord
+from csopt._features import View
 from csopt._goals import Goal
 from csopt._loading import TrainingData
 from csopt._model import Component, DecisionModel, Predictor, with_limits
@@ -24,7 +25,7 @@ from csopt._tuning.observer import Observer, TuneResult
 from csopt._tuning.plan import Plan
 from csopt._tuning.search import Search, problem_of
 from csopt._tuning.sizes import by_size
-from csopt._tuning.space import SearchSpace
+from csopt._tuning.space import SearchSpace, check_steps
 from csopt._tuning.teacher import Teacher, teach
 from csopt._tuning.trial import TrialModel
 from csopt.protocols import Array
@@ -42,6 +43,7 @@ def tune(
     check_search(plan.search)
     aim = Aim.of(goal, data, plan.decide, plan.batch)
     plan = with_directions(replace(plan, columns=data.schema.features), data)
+    plan = replace(plan, view=View.of(data.schema, plan.monotone or ()))
     if not plan.validates:
         return _fit_once(data, goal, plan)
     watcher, search = observer or Observer(), Search(data.rows, aim, plan)
@@ -101,8 +103,8 @@ def _conclude(
     hurried = sum(share for record, share in final.parts if record.scored.hurried) > 0.5
 
     def importances() -> dict[str, dict[str, float]]:
-        features = {} if study.interrupted else feature_importances(search, final, chosen)
-        return {"params": param_importances(study.study), "features": features}
+        found = {} if study.interrupted else feature_importances(search, final, chosen)
+        return {"params": param_importances(study.study), "features": {}, "generated": {}} | found
 
     sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
     sections |= goal.sections(final.best, rule, blended=len(final.parts) > 1)
@@ -133,6 +135,7 @@ def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[s
 
 def _fit_once(data: TrainingData, goal: Goal, plan: Plan) -> TuneResult:
     candidate = SearchSpace.of(plan, problem_of(data.rows, goal)).planned[0]
+    check_steps(plan, data.rows)
     rows, n_threads = np.arange(len(data.rows)), cores(plan.search.n_jobs)
     folds = Folds(data.rows, Splits([(rows, rows)], "no validation"), plan)
     with threadpool_limits(n_threads):
@@ -166,7 +169,14 @@ def _model(
     """`chosen` are the costs that the goal chose, if the user's do not apply."""
     pricing = data.costs if chosen is None else data.costs.with_matrix(chosen)
     pricing = replace(pricing, by_row=None)
-    return DecisionModel(data.schema, data.target, predictor, pricing, goal, tuple(parts))
+    return DecisionModel(
+        data.schema.trained_on(data.rows.features),
+        data.target,
+        predictor,
+        pricing,
+        goal,
+        tuple(parts),
+    )
 
 
 def _progress_line(record: TrialRecord, scale: Scale) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from csopt._base import ComponentSpec, DecideSpec, RunSpec, SearchSpec, component
+from csopt._features import View
 from csopt._table import Column, Splits
 from csopt.protocols import Array, Backend
 
@@ -34,6 +35,8 @@ class Plan:
     """1 or -1 by column name: how the positive class's probability must move."""
     directions: Array | None = None
     """The same for each input column, about the second class. `tune` works it out."""
+    view: View = field(default_factory=View)
+    """How feature steps see the columns; `tune` takes it from the data."""
 
     @classmethod
     def of(cls, spec: RunSpec, **more: Any) -> Self:

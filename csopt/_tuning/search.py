@@ -19,7 +19,7 @@ from csopt._tuning.aim import Aim
 from csopt._tuning.folds import Folds
 from csopt._tuning.job import TuningJob, best_cross_entropy, shortlist
 from csopt._tuning.plan import Plan
-from csopt._tuning.space import SearchSpace
+from csopt._tuning.space import SearchSpace, check_steps
 from csopt._tuning.trial import CROSS_ENTROPY, TrialModel
 from csopt._tuning.warm_up import warm_up
 from csopt.protocols import Array, Params, Problem
@@ -39,6 +39,7 @@ class Search:
         self.plan, self.n_threads = plan, cores(settings.n_jobs)
         self.settings = with_budget(settings)
         space = SearchSpace.of(plan, problem)
+        check_steps(plan, rows)
         splits = plan.splits or make_splits(rows, settings.folds, settings.repeats, plan.seed)
         goal.check(rows, splits)
         if settings.timeout is not None or plan.backend.params:

@@ -1,12 +1,15 @@
 """Which backends and losses are searched, and which trials come first."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain, zip_longest
 from typing import Any, Self
 
+import pandas as pd
+
 from csopt._base import Candidate, ComponentSpec, CsoptError, choices_hint, component
 from csopt._study import Suggest
+from csopt._table import Dataset
 from csopt._tuning.dimensions import Dimensions
 from csopt._tuning.plan import Plan
 from csopt._tuning.tags import Tags
@@ -15,7 +18,7 @@ from csopt.protocols import Backend, Choice, Problem
 # Cheap and dependable first: a short budget may end after any of them.
 AUTO_BACKENDS = ("linear", "xgboost", "network", "forest")
 AUTO_LOSSES = ("cross_entropy", "bregman")
-PLAIN = "plain"
+PLAIN, GENERATED = "plain", "generated"
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,8 @@ class SearchSpace:
         _refuse_unknown("backend", plan.backend, backends)
         _refuse_unknown("loss", plan.loss, losses)
         _refuse_unknown("features", plan.features, {})
-        features = tuple(plan.features.names([PLAIN]))
-        for name in features:
-            component("features", name)
+        generates = len(plan.backend.names(AUTO_BACKENDS)) > 1 and not problem.sparse
+        features = tuple(plan.features.names([PLAIN, GENERATED] if generates else [PLAIN]))
         asked = {
             "backend": plan.backend.names(["auto"]),
             "loss": plan.loss.names(["auto"]) if losses else [],
@@ -70,9 +72,10 @@ class SearchSpace:
 
     def with_starts(self, plan: Plan, problem: Problem) -> Self:
         by_backend = [self._starts(name, plan.learner(name), problem) for name in self.backends]
+        starts = [start for start in chain.from_iterable(zip_longest(*by_backend)) if start]
         planned: list[Candidate] = []
-        for start in filter(None, chain.from_iterable(zip_longest(*by_backend))):
-            if (candidate := replace(start, features=self.features[0])) not in planned:
+        for candidate in _with_features(starts, self.features, len(by_backend)):
+            if candidate not in planned:
                 planned.append(candidate)
         return replace(self, planned=tuple(planned))
 
@@ -91,6 +94,41 @@ class SearchSpace:
             for setting in getattr(component("loss", loss.name), "starts", ())
         ]
         return by_point[:1] + by_loss + by_point[1:] + further
+
+
+def check_steps(plan: Plan, data: Dataset) -> None:
+    """A feature step that was named must be able to serve."""
+    for name in sorted(set(plan.features.names()) - {PLAIN}):
+        step = component("features", name)()
+        reason = "it needs a table, and the data is sparse"
+        if isinstance(data.features, pd.DataFrame):
+            reason = step.declines(plan.view.show(data.features.head(0)))
+        if reason:
+            raise CsoptError(
+                f"The feature step {name} cannot serve this run: {reason.rstrip('.')}. "
+                "Choose another, or features=plain."
+            )
+
+
+def _with_features(
+    starts: list[Candidate], steps: Sequence[str], n_backends: int
+) -> list[Candidate]:
+    """The first start stays plain, as a safeguard and a yardstick. Then every backend meets the
+    other steps, with its first settings, and the plain columns with its second.
+    """
+    if len(steps) == 1:
+        return [replace(start, features=steps[0]) for start in starts]
+    first, *others = sorted(steps, key=lambda name: name != PLAIN)
+    leading, rest = starts[:n_backends], starts[n_backends:]
+    # The first backend is the cheapest, and so the place to try the other losses early.
+    early = [s for s in rest if s.backend == leading[0].backend and s.loss != leading[0].loss][:1]
+    leading = [*leading[1:2], *early, *leading[2:], leading[0]]
+    rest = [start for start in rest if start not in early]
+    return [
+        replace(starts[0], features=first),
+        *(replace(start, features=name) for start in leading for name in others),
+        *(replace(s, features=first if s.loss == starts[0].loss else others[0]) for s in rest),
+    ]
 
 
 def _choose(suggest: Suggest, name: str, options: Collection[str], preset: Any) -> str:

@@ -37,10 +37,12 @@ class TrialModel:
 class CrossValidation:
     """One trial. It is also the `Trial` that a goal steers."""
 
-    def __init__(self, folds: Folds, proposal: Proposal, limits: Limits) -> None:
+    def __init__(self, folds: Folds, proposal: Proposal, limits: Limits, share: float) -> None:
+        """`share` is its seconds for training. Encoding serves later trials too, so is extra."""
         self._folds, self._proposal, self._limits = folds, proposal, limits
         self._candidate = proposal.candidate
-        self._end = time.monotonic() + limits.seconds
+        self._latest = time.monotonic() + limits.seconds
+        self._end = min(time.monotonic() + share, self._latest)
         self._seconds_per_fit = 0.0
         self.rows, self.splits, self.backend = folds.data, folds.splits, self._candidate.backend
         learner = folds.plan.learner(self.backend)
@@ -86,7 +88,10 @@ class CrossValidation:
         return Outcome(scores, stopped, model)
 
     def fit(self, tilt: Tilt, earlier: Sequence[FoldFit], warm: FoldFit | None = None) -> FoldFit:
+        asked = time.monotonic()
+        self._folds.encoded(self._candidate, len(earlier))
         started = time.monotonic()
+        self._end = min(self._end + started - asked, self._latest)
         fit = self._folds.fit(
             self._candidate,
             len(earlier),

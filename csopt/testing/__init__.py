@@ -13,14 +13,22 @@ import pytest
 # This makes a failed contract show the values it compared; it must precede the imports.
 pytest.register_assert_rewrite(
     "csopt.testing._backends",
+    "csopt.testing._features",
     "csopt.testing._goals",
     "csopt.testing._losses",
     "csopt.testing._strategies",
 )
 
 from csopt.testing._backends import BackendContract  # noqa: E402
+from csopt.testing._features import FeaturesContract  # noqa: E402
 from csopt.testing._goals import GoalContract  # noqa: E402
 from csopt.testing._losses import LossContract  # noqa: E402
 from csopt.testing._strategies import StrategyContract  # noqa: E402
 
-__all__ = ["BackendContract", "GoalContract", "LossContract", "StrategyContract"]
+__all__ = [
+    "BackendContract",
+    "FeaturesContract",
+    "GoalContract",
+    "LossContract",
+    "StrategyContract",
+]

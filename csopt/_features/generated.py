@@ -1,0 +1,86 @@
+"""The built-in feature step: prose, dates, arithmetic and categories."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from csopt._features.formulas import Formula
+from csopt._features.lookups import Lookup
+from csopt._features.prose import Wording
+from csopt._features.selection import Selection
+from csopt._features.view import columns_of
+from csopt.protocols import Array, Feature, FeatureRequest
+
+_KINDS: dict[str, Any] = {"formula": Formula, "lookup": Lookup, "wording": Wording}
+_MOST_DATES = 6
+_MOST_COUNTED = 300
+_FEWEST_ROWS = 50
+# Before its cycle has come round, a part of a date only repeats the date.
+_CYCLE_DAYS = {"hour": 1, "weekday": 7, "day": 60, "month": 366}
+_MOST_PROSE_SECONDS, _MOST_SELECTION_SECONDS = 16.0, 2.0
+
+
+@dataclass(frozen=True)
+class Recipes:
+    recipes: Sequence[Formula | Lookup | Wording]
+
+    @property
+    def features(self) -> list[Feature]:
+        return [feature for recipe in self.recipes for feature in recipe.features]
+
+    def transform(self, rows: pd.DataFrame) -> Array:
+        with np.errstate(all="ignore"):
+            return _side_by_side([recipe.transform(rows) for recipe in self.recipes], len(rows))
+
+    def state(self) -> dict[str, Any]:
+        return {"recipes": [recipe.state() for recipe in self.recipes]}
+
+
+class Generated:
+    """Scores of prose, parts of dates, and the ratios and crosses that a quick test favours."""
+
+    def declines(self, rows: pd.DataFrame) -> str | None:
+        return None if rows.shape[1] else "there is no column to make features from"
+
+    def fit(self, request: FeatureRequest) -> tuple[Recipes, Array]:
+        # Work is sized by the time allowed, in steps too coarse for the clock's jitter to matter.
+        seconds = 2 ** np.round(np.log2(max(request.deadline - time.monotonic(), 0.06)))
+        rows = request.rows
+        prose, dates = columns_of(rows, "str"), columns_of(rows, "datetime")
+        with np.errstate(all="ignore"):
+            recipes: list[Any] = list(_derived(rows, prose, dates[:_MOST_DATES]))
+            plain = rows.shape[1] - len(prose) - len(dates)
+            if np.count_nonzero(request.weights) >= _FEWEST_ROWS and (recipes or plain):
+                allowed = min(seconds, _MOST_SELECTION_SECONDS)
+                recipes += Selection(request, recipes, allowed).chosen()
+            fitted = [recipe.fit(request) for recipe in recipes]
+            each = min(seconds, _MOST_PROSE_SECONDS) / max(len(prose), 1)
+            fitted += [Wording.fit(name, request, each) for name in prose]
+            values = _side_by_side([values for _, values in fitted], len(rows))
+        return Recipes([recipe for recipe, _ in fitted]), values
+
+    def load(self, state: Mapping[str, Any]) -> Recipes:
+        return Recipes([_KINDS[recipe["kind"]].load(recipe) for recipe in state["recipes"]])
+
+
+def _derived(rows: pd.DataFrame, prose: list[str], dates: list[str]) -> Iterator[Formula]:
+    """The features that need no test: they show a learner what it cannot see in the columns."""
+    formulas = [Formula("days", (end, start)) for start, end in combinations(dates, 2)]
+    for name in dates:
+        days = (rows[name].max() - rows[name].min()) / pd.Timedelta(days=1)
+        formulas += [Formula(part, (name,)) for part in _CYCLE_DAYS if days > _CYCLE_DAYS[part]]
+    formulas += [Formula(count, (name,)) for name in prose for count in ("length", "digits")]
+    sample = rows.iloc[:: len(rows) // 5_000 + 1] if len(rows) > 5_000 else rows
+    if rows.shape[1] <= _MOST_COUNTED and len(gappy := sample.columns[sample.isna().any()]) > 2:
+        formulas.append(Formula("missing", tuple(gappy)))
+    return (f for f in formulas if pd.Series(f.transform(sample)).nunique() > 1)
+
+
+def _side_by_side(blocks: list[Array], n_rows: int) -> Array:
+    columns = [block if block.ndim == 2 else block[:, None] for block in blocks]
+    return np.hstack([np.empty((n_rows, 0)), *columns], dtype=np.float32)

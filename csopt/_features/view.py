@@ -1,0 +1,109 @@
+"""The typed columns as a feature step sees them, and the request that it is fitted to."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from csopt._table import Dataset, Number, Schema, Text
+from csopt.protocols import Array, FeatureRequest
+
+_PARTS = 5
+_PERIODS = 8
+_EPOCH = np.datetime64("1899-12-30", "s")
+_FARTHEST_DAY = 3e6
+
+
+@dataclass(frozen=True)
+class View:
+    """Undoes what typing did to fit every column into float32 or categories."""
+
+    dates: list[str] = field(default_factory=list)
+    prose: list[str] = field(default_factory=list)
+    shifted: dict[str, list[float]] = field(default_factory=dict)
+    """The origin and scale of the columns that have one."""
+    hidden: list[str] = field(default_factory=list)
+    """Columns that no feature may be made from."""
+    time: str | None = None
+    """The feature that orders the rows."""
+
+    @classmethod
+    def of(cls, schema: Schema, hidden: Collection[str] = ()) -> Self:
+        by_name = {c.name: c for c in schema.features if isinstance(c, Number)}
+        time = by_name.get(schema.roles.get("time", ""))
+        # Arithmetic on a running number would only drift.
+        hidden = {*hidden, time.name} if time and not time.dates else hidden
+        shown = [column for column in schema.features if column.name not in hidden]
+        numbers = [column for column in shown if isinstance(column, Number)]
+        return cls(
+            [column.name for column in numbers if column.dates],
+            [column.name for column in shown if isinstance(column, Text) and column.prose],
+            {c.name: [c.origin, c.scale] for c in numbers if c.origin or c.scale != 1},
+            sorted(hidden),
+            time.name if time else None,
+        )
+
+    def show(self, features: pd.DataFrame) -> pd.DataFrame:
+        rows = features.drop(columns=self.hidden) if self.hidden else features.copy(deep=False)
+        for name, (origin, scale) in self.shifted.items():
+            rows[name] = rows[name].to_numpy(dtype=float) * scale + origin
+        for name in self.dates:
+            days = rows[name].to_numpy(dtype=float).clip(-_FARTHEST_DAY, _FARTHEST_DAY)
+            rows[name] = _EPOCH + np.round(days * 86_400).astype("timedelta64[s]")
+        for name in self.prose:
+            cells = rows[name].array
+            rows[name] = cells.categories.array.take(cells.codes, allow_fill=True)
+        return rows
+
+    def request(self, data: Dataset, seed: int, deadline: float) -> FeatureRequest:
+        return FeatureRequest(
+            self.show(data.features).reset_index(drop=True),
+            data.labels,
+            data.n_classes,
+            as_counts(data.weights, len(data)),
+            inner_splits(data, seed),
+            data.groups,
+            data.times,
+            seed,
+            deadline,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(*(stored[key] for key in ("dates", "prose", "shifted", "hidden", "time")))
+
+
+def columns_of(rows: pd.DataFrame, kind: str) -> list[str]:
+    """Like `select_dtypes`, which takes long over thousands of columns."""
+    typed = zip(rows.columns.tolist(), rows.dtypes.tolist(), strict=True)
+    return [name for name, dtype in typed if dtype.type.__name__.lower().startswith(kind)]
+
+
+def as_counts(weights: Array | None, n_rows: int) -> Array:
+    """Whole numbers count rows, as in a table of counts. Other weights have no unit."""
+    if weights is None:
+        return np.ones(n_rows)
+    return weights if (weights % 1 == 0).all() and weights.min() < 10 else weights / weights.mean()
+
+
+def inner_splits(data: Dataset, seed: int) -> list[tuple[Array, Array]]:
+    """Each row gets its values from rows that a new row could get them from."""
+    if data.times is None:
+        units = np.arange(len(data)) if data.groups is None else pd.factorize(data.groups)[0]
+        parts = (np.random.default_rng(seed).permutation(units.max() + 1) % _PARTS)[units]
+    else:
+        starts = np.quantile(data.times, np.linspace(0, 1, _PERIODS + 1)[1:-1] ** 1.5)
+        parts = np.searchsorted(starts, data.times)
+    splits = []
+    for part in np.unique(parts):
+        held = parts == part
+        known = ~held if data.times is None else parts < part
+        if data.groups is not None:
+            known &= ~np.isin(data.groups, data.groups[held])
+        splits.append((np.flatnonzero(known).astype(np.int32), np.flatnonzero(held)))
+    return splits
