@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from csopt._math import Label
 from csopt._model.applying import apply, costs_in_force, decided_frame
 from csopt._model.codec import from_first_pickle, from_state, to_state
 from csopt._model.explain.tables import check_reasons, contributions, reasons_for
+from csopt._model.exporting import export
 from csopt._model.fitted import Fitted
 from csopt._model.scorecard import scorecard_of
 from csopt._model.stand_in import baseline_as_model
@@ -173,6 +175,61 @@ class DecisionModel(Fitted):
             It keeps this model's costs and ``decide`` keys.
         """
         return baseline_as_model(self, name)
+
+    def export(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        format: str | None = None,
+        dialect: str | None = None,
+        table: str | None = None,
+        schema: str | None = None,
+        ids: Sequence[str] = (),
+        columns: Sequence[str] = (),
+        costs: Any = None,
+        **settings: Any,
+    ) -> str | bytes:
+        """Write the model, from raw columns to the decision, as a SQL query or for ONNX.
+
+        Parameters
+        ----------
+        path : path, default=None
+            A file to write as well.
+        format : {"sql", "onnx"}, default=None
+            By default "onnx" if `path` ends in `.onnx`, and "sql" otherwise.
+        dialect : {"sqlite", "postgres", "duckdb"}
+            Needed for SQL.
+        table, schema : str
+            The table or view that the query reads and, optionally, its schema.
+        ids : list of str, default=()
+            Columns that the query copies to its result.
+        columns : list of str, default=()
+            The names that the columns have there, where they differ from those of training in
+            case, spaces or underscores. Others are ignored, so a whole header will do.
+        costs, **settings
+            Costs and limits in place of the model's own, as for `decide`.
+
+        Returns
+        -------
+        str or bytes
+            The query, or the ONNX model.
+
+        Examples
+        --------
+        >>> import csopt, pandas as pd, sqlite3
+        >>> X = pd.DataFrame({"debt": [1, 2, 3, 7, 8, 9]})
+        >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit(X, [0, 0, 0, 1, 1, 1])
+        >>> database = sqlite3.connect(":memory:")
+        >>> _ = X.to_sql("loans", database)
+        >>> query = fitted.model_.export(dialect="sqlite", table="loans")
+        >>> pd.read_sql(query, database)["decision"].tolist()
+        [0, 0, 0, 1, 1, 1]
+        >>> database.close()
+        """
+        file = None if path is None else Path(path).expanduser()
+        ids, columns = ([x] if isinstance(x, str) else list(x) for x in (ids, columns))
+        spec = self.limits.overlaid(DecideSpec(**settings))
+        return export(self, file, format, dialect, table, schema, ids, columns, costs, spec)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write to a folder, or to a file whose name ends in `.csopt`, and return the file."""

@@ -5,7 +5,7 @@ from csopt._table.bands import measured, moment_in_words, slice_rows
 from csopt._table.columns import Column, Text, fit_column
 from csopt._table.dataset import Dataset, take_rows
 from csopt._table.fingerprint import fingerprint
-from csopt._table.frames import as_frame, names_of
+from csopt._table.frames import as_frame, match_names, names_of
 from csopt._table.later import aligned, open_later, read_chunks
 from csopt._table.numeric import LARGEST, Number, Style
 from csopt._table.repeats import Repeats
@@ -38,6 +38,7 @@ __all__ = [
     "fingerprint",
     "fit_column",
     "make_splits",
+    "match_names",
     "measured",
     "moment_in_words",
     "names_of",
