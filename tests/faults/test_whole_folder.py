@@ -48,7 +48,7 @@ def assert_consistent(folder):
 
 def kill_and_resume(home):
     """Fork runs that die at a seeded step of writing a file, moving one or logging to MLflow."""
-    import mlflow  # noqa: F401 - imported once, for all the forks.
+    import mlflow
     import sqlalchemy
 
     folder, rng, steps = home / "run", random.Random(0), [0]

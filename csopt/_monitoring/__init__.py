@@ -1,0 +1,1 @@
+"""Unlabelled rows compared with those that a model was trained on."""
