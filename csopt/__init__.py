@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from csopt._base import CsoptError as CsoptError
     from csopt._base import CsoptWarning as CsoptWarning
     from csopt._base import RunError as RunError
+    from csopt._booster_search import tune_xgboost as tune_xgboost
     from csopt._boosters import lightgbm_objective as lightgbm_objective
     from csopt._boosters import xgboost_objective as xgboost_objective
     from csopt._cli import run as run
@@ -45,6 +46,7 @@ _HOMES = {
     "mean_cost": "_estimators",
     "savings_scorer": "_estimators",
     "run": "_cli",
+    "tune_xgboost": "_booster_search",
     "xgboost_objective": "_boosters",
 }
 __all__ = sorted(_HOMES)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,10 @@ class LightGBMObjective(Objective):
             model.set_leaf_output(tree, 0, start)
         return model
 
+    def early_stopping(self, rounds: int, **options: Any) -> Any:
+        """`lightgbm.early_stopping`, but it starts to watch when R has risen."""
+        return _WaitingStop(self._recipe.rise(), _lightgbm().early_stopping(rounds, **options))
+
     def _margins(self, model: Any, X: Any) -> Any:
         is_cv = isinstance(model, _lightgbm().CVBooster)
         # LightGBM takes columns by position, and writes the spaces in their names as underscores.
@@ -80,6 +85,16 @@ class LightGBMObjective(Objective):
 
     def _report(self, name: str, value: float, *, native: bool) -> Any:
         return name, value, False
+
+
+class _WaitingStop:
+    def __init__(self, wait: int, stop: Any) -> None:
+        self.wait, self._stop, self.order = wait, stop, stop.order
+
+    def __call__(self, env: Any) -> None:
+        first = min(env.begin_iteration + self.wait, env.end_iteration - 1)
+        if env.iteration >= first:
+            self._stop(replace(env, begin_iteration=first))
 
 
 def _lightgbm() -> Any:

@@ -5,7 +5,7 @@ import warnings
 import weakref
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -40,6 +40,13 @@ class Objective(Library):
         for doubt in self._prices.doubts():
             warnings.warn(doubt, CsoptWarning, stacklevel=3)
         self._forget()
+
+    @classmethod
+    def of(cls, prices: Prices, recipe: Recipe) -> Self:
+        """From parts that have been checked already."""
+        objective = cls.__new__(cls)
+        objective.__setstate__({"_prices": prices, "_recipe": recipe})
+        return objective
 
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
         """The gradient and Hessian, from `(margins, data)` or from `(labels, margins)`."""
@@ -86,7 +93,9 @@ class Objective(Library):
     def __repr__(self) -> str:
         prices = self._prices
         costs = f"<shape {prices.values.shape}>" if prices.per_row else prices.values.tolist()
-        loss = "" if self._recipe.anchor else f", loss={self._recipe.loss!r}"
+        loss = (
+            "" if self._recipe in (_UNTUNED, _UNTUNED_PER_ROW) else f", loss={self._recipe.loss!r}"
+        )
         return f"{type(self).__name__}({costs}{loss})"
 
     def __getstate__(self) -> dict[str, Any]:

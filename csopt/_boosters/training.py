@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError
+from csopt._base import CsoptError, warn
+from csopt._boosters.caller import stops_early
 from csopt._boosters.prices import Prices
 from csopt._learners import Derivatives
 from csopt._math import loss_scale
@@ -75,6 +76,15 @@ class Recipe:
     ramp: int
     anchor: float = 0.0
     damping: float = 1.0
+    bounded: bool = True
+
+    def at(self, index: int) -> Loss:
+        return self.loss.at(min(index / self.ramp, 1.0) if self.ramp else 1.0)
+
+    def rise(self) -> int:
+        """The rounds before the first one with the final loss."""
+        final = self.at(self.ramp)
+        return next((index for index in range(self.ramp) if self.at(index) == final), self.ramp)
 
 
 class Training:
@@ -107,7 +117,13 @@ class Training:
         # One worker's rows may all share a leaf, and it must stay in step with the others.
         elif self._is_alone and not _vary(margins):
             self._round = 0
-        loss = recipe.loss.at(min(self._round / recipe.ramp, 1.0) if recipe.ramp else 1.0)
+        if self._round == 0 and recipe.ramp and stops_early() and (rise := recipe.rise()):
+            warn(
+                f"Early stopping may keep one of the first {rise} rounds, the warm-up before R is "
+                "reached, and so cancel R. Use callbacks=[objective.early_stopping(ROUNDS)], "
+                "which waits for it."
+            )
+        loss = recipe.at(self._round)
         self._round += 1
         if self._stage != (loss, damping, margins.ndim):
             self._stage = (loss, damping, margins.ndim)
@@ -119,6 +135,7 @@ class Training:
                 scale=loss_scale(loss, self._labels, self._costs, self._weights, self._total),
                 anchor=recipe.anchor,
                 damping=recipe.damping * damping,
+                bounded=recipe.bounded,
                 n_rows=self._n_rows,
                 log_odds=margins.ndim == 1,
             )

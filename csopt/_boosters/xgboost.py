@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import sys
-import traceback
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from csopt._base import CsoptError
+from csopt._boosters.caller import callers
 from csopt._boosters.objective import RAMP_ROUNDS, Objective
 from csopt._boosters.prices import is_lazy
 from csopt._learners import SOFTMAX_DAMPING, link_params
@@ -43,12 +41,10 @@ class XGBoostObjective(Objective):
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
         """The gradient and Hessian, from `(margins, data)` or from `(labels, margins)`."""
         # A fit that continues a model inherits its best round, which would hide the new rounds.
-        # XGBoost shows an objective the booster in no other way.
-        for frame, _ in islice(traceback.walk_stack(sys._getframe()), 6):
-            if frame.f_code.co_qualname == "Booster.update" and frame.f_back:
-                by_hand = frame.f_back.f_globals.get("__package__") != "xgboost"
-                if by_hand or frame.f_locals.get("iteration") == 0:
-                    frame.f_locals["self"].set_attr(best_iteration=None, best_score=None)
+        if frame := callers("xgboost.Booster.update"):
+            by_hand = frame.f_back.f_globals.get("__package__") != "xgboost"
+            if by_hand or frame.f_locals.get("iteration") == 0:
+                frame.f_locals["self"].set_attr(best_iteration=None, best_score=None)
         return super().__call__(first, second, sample_weight)
 
     def params(self, y: Any, sample_weight: Any = None) -> dict[str, Any]:
@@ -58,6 +54,12 @@ class XGBoostObjective(Objective):
     def base_score(self, y: Any, sample_weight: Any = None) -> float | list[float]:
         """The `base_score` that starts an `XGBClassifier` from the class priors."""
         return self.params(y, sample_weight)["base_score"]
+
+    def early_stopping(self, rounds: int, **options: Any) -> Any:
+        """`xgboost.callback.EarlyStopping`, but it starts to watch when R has risen."""
+        from csopt._boosters.stopping import WaitingStop
+
+        return WaitingStop(self._recipe.rise(), rounds, **options)
 
     def row_numbers(self, rows: Any = slice(None)) -> dict[str, Any]:
         """Arguments for `DMatrix` or `DaskDMatrix` by which each row finds its per-row costs.

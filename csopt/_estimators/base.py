@@ -31,30 +31,32 @@ from csopt._tracking import without_autologging
 from csopt._tuning import Plan, TuneResult, tune
 from csopt.protocols import Array
 
+# What Python's faces call the config keys that messages name.
+ARGUMENTS: Mapping[str, str] = {
+    "costs.*": "costs",
+    "costs.matrix": "a matrix",
+    **{f"costs.{key}": f"costs[{key!r}]" for key in ("fn", "fp", "tp", "tn")},
+    "costs.path": "costs['path']",
+    "dataset.categorical": "the category dtype",
+    "dataset.day_first": "pandas.to_datetime's dayfirst",
+    "dataset.drop": "X.drop",
+    "dataset.group": "groups",
+    "dataset.monotone": "monotone",
+    "dataset.positive": "pos_label",
+    "dataset.target": "y",
+    "dataset.weight": "sample_weight",
+    "search.folds": "cv",
+    **{f"search.{key}": key for key in ("n_trials", "timeout", "n_jobs")},
+    **{f"decide.{key}": f"decide[{key!r}]" for key in vars(DecideSpec())},
+    "task.background": "background",
+    **{f"tracking.{key}": f"tracking[{key!r}]" for key in ("uri", "experiment", "models")},
+}
+
 
 class Decider(ClassifierMixin, BaseEstimator):
     # Groups that reach an outer split must reach the inner ones, or those would leak.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-    # What the estimator calls the config keys that messages name.
-    _arguments: ClassVar[Mapping[str, str]] = {
-        "costs.*": "costs",
-        "costs.matrix": "a matrix",
-        **{f"costs.{key}": f"costs[{key!r}]" for key in ("fn", "fp", "tp", "tn")},
-        "costs.path": "costs['path']",
-        "dataset.categorical": "the category dtype",
-        "dataset.day_first": "pandas.to_datetime's dayfirst",
-        "dataset.drop": "X.drop",
-        "dataset.group": "groups",
-        "dataset.monotone": "monotone",
-        "dataset.positive": "pos_label",
-        "dataset.target": "y",
-        "dataset.weight": "sample_weight",
-        "search.folds": "cv",
-        **{f"search.{key}": key for key in ("n_trials", "timeout", "n_jobs")},
-        **{f"decide.{key}": f"decide[{key!r}]" for key in vars(DecideSpec())},
-        "task.background": "background",
-        **{f"tracking.{key}": f"tracking[{key!r}]" for key in ("uri", "experiment", "models")},
-    }
+    _arguments: ClassVar[Mapping[str, str]] = ARGUMENTS
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An earlier release's pickle lacks the arguments that have been added since.

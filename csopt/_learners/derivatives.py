@@ -59,6 +59,7 @@ class Derivatives:
         scale: float = 1.0,
         anchor: float = 0.0,
         damping: float = 1.0,
+        bounded: bool = True,
         n_rows: int | None = None,
     ) -> None:
         # With the rows innermost, NumPy is quick to reduce over classes and decisions.
@@ -71,7 +72,12 @@ class Derivatives:
             costs = costs[0]
         is_large = (n_rows or len(labels)) >= _FEWEST_ROWS_FOR_TABLE
         formula = _formula(loss, costs, log_odds)
-        if log_odds and costs.ndim == 2 and (is_large or formula is _any_loss):
+        if not bounded:
+            plain = formula(loss, labels, costs, scale, anchor)
+            self._kernel: Kernel = lambda margins, rows: _bounded(
+                *plain(margins, rows), damping, np.inf
+            )
+        elif log_odds and costs.ndim == 2 and (is_large or formula is _any_loss):
             self._kernel = _tabulated(loss, labels, costs, scale, anchor, damping)
         else:
             exact = formula(loss, labels, costs, scale, anchor)
@@ -111,9 +117,11 @@ def reference(loss: Loss, margins: Array, labels: Array, costs: Array) -> tuple[
     return (gradient, hessian) if margins.ndim == 2 else (gradient[:, 1], hessian[:, 1])
 
 
-def _bounded(slope: Array, bend: Array, damping: float) -> tuple[Array, Array]:
+def _bounded(
+    slope: Array, bend: Array, damping: float, longest: float = LONGEST_STEP
+) -> tuple[Array, Array]:
     # Far from a boundary the Hessian vanishes faster than a wrong row's gradient.
-    return slope, np.maximum(damping * bend, np.abs(slope) * (1 / LONGEST_STEP) + _TINY)
+    return slope, np.maximum(damping * bend, np.abs(slope) * (1 / longest) + _TINY)
 
 
 def _formula(loss: Loss, costs: Array, log_odds: bool) -> Callable[..., Kernel]:

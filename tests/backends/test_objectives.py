@@ -379,3 +379,30 @@ def test_likely_slips_draw_a_warning(make):
         make(FIVE).decide(np.linspace(0.01, 0.9, 50))
     with pytest.warns(csopt.CsoptWarning, match="look like probabilities"):
         make(M).decide([[0.6, 0.3, 0.1]])
+
+
+@each_api
+def test_early_stopping_warns_if_it_can_cancel_r(api, recwarn):
+    X, y = sample(2)
+    valid = sample(2, 200, seed=1)
+    untuned, rising = objective_for(api, FIVE), objective_for(api, FIVE, R=8)
+    train(api, untuned, X, y, valid=valid, metric=untuned.metric())
+    train(api, rising, X, y)
+    assert not [each for each in recwarn if each.category is csopt.CsoptWarning]
+    with pytest.warns(csopt.CsoptWarning, match="first 30 rounds.*objective.early_stopping"):
+        train(api, rising, X, y, valid=valid, metric=rising.metric())
+
+
+@pytest.mark.parametrize("api", ["xgb.train", "lgb.train"])
+@pytest.mark.filterwarnings("error")
+def test_the_objectives_own_early_stopping_waits_for_r(api):
+    (X, y), valid = sample(2), sample(2, 200, seed=1)
+    objective = objective_for(api, FIVE, R=8, ramp=60)
+    stop = {"callbacks": [objective.early_stopping(3)], "num_boost_round": 200}
+    if api == "xgb.train":
+        watch = {"evals": [(xgb.DMatrix(*valid), "valid")], "custom_metric": objective.metric()}
+        model = xgb.train(objective.params(y), xgb.DMatrix(X, y), obj=objective, **watch, **stop)
+    else:
+        watch = {"valid_sets": [lgb.Dataset(*valid)], "feval": objective.metric()}
+        model = lgb.train(objective.params() | QUIET, lgb.Dataset(X, y), **watch, **stop)
+    assert 60 <= model.best_iteration < 120
