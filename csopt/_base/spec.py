@@ -25,6 +25,7 @@ class DatasetSpec:
     categorical: Any = None
     text: Any = None
     monotone: Any = None
+    outcome: Any = None
     # How the file is read; each is worked out from the file unless it is given.
     header: bool | None = None
     skip_rows: int | None = None
@@ -92,6 +93,7 @@ class TrackingSpec:
     experiment: str = "csopt"
     models: str = "all"
     name: str | None = None
+    keep_rows: bool = True
 
 
 @dataclass

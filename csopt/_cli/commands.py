@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -45,10 +46,8 @@ def run(options: Namespace) -> int:
 
 
 def predict(options: Namespace) -> int:
-    folder, path, settings = _scoring_arguments(options)
-    output = None if options.output in (None, "-") else Path(options.output).expanduser()
-    if output and output.exists() and path.exists() and output.samefile(path):
-        raise CsoptError(f"-o {output} would overwrite the input. Choose another name.")
+    (folder, path), settings = _arguments(options, "costs", "decide", "dataset")
+    output = _output(options, path)
     from csopt._scoring import predict
 
     terminal = Terminal(sys.stderr)
@@ -60,18 +59,65 @@ def predict(options: Namespace) -> int:
 
 
 def evaluate(options: Namespace) -> int:
-    folder, path, settings = _scoring_arguments(options)
+    (folder, path), settings = _arguments(
+        options, "costs", "decide", "baseline", "report", "dataset"
+    )
+    output = _output(options, path)
     from csopt._scoring import evaluate
 
     given = settings["report"].by
     given = given if isinstance(given, list) else [] if given is None else [given]
     settings["report"].by = [str(name) for name in (*given, *options.by)]
     evidence = evaluate(folder, path, **settings)
-    if options.output:
-        write_text(Path(options.output), json.dumps(evidence, indent=2, ensure_ascii=False) + "\n")
+    if output:
+        _write_json(output, evidence)
     terminal = Terminal()
     terminal.notes(evidence.get("notes", []))
     terminal.scores(evidence)
+    return exits.DONE
+
+
+def monitor(options: Namespace) -> int:
+    (folder, path), settings = _arguments(options, "tracking", "dataset")
+    reference = options.reference and Path(options.reference).expanduser()
+    output = _output(options, path, reference or path)
+    if output and output.suffix.lower() != ".json":
+        raise CsoptError(f"-o names a .json file, beside which the page is written; got {output}.")
+    from csopt._report import write_drift
+    from csopt._scoring import monitor
+
+    drift = {"model": str(folder)} | monitor(folder, path, settings["dataset"], reference)
+    terminal = Terminal()
+    terminal.drift(drift)
+    with tempfile.TemporaryDirectory() as scratch:
+        file = output or Path(scratch, "drift.json")
+        _write_json(file, drift)
+        page = write_drift(drift, file.with_suffix(".html"))
+        terminal.field("Report", *[str(page)] * bool(output))
+        if options.log or settings["tracking"] != RunSpec().tracking:
+            from csopt._tracking import log_drift
+
+            terminal.field("MLflow", f"run {log_drift(settings['tracking'], drift, [file, page])}")
+    return exits.FAILED if options.strict and drift["alerts"] else exits.DONE
+
+
+def export(options: Namespace) -> int:
+    (folder,), settings = _arguments(options, "costs", "decide")
+    output = _output(options, folder, *folder.glob("**/model.csopt"))
+    from csopt._model import load
+
+    if options.format == "csopt" or (not options.format and output and output.suffix == ".csopt"):
+        if not output or output.suffix != ".csopt" or options.words[1:]:
+            raise CsoptError("A model without its rows takes -o FILE.csopt, and no keys.")
+        load(folder).save(output, keep_rows=False)
+    elif not output and options.format == "onnx":
+        raise CsoptError("An ONNX model is no text; name its file with -o FILE.onnx.")
+    else:
+        flags = {name: getattr(options, name) for name in ("format", "dialect", "table", "schema")}
+        flags |= {"ids": options.id, "columns": options.column, "costs": settings["costs"]}
+        written = load(folder).export(output, **flags, **vars(settings["decide"]))
+        sys.stdout.write("" if output else str(written))
+    Terminal(sys.stderr).field("Written", *[str(output)] * bool(output))
     return exits.DONE
 
 
@@ -145,29 +191,39 @@ def plugins(_: Namespace) -> int:
     return exits.DONE
 
 
-def _scoring_arguments(options: Namespace) -> tuple[Path, Path, dict[str, Any]]:
-    """A run, a file, and the settings that can change without retraining."""
-    paths, overrides = [], []
+def _arguments(options: Namespace, *sections: str) -> tuple[list[Path], dict[str, Any]]:
+    """A run, a file unless the command reads none, and the settings in these sections."""
+    paths, overrides, reads = [], [], "dataset" in sections
     for word in options.words:
         if re.match(r"\+*[\w.]+=|\+*(costs|decide)\..*=", word) and not Path(word).exists():
             overrides.append(Override.parse(word))
         else:
             paths.append(Path(word).expanduser())
-    if len(paths) != 2:
+    if len(paths) != 1 + reads:
         raise CsoptError(
-            f"Give a run's folder and a file of rows: csopt {options.command} RUN FILE. "
-            "Quote a path that holds spaces."
+            f"Give a run's folder{' and a file of rows' * reads}: csopt {options.command} "
+            f"RUN{' FILE' * reads}. Quote a path that holds spaces."
         )
-    tree: dict[str, Any] = tree_of(overrides)
-    sections = ["costs", "decide", *["baseline", "report"] * (options.command == "evaluate")]
+    whole = [f"{section}.*" for section in sections if section != "dataset"]
     for override in overrides:
         section = override.key.partition(".")[0]
         if not hasattr(RunSpec(), section):
             raise unknown_key(override.key)
-        if section not in sections and override.key not in _READING_KEYS:
+        if f"{section}.*" not in whole and override.key not in _READING_KEYS * reads:
             raise CsoptError(
-                f"csopt {options.command} takes only {'.*, '.join(sections)}.* and "
-                f"{', '.join(_READING_KEYS)}, not {override.key}. -o names the output."
+                f"csopt {options.command} takes only {', '.join(whole + _READING_KEYS * reads)}, "
+                f"not {override.key}. -o names the output."
             )
-    spec = build(RunSpec, tree)
-    return paths[0], paths[1], {name: getattr(spec, name) for name in (*sections, "dataset")}
+    spec = build(RunSpec, tree_of(overrides))
+    return paths, {name: getattr(spec, name) for name in sections}
+
+
+def _output(options: Namespace, *inputs: Path) -> Path | None:
+    output = None if options.output in (None, "-") else Path(options.output).expanduser()
+    if output and output.exists() and any(x.exists() and output.samefile(x) for x in inputs):
+        raise CsoptError(f"-o {output} would overwrite the input. Choose another name.")
+    return output
+
+
+def _write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")

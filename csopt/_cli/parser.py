@@ -3,7 +3,7 @@
 import argparse
 import textwrap
 from itertools import groupby
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from csopt._base import GROUPS, VERSION, choices_hint, redact
 from csopt._cli import exits
@@ -13,11 +13,14 @@ _COMMANDS = {
     "run": ("[KEY=VALUE ...]", "tune a model, or with -m a sweep of them"),
     "predict": ("RUN FILE [KEY=VALUE ...]", "decide for each row of a file"),
     "evaluate": ("RUN FILE [KEY=VALUE ...]", "score a saved model on labelled rows"),
+    "monitor": ("RUN FILE [KEY=VALUE ...]", "compare unlabelled rows with the training rows"),
+    "export": ("RUN [KEY=VALUE ...]", "write a model as SQL, for ONNX, or without its rows"),
     "baseline": ("RUN NAME", "save one of a run's baselines as a model of its own"),
     "report": ("FOLDER ...", "rebuild a run's report, or compare several runs"),
     "ui": ("[RUN]", "serve the MLflow UI on this machine"),
-    "plugins": ("", "list the backends, losses and strategies"),
+    "plugins": ("", "list the backends, losses, feature steps, measures and strategies"),
 }
+_COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
 _EXAMPLES = """\
 examples:
   csopt run dataset=german
@@ -79,6 +82,7 @@ def _command_parser(command: str) -> _Parser:
         "run": f"{_keys()}\n{_EXAMPLES}",
         "predict": _keys("costs", "decide"),
         "evaluate": _keys("costs", "decide", "baseline", "report"),
+        "export": _keys("costs", "decide"),
     }.get(command, "")
     description = f"{purpose[0].upper()}{purpose[1:]}."
     parser = _Parser(f"csopt {command}", f"[OPTION ...] {usage}", description, epilog)
@@ -99,19 +103,26 @@ def _command_parser(command: str) -> _Parser:
         add("--cfg", action="store_true", help="print the config and run nothing")
     elif command == "predict":
         add("-o", "--output", metavar="FILE", help="CSV or Parquet; standard output by default")
-        add(
-            "--id",
-            action="append",
-            default=[],
-            metavar="COLUMN",
-            help="copy a column to the output",
-        )
+        add("--id", **_COLUMNS, help="copy a column to the output")
         add(
             "--reasons", type=int, default=0, metavar="N", help="add each decision's N main reasons"
         )
     elif command == "evaluate":
         add("-o", "--output", metavar="FILE", help="also write the scores as JSON")
-        add("--by", action="append", default=[], metavar="COLUMN", help="score each of its slices")
+        add("--by", **_COLUMNS, help="score each of its slices")
+    elif command == "monitor":
+        add("-o", "--output", metavar="FILE", help="write JSON, and a page of the same name")
+        add("--reference", metavar="FILE", help="compare with these rows instead")
+        add("--strict", action="store_true", help="exit with 1 if there is an alert")
+        add("--log", action="store_true", help="log to MLflow, as the tracking.* keys say")
+    elif command == "export":
+        add("-o", "--output", metavar="FILE", help="SQL goes to standard output by default")
+        add("--format", help="sql, onnx or csopt; by default as FILE ends")
+        add("--dialect", help="sqlite, postgres or duckdb")
+        add("--table", help="the table or view that the query reads")
+        add("--schema", help="the table's schema")
+        add("--id", **_COLUMNS, help="copy a column to the query's result")
+        add("--column", **_COLUMNS, help="a column as it is spelt there")
     elif command == "baseline":
         add("-o", "--output", metavar="MODEL", help="a new folder, or a .csopt file")
     elif command == "report":

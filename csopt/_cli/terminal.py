@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from csopt._base import printable, redact
+from csopt._base import counted, printable, redact
 from csopt._results import Result, scorecard, words
 
 _INDENT = 9
@@ -74,6 +74,22 @@ class Terminal:
         for table in words.slice_tables(evidence):
             self.table(table.header, table.rows, right=range(1, len(table.header) - 1))
         self.field("Verdict", *evidence.get("verdict", []))
+
+    def drift(self, drift: Result) -> None:
+        self.notes(note for note in drift["notes"] if note.startswith("Warning"))
+        rows = [
+            [
+                column["column"],
+                f"{column['shift']:.2f}",
+                *(f"{share:.1%}" for share in (*column["missing"].values(), column["unseen"])),
+            ]
+            for column in drift["columns"][:10]
+        ]
+        if rows:
+            header = ["Column", "Stability index", "Missing before", "Missing now", "Unseen"]
+            self.table(header, rows, right=range(1, 5))
+        quiet = f"None in {counted(drift['n_rows'], 'row')}."
+        self.field("Alerts", *([alert["text"] for alert in drift["alerts"]] or [quiet]))
 
     def result(self, result: Result, shown: Collection[Any] = ()) -> None:
         """The end of a run. `shown` are the notes that were printed when it began."""

@@ -1,7 +1,7 @@
 """The prices of decisions, in every form that users give them."""
 
 from csopt._costs.alone import classes_for, costs_for
-from csopt._costs.costs import Costs
+from csopt._costs.costs import Costs, term_of
 from csopt._costs.divergence import bregman_divergence
 from csopt._costs.parsing import (
     classes_named,
@@ -21,4 +21,5 @@ __all__ = [
     "is_per_row",
     "needs_positive",
     "parse_costs",
+    "term_of",
 ]

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from csopt._base import CsoptError, listing
+from csopt._base import CsoptError, choices_hint, listing
+from csopt._io import find_name
 from csopt._math import Label
+from csopt._table import Formula, Term, evaluate, unknowns
 from csopt.protocols import Array
 
 Cell: TypeAlias = float | str
@@ -17,7 +21,7 @@ Cell: TypeAlias = float | str
 
 @dataclass(frozen=True)
 class Costs:
-    """`cells[true][decision]`: a price, or the name of a column with each row's price.
+    """`cells[true][decision]`: a price, the name of a column of prices, or a `Formula`.
 
     Decisions that bear a class's name come first, in the order of the classes.
     """
@@ -27,40 +31,104 @@ class Costs:
     cells: tuple[tuple[Cell, ...], ...]
     by_row: Array | None = field(default=None, compare=False, repr=False)
     """A matrix for each of some rows, (n, J, K). `cells` then serve any other rows."""
+    outcome: tuple[str, ...] = ()
+    """Columns that are known only after the decision."""
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """Every column that the costs are worked out from."""
+        names = (name for *_, cell in self._varying() for name in _columns(cell))
+        return tuple(dict.fromkeys(names))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns that hold per-row prices."""
-        named = (cell for row in self.cells for cell in row if isinstance(cell, str))
-        return tuple(dict.fromkeys(named)) if self.by_row is None else ()
+        """The columns that deciding needs."""
+        return tuple(name for name in self.named if name not in self.outcome)
 
-    def bind(self, n_rows: int = 0, read: Callable[[str], Array] | None = None) -> Array:
-        """The costs of `n_rows` rows, (J, K) or (n, J, K). `read` gives a column's numbers."""
+    @property
+    def varies(self) -> bool:
+        """Whether some cell is worked out for each row."""
+        return any(self._varying())
+
+    def unknowns(self) -> list[tuple[int, str]]:
+        """The expectations that deciding needs: a true class, and an amount as a formula."""
+        found = ((true, part) for true, _, cell in self._varying() for part in self.parts(cell))
+        return list(dict.fromkeys((true, str(Formula.of(part))) for true, part in found))
+
+    def parts(self, cell: str) -> list[Term]:
+        """What is unknown about a cell when the decision is made."""
+        is_later = set(_columns(cell)) & set(self.outcome)
+        return unknowns(term_of(cell), self.outcome) if is_later else []
+
+    def bind(
+        self,
+        n_rows: int = 0,
+        read: Callable[..., Array] | None = None,
+        *,
+        labels: Array | None = None,
+        expected: Mapping[tuple[int, str], Array] | None = None,
+    ) -> Array:
+        """The costs of `n_rows` rows, (J, K) or (n, J, K). `read` is `Schema.numbers` of the rows.
+
+        Cells of `outcome` columns are as `expected`, or else as they turned out. With `labels`,
+        only the rows of a cell's own class need a value there.
+        """
         if self.by_row is not None:
             if len(self.by_row) != n_rows:
                 raise misshapen(self.by_row, n_rows, len(self.classes))
             return self.by_row
-        if not self.columns:
-            return np.array(self.cells, dtype=float)
+        if not self.named:
+            return np.array([[_constant(cell) for cell in row] for row in self.cells])
         if read is None:
             raise CsoptError(
-                f"The costs name {listing(self.columns)}, which is neither a number nor a column "
+                f"The costs name {listing(self.named)}, which is neither a number nor a column "
                 "of these rows. Add the column, or give a number in its place."
             )
-        columns = {name: read(name) for name in self.columns}
-        costs = np.empty((n_rows, len(self.classes), len(self.decisions)))
-        for true, row in enumerate(self.cells):
-            for made, cell in enumerate(row):
-                costs[:, true, made] = columns[cell] if isinstance(cell, str) else cell
+        costs, once = np.empty((n_rows, len(self.classes), len(self.decisions))), cache(read)
+        for true, made in np.ndindex(costs.shape[1:]):
+            cell: Any = self.cells[true][made]
+            if not isinstance(cell, str):
+                costs[:, true, made] = cell
+            elif not (parts := self.parts(cell)) or (labels is None and expected is None):
+                costs[:, true, made] = once(cell)
+            elif expected is not None:
+                given = {part: expected[true, Formula.of(part)] for part in parts}
+                costs[:, true, made] = read(Formula.of(term_of(cell)), given=given)
+            else:
+                # What a row would have cost in another class is never seen, and never paid.
+                amounts = read(cell, needed=(own := labels == true))
+                usual = amounts[own].mean() if own.any() else 0.0
+                costs[:, true, made] = np.where(own, amounts, usual)
         return costs
 
-    def renamed(self, columns: Mapping[str, str]) -> Costs:
-        """The costs with their columns spelt as a table has them."""
-        cells = tuple(
-            tuple(columns[cell] if isinstance(cell, str) else cell for cell in row)
-            for row in self.cells
-        )
-        return replace(self, cells=cells)
+    def among(self, names: Sequence[str], *, strict: bool = True) -> Costs:
+        """With columns spelt as in `names`. Unless `strict`, they may name others too."""
+
+        def spelt(cell: Cell) -> Cell:
+            if not isinstance(cell, str):
+                return cell
+            if (name := find_name(cell, names)) is not None:
+                return name
+            if isinstance(cell, Formula):
+                is_known = all(find_name(name, names) for name in cell.columns)
+                found = cell.among(names) if strict or is_known else cell
+                return found if cell.columns else _constant(found)
+            if not strict:
+                return cell
+            raise CsoptError(
+                f"The costs name {cell!r}, which is neither a number nor a column of prices. "
+                + (choices_hint(cell, names) if names else "Give a number.")
+            )
+
+        return replace(self, cells=tuple(tuple(map(spelt, row)) for row in self.cells))
+
+    def with_outcome(self, columns: Sequence[str]) -> Costs:
+        if unused := [name for name in columns if name not in self.named]:
+            raise CsoptError(
+                f"dataset.outcome names {listing(unused)}, which no cost uses. Name it in the "
+                "costs, as in costs.fn=COLUMN, or leave it out of the features with dataset.drop."
+            )
+        return replace(self, outcome=tuple(columns))
 
     def by_label(self) -> dict[Label, dict[Label, Cell]]:
         rows = zip(self.classes, self.cells, strict=True)
@@ -104,22 +172,37 @@ class Costs:
 
     def describe(self) -> dict[str, Any]:
         """The `costs` section of a result."""
-        return self.to_json() | {"words": self.in_words()}
+        later = [
+            f"{listing(self.outcome)} is known only afterwards, so decisions use what it is "
+            "expected to be"
+        ]
+        return self.to_json() | {"words": self.in_words() + later * bool(self.outcome)}
 
     def with_matrix(self, matrix: Array) -> Costs:
-        return replace(self, cells=tuple(map(tuple, matrix.tolist())), by_row=None)
+        return replace(self, cells=tuple(map(tuple, matrix.tolist())), by_row=None, outcome=())
 
     def to_json(self) -> dict[str, Any]:
+        formulas = [str(cell) for *_, cell in self._varying() if isinstance(cell, Formula)]
         return {
             "classes": list(self.classes),
             "decisions": list(self.decisions),
-            "matrix": [list(row) for row in self.cells],
+            "matrix": [[_plain(cell) for cell in row] for row in self.cells],
+            **({"formulas": formulas} if formulas else {}),
+            **({"outcome": list(self.outcome)} if self.outcome else {}),
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Costs:
-        cells = tuple(tuple(row) for row in stored["matrix"])
-        return cls(tuple(stored["classes"]), tuple(stored["decisions"]), cells)
+        formulas = {text: Formula(text) for text in stored.get("formulas", ())}
+        cells = tuple(tuple(formulas.get(cell, cell) for cell in row) for row in stored["matrix"])
+        names = tuple(stored["classes"]), tuple(stored["decisions"])
+        return cls(*names, cells, outcome=tuple(stored.get("outcome", ())))
+
+    def _varying(self) -> Iterator[tuple[int, int, str]]:
+        for true, row in enumerate(self.cells if self.by_row is None else ()):
+            yield from (
+                (true, made, cell) for made, cell in enumerate(row) if isinstance(cell, str)
+            )
 
     def _act(self, true: int, made: int) -> str:
         label, decision = self.classes[true], self.decisions[made]
@@ -129,7 +212,29 @@ class Costs:
         return f"deciding {decision} for {row}"
 
 
+def term_of(cell: str) -> Term:
+    return cell.term if isinstance(cell, Formula) else Term("column", (cell,))
+
+
+def _columns(cell: str) -> tuple[str, ...]:
+    return cell.columns if isinstance(cell, Formula) else (cell,)
+
+
+def _plain(cell: Cell) -> Cell:
+    return str(cell) if isinstance(cell, str) else cell
+
+
+def _constant(cell: Cell) -> float:
+    """Of a number, or of a formula without columns."""
+    price = float(evaluate(term_of(cell), lambda _: None) if isinstance(cell, str) else cell)
+    if not math.isfinite(price):
+        raise CsoptError(f"The cost {str(cell)!r} is not finite; correct the formula.")
+    return price
+
+
 def _price(cell: Cell) -> str:
+    if isinstance(cell, Formula) and cell.columns != (cell,):
+        return f"costs {cell.in_words()}"
     if isinstance(cell, str):
         return f"costs the amount in column {cell}"
     return f"costs {cell:,.10g}" if cell >= 0 else f"earns {-cell:,.10g}"

@@ -13,7 +13,7 @@ from csopt._base import CostsSpec, CsoptError, Notes, listing
 from csopt._costs.costs import Cell, Costs, misshapen
 from csopt._costs.file import classes_in, parse_price, read_prices, spelled_as_classes
 from csopt._math import Label, find_label, plain, sorted_labels, zero_one
-from csopt._table import Target
+from csopt._table import Formula, Target
 from csopt.protocols import Array
 
 # Whether the row, and the decision, are positive.
@@ -229,17 +229,19 @@ def _read_mapping(costs: Mapping[Any, Any], target: Target) -> tuple[tuple[Label
 
 
 def _cell(value: Any, true: Label, decision: Label) -> Cell:
+    if isinstance(value, Formula):
+        return value
     if isinstance(value, str):
         value = parse_price(value, None if "," in value else ".")
     try:
         price = float(value)
     except (TypeError, ValueError):
         if isinstance(value, str) and value.strip():
-            return value
+            return Formula(value) if Formula.is_likely(value) else value
         price = math.nan
     if not math.isfinite(price):
         raise CsoptError(
             f"The cost of deciding {str(decision)!r} when the class is {str(true)!r} is "
-            f"{value!r}; give a finite number or the name of a column."
+            f"{value!r}; give a finite number, the name of a column or a formula."
         )
     return price

@@ -65,7 +65,7 @@ class Policy:
         self.worth: dict[Any, float] = {}
         """For each group that the capacity binds, what one more row would save."""
         self._admitted: Array | None = None
-        self._decides_by = decides_by
+        self.decides_by = decides_by
         validation_costs = validation_costs if decides_by is None else decides_by
         self.terms = terms or self._terms(batches, validation, validation_costs)
         self.notes = list(self.terms.notes)
@@ -77,7 +77,7 @@ class Policy:
     def decide(self, batch: Batch) -> Decided:
         proba = self.terms.rebalanced(batch.proba)
         expected = expected_costs(proba, batch.costs)
-        aversion = expected if self._decides_by is None else proba @ self._decides_by
+        aversion = expected if self.decides_by is None else proba @ self.decides_by
         ranked = self.terms.ranked(self.settings, batch.proba, aversion)
         decisions = ranked.argmin(axis=1)
         if self._admitted is not None:
@@ -102,7 +102,7 @@ class Policy:
     ) -> Terms:
         settings, table, terms = self.settings, self.table, Terms()
         if settings.estimates_priors or settings.priors is not None:
-            terms = self._balance(_needed(validation), batches)
+            terms = self._balance(_needed(validation, rows=False), batches)
         if floors := settings.floors:
             label = table.classes[floors.label]
             terms = terms.with_floors(floors, _needed(validation), costs, label)
@@ -118,7 +118,9 @@ class Policy:
             sample = _sample(batches)
             priors, errors = estimate_priors(sample, old)
             # The calibration that the estimate leans on came from a sample too.
-            errors *= 1.96 * math.sqrt(1 + len(sample) / len(validation.labels))
+            errors *= 1.96 * math.sqrt(
+                1 + len(sample) / (validation.n_summarised or len(validation.labels))
+            )
         shares = ", ".join(
             f"{label} {priors[at]:.1%}{'' if errors is None else f' ± {errors[at]:.1%}'} "
             f"(in training {old[at]:.1%})"
@@ -137,7 +139,7 @@ class Policy:
         limited, shortlist = self.settings.limited, Shortlist(capacity)
         numbers: dict[Any, int] = {}
         for batch in batches:
-            costs = batch.costs if self._decides_by is None else self._decides_by
+            costs = batch.costs if self.decides_by is None else self.decides_by
             expected = expected_costs(self.terms.rebalanced(batch.proba), costs)
             ranked = self.terms.ranked(self.settings, batch.proba, expected)
             rows = np.flatnonzero(ranked.argmin(axis=1) == limited)
@@ -212,10 +214,15 @@ def _sample(batches: Iterable[Batch]) -> Array:
     return np.concatenate(parts)
 
 
-def _needed(validation: Validation | None) -> Validation:
+def _needed(validation: Validation | None, *, rows: bool = True) -> Validation:
     if validation is None:
         raise CsoptError(
             "Floors, a share and a new class balance need validation rows, and this model has "
             "none. Use the final model of a search."
+        )
+    if rows and validation.n_summarised:
+        raise CsoptError(
+            "This model was saved without its validation rows, so it keeps floors and a share "
+            "only as they were, under its own costs. Set new ones on the run's full model."
         )
     return validation

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from csopt._goals import Forecast
-from csopt._math import class_priors, log_loss
+from csopt._math import class_priors, log_loss, regrets
 from csopt.protocols import Array
 
 _LEARNT_BY_HEART = 0.95
@@ -26,6 +26,8 @@ class Validation:
     groups: Array | None = None
     refitted: Array | None = None
     """The final model's own probabilities for these rows, if it is not the folds' models."""
+    n_summarised: int = 0
+    """If the rows are gone, how many there were. One made-up row then stands for each class."""
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -35,12 +37,27 @@ class Validation:
             "weights": self.weights,
             "groups": self.groups,
             "refitted": self.refitted,
+            "n_summarised": self.n_summarised,
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Validation:
         keys = ("proba", "labels", "costs", "weights", "groups", "refitted")
-        return cls(*(state[key] for key in keys))
+        return replace(
+            cls(*(state[key] for key in keys)), n_summarised=state.get("n_summarised", 0)
+        )
+
+    def summary(self) -> Validation:
+        """The class balance and some mean costs, and nothing of any single row."""
+        priors, costs = self.priors, self.costs
+        if costs.ndim == 3:
+            # Averaged in the order of their proportions, they still show whether those differ.
+            shapes = regrets(costs).reshape(len(costs), -1)
+            keys = shapes @ np.sqrt(np.arange(shapes.shape[1])) / shapes.sum(axis=1).clip(1e-300)
+            parts = np.array_split(np.argsort(keys.round(9), kind="stable"), len(priors))
+            costs = np.array([costs[rows].mean(axis=0) for rows in parts])
+        labels = np.arange(len(priors))
+        return Validation(np.eye(len(priors)), labels, costs, priors, n_summarised=len(self.labels))
 
     @property
     def forecast(self) -> Forecast:

@@ -18,7 +18,7 @@ from csopt._evidence.today import better_constant, constants, per_year, swap_set
 from csopt._evidence.verdict import constant_title, verdict
 from csopt._goals import Goal, LeastCost
 from csopt._math import Label, log_loss, paid
-from csopt._model import Fitted, policy_for
+from csopt._model import Fitted, policy_for, priced
 from csopt._table import Dataset, Repeats, slice_rows
 from csopt.protocols import Array
 
@@ -43,9 +43,11 @@ def judge(
     """
     goal = model.goal if table is None else LeastCost()
     costs = data.costs if goal.uses_costs else model.pricing.bind()
-    batch = Batch(model.predictor.proba(data.features), costs, per)
+    pricing = table or model.pricing
+    expected = priced(model, pricing, data.beside, data.features) if pricing.outcome else costs
+    batch = Batch(model.predictor.proba(data.features), expected, per)
     spec = model.limits.overlaid(decide or DecideSpec())
-    policy = policy_for(model, spec, table or model.pricing, costs, [batch])
+    policy = policy_for(model, spec, pricing, expected, [batch])
     decided = policy.decide(batch)
     contest = Contest(goal, replace(data, costs=costs), decided.decisions, Bootstrap(data, seed))
     test = {
@@ -56,7 +58,7 @@ def judge(
         **_confusion(data, costs, decided.decisions),
     }
     test |= _precision_and_recall(model, policy, goal, np.array(test["confusion"]["counts"]))
-    report, pricing = report or ReportSpec(), policy.table
+    report = report or ReportSpec()
     rivals = dict(baseline_decisions(model, data, batch, policy, seed))
     descriptions = {name: baseline.description for name, baseline in model.baselines.items()}
     if (rule := model.incumbent) and rule.column in getattr(data.beside, "columns", ()):
@@ -104,6 +106,7 @@ def judge(
     }
     arrays = {"proba": decided.proba, "labels": data.labels, "costs": costs}
     arrays |= {"decisions": decided.decisions, "units": contest.bootstrap.units}
+    arrays |= {"expected": expected} if pricing.outcome else {}
     return evidence, arrays if data.weights is None else arrays | {"weights": data.weights}
 
 

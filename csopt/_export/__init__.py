@@ -2,6 +2,7 @@
 
 from csopt._export.columns import Columns
 from csopt._export.deciding import Program, program_of
+from csopt._export.graph import clip
 from csopt._export.learners import EXPORTED, margins_of
 from csopt._export.onnx import to_onnx
 from csopt._export.probabilities import calibrated, mean_of, pooled
@@ -12,6 +13,7 @@ __all__ = [
     "Columns",
     "Program",
     "calibrated",
+    "clip",
     "margins_of",
     "mean_of",
     "pooled",

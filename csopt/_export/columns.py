@@ -8,9 +8,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from csopt._base import Notes
+from csopt._base import CsoptError, Notes
 from csopt._export.graph import Node, call, checked
-from csopt._io import find_name
+from csopt._io import find_name, value_keys
 from csopt._table import Number, Schema, Text, match_names
 
 OPEN_YEARS = ("0000", "0001", "4712", "9999")
@@ -25,7 +25,8 @@ class Columns:
         found = match_names(schema.columns, names)
         self._spelt = {one: names[found[one]] if one in found else one for one in schema.columns}
         self.feature = cache(self._feature)
-        self.amount = cache(self._amount)
+        self.number, self.equals = cache(self._number), cache(self._equals)
+        self._compared: set[str] = set()
 
     def spelt(self, name: str) -> str:
         return self._spelt.get(name) or find_name(name, self._names) or name
@@ -33,6 +34,12 @@ class Columns:
     def inputs(self, amounts: Sequence[str]) -> dict[str, bool]:
         """The features and these columns of costs, each with whether it comes as text."""
         is_text = {one.name: isinstance(one, Text) or one.dates for one in self.schema.features}
+        if both := [name for name in self._compared if is_text.get(name) is False]:
+            raise CsoptError(
+                f"The costs compare {both[0]!r} with a text, but it is a number to the model, and "
+                "an ONNX input has one type. Compare it with a number."
+            )
+        is_text |= dict.fromkeys(sorted(self._compared), True)
         return {self.spelt(name): is_text.get(name, False) for name in (*is_text, *amounts)}
 
     def _feature(self, at: int) -> Node:
@@ -41,12 +48,14 @@ class Columns:
         if isinstance(column, Text):
             key = call("key", self._text(column.name, column.case_sensitive))
             return call("code", key, data=column)
-        return call("single", (self._number(column.name) - column.origin) / column.scale)
+        return call("single", (self.number(column.name) - column.origin) / column.scale)
 
-    def _amount(self, name: str) -> Node:
-        value = self._number(name)
-        fault = f"column {name} holds costs, and needs a number in every row"
-        return checked(value, call("abs", value) >= 0.0, fault)
+    def _equals(self, name: str, text: str) -> Node:
+        """1 where the column holds the text, and otherwise 0."""
+        is_cased = self.schema.style.case_sensitive
+        self._compared.add(name)
+        column = Text(name, tuple(value_keys([text], is_cased)), is_cased, (text,))
+        return call("code", call("key", self._text(name, is_cased)), data=column)
 
     def group(self, name: str) -> Node:
         name = find_name(name, self.schema.file_columns or self.schema.columns) or name

@@ -1,14 +1,18 @@
 """From probabilities to the decision, as `Policy` and `Terms` do it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+from csopt._costs import term_of
 from csopt._decide import FORBIDDEN, Policy
 from csopt._export.columns import Columns
+from csopt._export.formulas import amount_of
 from csopt._export.graph import Node, Value, call, total, where
 from csopt._math import Label
+from csopt._table import Formula
 
 # A floor's threshold is some row's very probability, which rounding must not bring below it.
 _SLACK_IN_LOG_ODDS = 1e-5
@@ -26,18 +30,35 @@ class Program:
     """The row's number, where a capacity takes the rows out of their order."""
 
 
-def program_of(proba: list[Value], policy: Policy, columns: Columns, per: Any) -> Program:
+def program_of(
+    proba: list[Value],
+    policy: Policy,
+    columns: Columns,
+    per: Any,
+    expectations: Mapping[tuple[int, str], Value],
+) -> Program:
+    @cache
+    def cost(true: int, cell: Any) -> Value:
+        if not isinstance(cell, str):
+            return float(cell)
+        given = {part: expectations[true, Formula.of(part)] for part in table.parts(cell)}
+        return amount_of(term_of(cell), columns, given)
+
     table, terms, settings = policy.table, policy.terms, policy.settings
     shown = proba
     if terms.ratios is not None:
         scaled = [each * ratio for each, ratio in zip(proba, terms.ratios.tolist(), strict=True)]
         whole = total(scaled)
         shown = [each / whole for each in scaled]
-    expected = [
-        total(each * _cost(cell, columns) for each, cell in zip(shown, cells, strict=True))
-        for cells in zip(*table.cells, strict=True)
-    ]
-    ranked = _ranked(expected, proba, policy)
+
+    def weighed(matrix: Any) -> list[Value]:
+        return [
+            total(each * cost(true, matrix[true][made]) for true, each in enumerate(shown))
+            for made in range(len(table.decisions))
+        ]
+
+    expected, rule = weighed(table.cells), policy.decides_by
+    ranked = _ranked(expected if rule is None else weighed(rule), proba, policy)
     decision, position = call("argmin", *ranked), None
     if settings.capacity is not None:
         limited, position = settings.limited, call("position")
@@ -50,10 +71,6 @@ def program_of(proba: list[Value], policy: Policy, columns: Columns, per: Any) -
     return Program(
         decision, table.decisions, call("choose", decision, *expected), by_class, position
     )
-
-
-def _cost(cell: Any, columns: Columns) -> Value:
-    return columns.amount(cell) if isinstance(cell, str) else float(cell)
 
 
 def _ranked(expected: list[Value], proba: list[Value], policy: Policy) -> list[Value]:

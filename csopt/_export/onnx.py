@@ -125,6 +125,8 @@ class _Writer:
             case "pick":
                 at = add("Cast", add("Min", *args, [len(data) - 1.0]), to=types.INT64)
                 return add("Gather", np.array(data, dtype=float), at)
+            case "only_if":
+                return add("Where", *args, [np.nan])
             case "filled":
                 return add("Where", add("IsNaN", args[0]), args[1], args[0])
             case "argmin":

@@ -31,6 +31,8 @@ _TEMPLATES = {
     "abs": "abs({})",
     "exp": "exp({})",
     "log": "ln({})",
+    "pow": "power({}, {})",
+    "only_if": "(CASE WHEN {} THEN {} END)",
     "key": "coalesce(nullif(rtrim({0}, '. '), ''), {0})",
     "missing": "({} IS NULL)",
     "filled": "coalesce({}, {})",

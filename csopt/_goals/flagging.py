@@ -175,7 +175,7 @@ class AtFloor(Flagging):
         return zero_one(len(priors)) / np.sqrt(priors)[:, None]
 
     def _curve(self, forecast: Forecast) -> tuple[Array, Array, Array, Array]:
-        """At each threshold: it, the score, the rate that is held, and the rows behind that rate."""
+        """Each threshold, its score, the rate that is held, and the rows behind that rate."""
         picks, chance = self.f1.measure.likeliest_foreground(forecast.proba)
         weights = np.ones(len(picks)) if forecast.weights is None else forecast.weights
         order = np.argsort(-chance)

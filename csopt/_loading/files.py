@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from csopt._base import BaselineSpec, CsoptError, Notes, RunSpec, choices_hint, listing
+from csopt._base import BaselineSpec, CsoptError, Notes, RunSpec, listing
 from csopt._costs import Costs, needs_positive, parse_costs
 from csopt._goals import goal_named
 from csopt._io import (
@@ -18,7 +18,6 @@ from csopt._io import (
     Libsvm,
     Source,
     distinct,
-    find_name,
     open_source,
     to_pandas,
     value_keys,
@@ -38,6 +37,7 @@ from csopt._table import (
     as_frame,
     check_class_count,
     expected_names,
+    find_columns,
     fit_column,
 )
 from csopt.protocols import Array
@@ -88,8 +88,14 @@ def _load_table(source: Source, spec: RunSpec, notes: Notes) -> TrainingData:
     cells = take(label)
     target = _target(cells, spec, notes)
     labelled = Labelled.of(cells, target, source.path, notes)
-    costs, cost_columns = _costs(spec, target, source, notes)
-    beside = {*asked, *roles.single.values(), *cost_columns.values()} - {label}
+    given = _costs(spec, target, source, notes)
+    costs = _in_force(given, spec, target)
+    if kept := sorted(roles.keep & set(given.outcome)):
+        raise CsoptError(f"{listing(kept)} is in dataset.outcome, so it cannot be in dataset.keep.")
+    roles = replace(roles, drop=roles.drop | set(given.outcome))
+    asked += [name for name in costs.named if costs.outcome and name not in asked]
+    beside = {*asked, *roles.single.values(), *costs.named} - {label}
+    prices = [cell for row in given.cells for cell in row if type(cell) is str]
     frame = pd.DataFrame({name: take(name).iloc[labelled.rows] for name in beside}, copy=False)
     if label in asked:
         frame[label] = cells.iloc[labelled.rows]
@@ -97,7 +103,7 @@ def _load_table(source: Source, spec: RunSpec, notes: Notes) -> TrainingData:
     style = Style(source.decimal or source.usual_decimal, options.day_first, options.case_sensitive)
     columns = (
         frame[name] if name in beside else take(name).iloc[labelled.rows]
-        for name in roles.features(source, cost_columns)
+        for name in roles.features(source, prices)
     )
     features, typed = _features(columns, source, roles, style, notes)
     schema = Schema(
@@ -115,7 +121,7 @@ def _load_table(source: Source, spec: RunSpec, notes: Notes) -> TrainingData:
 
 
 def _load_sparse(source: Libsvm, spec: RunSpec, notes: Notes) -> TrainingData:
-    keys = ("group", "time", "weight", "drop", "keep", "categorical", "text")
+    keys = ("group", "time", "weight", "drop", "keep", "categorical", "text", "outcome")
     if given := [f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [])]:
         raise CsoptError(f"{source.path} is LIBSVM, which has no named columns; remove {given[0]}.")
     if str(spec.dataset.target) not in ("None", "0", LABEL):
@@ -131,7 +137,7 @@ def _load_sparse(source: Libsvm, spec: RunSpec, notes: Notes) -> TrainingData:
     schema = Schema.of_sparse(max(matrix.shape[1] - first, 1), first)
     target = _target(cells, spec, notes)
     labelled = Labelled.of(cells, target, source.path, notes)
-    costs, _ = _costs(spec, target, None, notes)
+    costs = _in_force(_costs(spec, target, None, notes), spec, target)
     features = schema.apply(aligned(matrix, schema, notes)[labelled.rows])
     return TrainingData(Dataset(features, labelled.labels, costs.bind()), schema, target, costs)
 
@@ -155,22 +161,16 @@ def _target(cells: pd.Series, spec: RunSpec, notes: Notes) -> Target:
     return target
 
 
-def _costs(
-    spec: RunSpec, target: Target, source: Source | None, notes: Notes
-) -> tuple[Costs, dict[str, str]]:
-    """The run's costs, and the file's name for each column of prices that they mention."""
-    costs = parse_costs(spec.costs, target, notes=notes)
-    names, found = source.names if source else [], {}
-    for wanted in costs.columns:
-        if (name := find_name(wanted, names)) is None or name == target.name:
-            others = [other for other in names if other != target.name]
-            raise CsoptError(
-                f"The costs name {wanted!r}, which is neither a number nor a column of prices. "
-                + (choices_hint(wanted, others) if others else "Give a number.")
-            )
-        found[wanted] = name
-    uses_costs = goal_named(spec.task.name).uses_costs
-    return costs.renamed(found) if uses_costs else parse_costs(None, target), found
+def _costs(spec: RunSpec, target: Target, source: Source | None, notes: Notes) -> Costs:
+    """As given, with the file's names for their columns."""
+    names = [name for name in (source.names if source else ()) if name != target.name]
+    costs = parse_costs(spec.costs, target, notes=notes).among(names)
+    later = find_columns(spec.dataset.outcome, "dataset.outcome", source) if source else []
+    return costs.with_outcome(later)
+
+
+def _in_force(given: Costs, spec: RunSpec, target: Target) -> Costs:
+    return given if goal_named(spec.task.name).uses_costs else parse_costs(None, target)
 
 
 def _features(

@@ -51,7 +51,7 @@ class Labelled:
         return Dataset(
             features,
             self.labels,
-            costs.bind(len(self.labels), partial(schema.numbers, frame)),
+            costs.bind(len(self.labels), partial(schema.numbers, frame), labels=self.labels),
             _weights(frame, roles["weight"], schema) if "weight" in roles else None,
             None if names is None else _groups(names, roles["group"], notes),
             schema.numbers(frame, roles["time"]) if "time" in roles else None,
@@ -79,7 +79,8 @@ def read_labelled(
         features = schema.apply(aligned(matrix, schema, notes)[labelled.rows], notes)
         return Dataset(features, labelled.labels, costs.bind())
     label = _required(target.name, "label", source)
-    found = {name: _required(name, "cost", source) for name in costs.columns}
+    costs = costs.among(source.names, strict=False)
+    found = {name: _required(name, "cost", source) for name in costs.named}
     for role in ("weight", "group", "time"):
         if (name := schema.roles.get(role)) is None:
             continue
@@ -92,6 +93,7 @@ def read_labelled(
         for name, needed in {schema.roles.get("time", ""): False, **(asked or {})}.items()
         if needed or (name and find_name(name, source.names))
     }
+    beside |= found if costs.outcome else {}
     found |= beside
     if schema.sparse_width is None:
         positions = schema.positions(source.names)

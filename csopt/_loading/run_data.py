@@ -62,7 +62,7 @@ class RunData:
             "labels_fingerprint": _digest(rows.labels),
             "test_fingerprint": None if test is None else _digest(held, test.labels, test.costs),
         }
-        prices = data.rows.costs if data.costs.columns else np.empty(0)
+        prices = data.rows.costs if data.costs.varies else np.empty(0)
         identity = {
             "data": digest,
             "test rows": None if options.test_path else options.test_size,
@@ -70,6 +70,8 @@ class RunData:
             "decisions": list(data.costs.decisions),
             "per-row costs": _digest(prices),
         }
+        if data.costs.outcome:
+            identity["outcome"] = list(data.costs.outcome)
         if start is not None:
             identity["test rows"] = f"from {start}"
         return cls(data, test, notes, doubts, description, identity)

@@ -24,6 +24,8 @@ class TrainingData:
     rule: str | None = None
     """The column of today's rule."""
     sliced_by: tuple[str, ...] = ()
+    expectations: Mapping[tuple[int, str], Any] = field(default_factory=dict)
+    """The models behind `rows.costs`, for each of `Costs.unknowns`. `tune` learns them."""
 
     def audit(self, n_folds: int, notes: Notes) -> list[str]:
         """Note what would make a result mislead. Returns the doubts that a verdict must share."""
@@ -33,8 +35,8 @@ class TrainingData:
         if leaks := [name for name in priced if betrays_a_class(priced[name], labels)]:
             doubts.append(
                 f"The cost column {listing(leaks)} gives the label away, as an amount that is "
-                "known only afterwards does, so the decisions read the label. Give costs that "
-                "are known when the decision is made."
+                "known only afterwards does, so the decisions read the label. Name it in "
+                "dataset.outcome, or give costs that are known when the decision is made."
             )
         for doubt in [*self.costs.doubts(self.rows.costs), *doubts]:
             notes.warn(doubt)
@@ -47,8 +49,8 @@ class TrainingData:
             cell = self.costs.cells[true][made]
             if self.costs.by_row is not None:
                 found[f"costs[:, {true}, {made}]"] = prices[:, true, made]
-            elif isinstance(cell, str):
-                found[cell] = prices[:, true, made]
+            elif isinstance(cell, str) and not self.costs.parts(cell):
+                found[str(cell)] = prices[:, true, made]
         return found
 
 

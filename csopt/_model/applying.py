@@ -10,12 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from csopt._base import CostsSpec, DecideSpec, Notes, warn
+from csopt._base import CostsSpec, CsoptError, DecideSpec, Notes, listing, warn
 from csopt._costs import Costs, parse_costs
 from csopt._decide import Batch, Decided, Policy, Settings, far_from_focus, positive_class
 from csopt._math import Label
 from csopt._model.fitted import Fitted
 from csopt._model.groups import Groups
+from csopt._model.profile import Answers
+from csopt._table import Text
 from csopt.protocols import Array
 
 M = TypeVar("M", bound=Fitted)
@@ -25,8 +27,9 @@ def apply(
     model: Fitted, X: Any, costs: Any, spec: DecideSpec, features: Any = None
 ) -> tuple[Policy, Decided]:
     """`features` are the rows `X` as the schema reads them, where the caller has those."""
-    proba = model.predictor.proba(model.schema.apply(X) if features is None else features)
-    table, prices = costs_in_force(model, X, costs, len(proba))
+    features = model.schema.apply(X) if features is None else features
+    proba, table = model.predictor.proba(features), repriced(model, costs) or model.pricing
+    prices = priced(model, table, X, features)
     batch = Batch(proba, prices, Groups(model.schema).read(X, spec.per, len(proba)))
     policy = policy_for(model, spec, table, prices, [batch])
     doubts = [] if table == model.pricing or table.by_row is not None else table.doubts(prices)
@@ -36,16 +39,32 @@ def apply(
 
 
 def costs_in_force(model: Fitted, X: Any, costs: Any, n_rows: int) -> tuple[Costs, Array]:
-    """The costs that name the decisions, and those of these rows."""
+    """The costs that name the decisions, and what these rows turned out to cost."""
     table = repriced(model, costs) or model.pricing
     return table, table.bind(n_rows, partial(model.schema.numbers, X))
+
+
+def priced(model: Fitted, table: Costs, X: Any, features: Any) -> Array:
+    """The costs to decide the rows `X` by."""
+    expected = {key: model.expectations[key].of(features) for key in table.unknowns()}
+    return table.bind(features.shape[0], partial(model.schema.numbers, X), expected=expected)
 
 
 def repriced(model: Fitted, costs: Any, notes: Notes | None = None) -> Costs | None:
     """New costs, if any are given. They amend the user's own, but not those that a goal chose."""
     if costs is None or (isinstance(costs, CostsSpec) and costs == CostsSpec()):
         return None
-    return parse_costs(costs, model.target, model.pricing if model.goal.uses_costs else None, notes)
+    own, schema = model.pricing, model.schema
+    table = parse_costs(costs, model.target, own if model.goal.uses_costs else None, notes)
+    names = [*schema.file_columns, *(() if schema.sparse_width else schema.columns), *own.named]
+    table = table.among(list(dict.fromkeys(names)), strict=False)
+    table = replace(table, outcome=tuple(name for name in own.outcome if name in table.named))
+    for label, part in set(table.unknowns()) - set(model.expectations):
+        raise CsoptError(
+            f"The model has not learned what to expect of {part} for the class "
+            f"{str(table.classes[label])!r}. Train with these costs, or only scale or add to it."
+        )
+    return table
 
 
 def policy_for(
@@ -56,7 +75,7 @@ def policy_for(
     positive = positive_class(model.target.positive, known.priors if known else None)
     settings = Settings.of(spec, table, positive, costs)
     own = known.costs if known and model.goal.uses_costs else None
-    if own is None and not model.pricing.columns:
+    if own is None and not model.pricing.varies:
         own = model.pricing.bind()
     is_own = table == model.pricing and (costs.ndim == 2 or own is None or own.ndim == 3)
     stored = model.terms if is_own and _for_each_row(spec) == _for_each_row(model.limits) else None
@@ -74,9 +93,52 @@ def policy_for(
 def with_limits(model: M, limits: DecideSpec) -> M:
     """The model with these `decide` keys as its own."""
     spec, known, terms = _for_each_row(limits), model.validation, None
-    if known and spec != DecideSpec() and str(spec.priors).strip().lower() != "estimate":
+    if known and spec != DecideSpec() and not estimates_priors(spec):
         terms = policy_for(replace(model, terms=None), spec, model.pricing, known.costs, []).terms
-    return replace(model, limits=limits, terms=terms)
+    model = replace(model, limits=limits, terms=terms)
+    if model.profile and not (known and known.n_summarised):
+        said = known and answers_to(model, known.like_final, known.costs)
+        model.profile = replace(model.profile, answers=said)
+    return model
+
+
+def row_by_row(limits: DecideSpec) -> DecideSpec:
+    """Without the keys under which a row's decision depends on the other rows."""
+    priors = None if estimates_priors(limits) else limits.priors
+    return replace(limits, capacity=None, per=None, priors=priors)
+
+
+def estimates_priors(limits: DecideSpec) -> bool:
+    return str(limits.priors).strip().lower() == "estimate"
+
+
+def answers_to(model: Fitted, proba: Array, costs: Array, like: Answers | None = None) -> Answers:
+    policy = policy_for(model, row_by_row(model.limits), model.pricing, costs, [])
+    return Answers.of(policy.decide(Batch(proba, costs)), costs, like)
+
+
+def without_rows(model: M) -> M:
+    """The model with sums in place of its validation rows."""
+    if model.validation is None or model.validation.n_summarised:
+        return model
+    limits = model.limits
+    if model.terms is None and (
+        limits.share is not None or limits.min_precision or limits.min_recall
+    ):
+        raise CsoptError(
+            "Under an estimated class balance, floors and a share are worked out from the "
+            "validation rows each time, so those must stay. Give decide.priors as numbers."
+        )
+    texts = [one for one in model.schema.features if isinstance(one, Text)]
+    if many := [
+        one.name for one in texts if len(one.categories) > len(model.validation.labels) / 2
+    ]:
+        warn(
+            f"The model still holds the values of {listing(many)}, with what it has learned of "
+            "each, and most belong to a single row. To keep them out, train with dataset.drop."
+        )
+    baselines = {name: replace(one, validated=None) for name, one in model.baselines.items()}
+    return replace(model, validation=model.validation.summary(), baselines=baselines)
 
 
 def _for_each_row(spec: DecideSpec) -> DecideSpec:

@@ -9,9 +9,11 @@ from csopt._decide import Terms, Validation
 from csopt._goals import goal_from_json
 from csopt._model.baseline import Baseline
 from csopt._model.deferred import on_first_use
+from csopt._model.expectation import Expectation
 from csopt._model.fitted import Fitted, predictors_of
 from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Predictor
+from csopt._model.profile import Profile
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
 from csopt._table import Schema, Target
 
@@ -32,6 +34,8 @@ def to_state(model: Fitted) -> dict[str, Any]:
         "decides_by": model.decides_by,
         "terms": model.terms and model.terms.to_state(),
         "surcharge": model.surcharge,
+        "profile": model.profile and model.profile.to_state(),
+        "expectations": [[*key, one.to_state()] for key, one in model.expectations.items()],
         "baselines": {
             name: {
                 "rule": baseline.rule,
@@ -67,6 +71,11 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
         decides_by=state.get("decides_by"),
         terms=Terms.from_state(state["terms"]) if state.get("terms") else None,
         surcharge=state.get("surcharge"),
+        profile=Profile.from_state(state["profile"]) if state.get("profile") else None,
+        expectations={
+            (label, part): Expectation.from_state(stored)
+            for label, part, stored in state.get("expectations", ())
+        },
         baselines={
             name: Baseline(
                 rule=stored["rule"],

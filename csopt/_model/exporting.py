@@ -12,6 +12,7 @@ from csopt._export import (
     EXPORTED,
     Columns,
     calibrated,
+    clip,
     margins_of,
     mean_of,
     pooled,
@@ -20,7 +21,8 @@ from csopt._export import (
     to_sql,
 )
 from csopt._features import Encoder
-from csopt._model.applying import policy_for, repriced
+from csopt._model.applying import estimates_priors, policy_for, repriced
+from csopt._model.expectation import Expectation
 from csopt._model.fitted import Fitted
 from csopt._model.predictor import Component, Predictor
 
@@ -47,7 +49,8 @@ def export(
         raise CsoptError("A dialect, a table, a schema and ids are for SQL. Leave them out.")
     _check(model)
     policy, columns = _policy(model, costs, spec), Columns(model.schema, names)
-    program = program_of(_proba(model.predictor, columns), policy, columns, spec.per)
+    expected = {key: _expected(one, columns) for key, one in model.expectations.items()}
+    program = program_of(_proba(model.predictor, columns), policy, columns, spec.per, expected)
     written = (
         to_onnx(program, columns.inputs(policy.table.columns))
         if format == "onnx"
@@ -83,7 +86,7 @@ def _policy(model: Fitted, costs: Any, spec: DecideSpec) -> Policy:
             "Costs that are given as an array, row by row, cannot be exported. Give costs that are "
             "numbers or name columns."
         )
-    if str(spec.priors).strip().lower() == "estimate":
+    if estimates_priors(spec):
         raise CsoptError(
             "An estimated class balance depends on the other rows, and cannot be exported. Set "
             "decide.priors to the balance that `csopt predict` reports, or to training."
@@ -91,9 +94,15 @@ def _policy(model: Fitted, costs: Any, spec: DecideSpec) -> Policy:
     if np.ndim(spec.per):
         raise CsoptError("To be exported, decide.per must name a column.")
     # Some rows' costs tell the policy what each decision is for.
-    own = known.costs if known and table == model.pricing and table.columns else None
-    prices = table.bind(1, lambda _: np.ones(1)) if own is None else own
+    own = known.costs if known and table == model.pricing and table.varies else None
+    prices = table.bind(1, lambda *_: np.ones(1)) if own is None else own
     return policy_for(model, spec, table, prices, [])
+
+
+def _expected(one: Expectation, columns: Columns) -> Any:
+    member: Any = one.member
+    score = margins_of(member.backend, member.model, member.encoder, columns)[1]
+    return clip(score * one.spread + one.mean, one.least, one.most)
 
 
 def _proba(predictor: Predictor, columns: Columns) -> list[Any]:

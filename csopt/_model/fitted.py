@@ -7,8 +7,10 @@ from csopt._costs import Costs
 from csopt._decide import Terms, Validation
 from csopt._goals import Goal
 from csopt._model.baseline import Baseline
+from csopt._model.expectation import Expectation
 from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Predictor
+from csopt._model.profile import Profile
 from csopt._table import Schema, Target
 from csopt.protocols import Array
 
@@ -33,6 +35,9 @@ class Fitted:
     """What `limits` come to under the model's own costs, unless that depends on the batch."""
     surcharge: Array | None = None
     """What the limits added to the costs that the loss was trained with."""
+    expectations: dict[tuple[int, str], Expectation] = field(default_factory=dict)
+    """For each of `pricing.unknowns()`."""
+    profile: Profile | None = None
 
 
 def predictors_of(model: Fitted) -> list[Predictor]:

@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from csopt._base import CsoptError, DecideSpec, respelling
+from csopt._base import CsoptError, DecideSpec, Notes, respelling
 from csopt._math import Label
-from csopt._model.applying import apply, costs_in_force, decided_frame
+from csopt._model.applying import apply, decided_frame, priced, without_rows
 from csopt._model.codec import from_first_pickle, from_state, to_state
+from csopt._model.drift import drift
 from csopt._model.explain.tables import check_reasons, contributions, reasons_for
 from csopt._model.exporting import export
 from csopt._model.fitted import Fitted
@@ -119,7 +120,7 @@ class DecisionModel(Fitted):
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         decided = decided_frame(made, policy.table, index)
         if reasons:
-            _, prices = costs_in_force(self, X, costs, len(decided))
+            prices = priced(self, policy.table, X, features)
             decided = decided.assign(
                 **reasons_for(self, X, features, made, policy.table, prices, reasons)
             )
@@ -231,8 +232,53 @@ class DecisionModel(Fitted):
         spec = self.limits.overlaid(DecideSpec(**settings))
         return export(self, file, format, dialect, table, schema, ids, columns, costs, spec)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write to a folder, or to a file whose name ends in `.csopt`, and return the file."""
+    def monitor(self, X: Any) -> dict[str, Any]:
+        """Compare unlabelled rows with the training rows.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+
+        Returns
+        -------
+        dict
+            What ``csopt monitor`` writes: `alerts`, each with a `column` and a `text`, and the
+            figures behind them in `columns`, `scores`, `decisions` and `expected_cost`.
+
+        Examples
+        --------
+        >>> import csopt, pandas as pd
+        >>> X = pd.DataFrame({"debt": range(200)})
+        >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit(X, X["debt"] > 150)
+        >>> [alert["column"] for alert in fitted.model_.monitor(X + 100)["alerts"]]
+        ['debt']
+        """
+        return drift(self, [X], Notes())
+
+    def save(self, path: str | os.PathLike[str], *, keep_rows: bool = True) -> Path:
+        """Write the model, for `csopt.load` to open.
+
+        Parameters
+        ----------
+        path : path
+            A folder, or a file whose name ends in `.csopt`.
+        keep_rows : bool, default=True
+            Whether to keep each validation row's label, costs, weight and probabilities. Without
+            them the model decides as before, but takes no new floors or share.
+
+        Returns
+        -------
+        Path
+            The file.
+
+        Examples
+        --------
+        >>> import csopt, tempfile
+        >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit([[1], [9]], ["a", "b"])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     csopt.load(fitted.model_.save(folder, keep_rows=False)).classes
+        ('a', 'b')
+        """
         if odd := [x for x in self.classes + self.decisions if not isinstance(x, Label)]:
             raise CsoptError(
                 f"The label {odd[0]!r} cannot be saved. Fit with labels that are text, numbers "
@@ -240,5 +286,5 @@ class DecisionModel(Fitted):
             )
         path = Path(path).expanduser()
         path = path if path.suffix == ".csopt" else path / MODEL_FILE
-        write_state(path, to_state(self))
+        write_state(path, to_state(self if keep_rows else without_rows(self)))
         return path

@@ -32,6 +32,22 @@ class Member:
     def margins(self, features: Any) -> Array:
         return self.model.margins(self.encoder.transform(features)) + self.offset
 
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "backend": self.backend,
+            "features": self.features,
+            "encoder": self.encoder.to_state(),
+            "model": dict(self.model.arrays()),
+            "offset": self.offset,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], backends: Mapping[str, Backend]) -> Member:
+        name, features = state["backend"], state.get("features", "plain")
+        backend = backends[name] if name in backends else component("backend", name)()
+        encoder = load_encoding(features, state["encoder"])
+        return cls(name, encoder, backend.load(state["model"]), state["offset"], features)
+
 
 @dataclass(frozen=True)
 class Component:
@@ -95,16 +111,7 @@ class Predictor:
             "components": [
                 {
                     "calibrator": part.calibrator.to_state(),
-                    "members": [
-                        {
-                            "backend": member.backend,
-                            "features": member.features,
-                            "encoder": member.encoder.to_state(),
-                            "model": dict(member.model.arrays()),
-                            "offset": member.offset,
-                        }
-                        for member in part.members
-                    ],
+                    "members": [member.to_state() for member in part.members],
                 }
                 for part in self.components
             ],
@@ -117,18 +124,9 @@ class Predictor:
         """`backends` holds those that are not registered by name."""
         components = tuple(
             Component(
-                tuple(_load_member(member, backends or {}) for member in part["members"]),
+                tuple(Member.from_state(member, backends or {}) for member in part["members"]),
                 Calibrator.from_state(part["calibrator"]),
             )
             for part in state["components"]
         )
         return cls(components, state["shares"], Calibrator.from_state(state["calibrator"]))
-
-
-def _load_member(state: Mapping[str, Any], backends: Mapping[str, Backend]) -> Member:
-    name = state["backend"]
-    backend = backends[name] if name in backends else component("backend", name)()
-    model = backend.load(state["model"])
-    features = state.get("features", "plain")
-    encoder = load_encoding(features, state["encoder"])
-    return Member(name, encoder, model, state["offset"], features)

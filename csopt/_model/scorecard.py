@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from csopt._decide import Batch
 from csopt._math import pool, regrets
-from csopt._model.applying import policy_for
+from csopt._model.applying import estimates_priors, policy_for, row_by_row
 from csopt._model.fitted import Fitted
 from csopt._scorecard import Condition, OneOf, ScorecardModel, as_moments
 from csopt._table import Number, Schema
@@ -109,11 +108,9 @@ def _cutoffs(
     model: Fitted, totals: list[int], proba: Array
 ) -> tuple[list[dict[str, Any]] | None, Array, list[str]]:
     """The runs of totals that get each decision, the probabilities behind them, and caveats."""
-    estimates = str(model.limits.priors).strip().lower() == "estimate"
-    limits = replace(model.limits, capacity=None, per=None)
-    limits = replace(limits, priors=None) if estimates else limits
-    notes = [_BY_BATCH] * (estimates or model.limits.capacity is not None)
-    if model.validation is None and model.pricing.columns:
+    limits = row_by_row(model.limits)
+    notes = [_BY_BATCH] * (estimates_priors(model.limits) or model.limits.capacity is not None)
+    if model.validation is None and model.pricing.varies:
         return None, proba, [_BY_ROW]
     costs = model.pricing.bind() if model.validation is None else model.validation.costs
     policy = policy_for(model, limits, model.pricing, costs, [])

@@ -18,7 +18,7 @@ def baseline_as_model(model: M, name: str) -> M:
         )
     baseline, known = model.baselines[name], model.validation
     predictor = baseline.predictor or model.predictor
-    if predictor is not model.predictor:
+    if predictor is not model.predictor and not (known and known.n_summarised):
         held, *own = [None] if baseline.validated is None else baseline.validated.astype(float)
         refitted = own[0] if own else None
         known = (
@@ -35,6 +35,7 @@ def baseline_as_model(model: M, name: str) -> M:
         validation=known,
         baselines={key: one for key, one in model.baselines.items() if key != name},
         surcharge=None,
+        profile=model.profile and replace(model.profile, answers=None),
         decides_by=_costs_of_rule(baseline, costs),
     )
     return with_limits(stand_in, model.limits)

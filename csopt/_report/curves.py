@@ -29,6 +29,8 @@ class HeldOut:
     limits: Constraints
     units: Array | None
     """Rows that share one are resampled together."""
+    expected: Array
+    """The costs to decide by. They differ from `costs` where those are known only afterwards."""
 
     @classmethod
     def read(cls, path: Path) -> "HeldOut":
@@ -44,6 +46,7 @@ class HeldOut:
                     weights,
                     Constraints(tuple(arrays.get("limits", ()))),
                     arrays.get("units"),
+                    arrays.get("expected", arrays["costs"]),
                 )
         except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
             raise CsoptError(f"{path} is missing or damaged ({error}). {REMEDY}") from error
@@ -66,13 +69,13 @@ class HeldOut:
 
     def within_limits(self, limits: Constraints) -> Array:
         """The cheapest decisions that keep to the limits on these very rows."""
-        forecast = Forecast(self.proba, self.labels, self.costs, self.weights)
-        return cheapest(self.proba, self.costs + limits.surcharge(forecast, self.costs))
+        forecast = Forecast(self.proba, self.labels, self.expected, self.weights)
+        return cheapest(self.proba, self.expected + limits.surcharge(forecast, self.expected))
 
     def cost_by_threshold(self, label: int, decision: int, thresholds: Array) -> Array:
         """Rows whose probability of `label` reaches the threshold get `decision`, and the rest
         the cheapest of the others."""
-        expected = expected_costs(self.proba, self.costs)
+        expected = expected_costs(self.proba, self.expected)
         expected[:, decision] = np.inf
         below = paid(self.labels, expected.argmin(axis=1), self.costs)
         above = paid(self.labels, np.full(len(below), decision), self.costs)
@@ -98,13 +101,13 @@ class HeldOut:
     def under_wrong_costs(self, label: int) -> Array:
         """If mistakes on `label` really cost each of `FACTORS` times as much: the mean cost of the
         decisions as made, of deciding again with the true costs, and of the best constant."""
-        extra = np.zeros_like(self.costs, dtype=float)
-        extra[..., label, :] = regrets(self.costs)[..., label, :]
-        found = []
+        both, found = np.array([self.costs, self.expected], dtype=float), []
+        extra = np.zeros_like(both)
+        extra[..., label, :] = (both - both.min(axis=-1, keepdims=True))[..., label, :]
         for factor in FACTORS:
-            true = self.costs + (factor - 1) * extra
+            true, told = both + (factor - 1) * extra
             constant = np.full(len(self.labels), best_constant(self.labels, true, self.shares))
-            rules = (self.decisions, cheapest(self.proba, true), constant)
+            rules = (self.decisions, cheapest(self.proba, told), constant)
             found.append([self.mean_cost(decisions, true) for decisions in rules])
         return np.array(found).T
 

@@ -79,6 +79,10 @@ def write_comparison(
     return _render("comparison.html", page, groups=groups, links=links, failures=failures or {})
 
 
+def write_drift(drift: Mapping[str, Any], page: Path) -> Path:
+    return _render("drift.html", page, drift=drift)
+
+
 def _render(template: str, page: Path, **context: Any) -> Path:
     write_text(page, printable(_PAGES.get_template(template).render(context)))
     return page

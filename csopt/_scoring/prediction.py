@@ -4,7 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -22,6 +22,7 @@ from csopt._model import (
     decided_frame,
     load,
     policy_for,
+    priced,
     reasons_for,
     repriced,
 )
@@ -122,7 +123,7 @@ def _scored(
         features = schema.apply(rows, notes)
         proba = model.predictor.proba(features)
         groups = grouping.read(rows, per, len(proba))
-        costs = table.bind(len(proba), partial(schema.numbers, rows))
+        costs = priced(replace(model, schema=schema), table, rows, features)
         named = [schema.cells(rows, name) for name in ids]
         yield Batch(proba, costs, groups, start), named, (rows, features) if keep else None
         start += len(proba)

@@ -1,10 +1,11 @@
 """From cells to typed columns; their audit, and their splits."""
 
 from csopt._table.audit import audit, betrays_a_class
-from csopt._table.bands import measured, moment_in_words, slice_rows
+from csopt._table.bands import MISSING, OTHERS, measured, moment_in_words, slice_rows
 from csopt._table.columns import Column, Text, fit_column
 from csopt._table.dataset import Dataset, take_rows
 from csopt._table.fingerprint import fingerprint
+from csopt._table.formula import Formula, Term, evaluate, unknowns
 from csopt._table.frames import as_frame, match_names, names_of
 from csopt._table.later import aligned, open_later, read_chunks
 from csopt._table.numeric import LARGEST, Number, Style
@@ -16,9 +17,12 @@ from csopt._table.target import UNLABELLED, Target, check_class_count
 
 __all__ = [
     "LARGEST",
+    "MISSING",
+    "OTHERS",
     "UNLABELLED",
     "Column",
     "Dataset",
+    "Formula",
     "Number",
     "Repeats",
     "Roles",
@@ -26,12 +30,14 @@ __all__ = [
     "Splits",
     "Style",
     "Target",
+    "Term",
     "Text",
     "aligned",
     "as_frame",
     "audit",
     "betrays_a_class",
     "check_class_count",
+    "evaluate",
     "expected_names",
     "find_column",
     "find_columns",
@@ -47,4 +53,5 @@ __all__ = [
     "set_aside",
     "slice_rows",
     "take_rows",
+    "unknowns",
 ]

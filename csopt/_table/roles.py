@@ -46,9 +46,9 @@ class Roles:
             raise CsoptError(f"{listing(both)} is in dataset.categorical and dataset.text.")
         return cls(single, drop, keep, categorical | set(source.categorical), text)
 
-    def features(self, source: Source, cost_columns: Mapping[str, str]) -> list[str]:
+    def features(self, source: Source, cost_columns: list[str]) -> list[str]:
         apart = {name for role, name in self.single.items() if role != "time"}
-        unused = (apart | set(cost_columns.values())) - self.keep | self.drop
+        unused = (apart | set(cost_columns)) - self.keep | self.drop
         return [name for name in source.names if name not in unused]
 
 

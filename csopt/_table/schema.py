@@ -15,6 +15,7 @@ from scipy import sparse
 from csopt._base import CsoptError, CsoptWarning, Notes, choices_hint, counted, limits, listing
 from csopt._io import DECIMAL, distinct, find_name, first_row, tidy, value_keys
 from csopt._table.columns import Column, Text, fit_column
+from csopt._table.formula import Formula, Term, evaluate
 from csopt._table.frames import as_frame, column_of, match_names, names_of
 from csopt._table.numeric import LARGEST, Number, Style, as_number
 from csopt.protocols import Array
@@ -100,22 +101,36 @@ class Schema:
                 warnings.warn(note.text, CsoptWarning, stacklevel=3)
         return features
 
+    def columns_of(self, X: Any) -> pd.DataFrame:
+        """The features' cells as they stand, in the order of the features."""
+        frame, positions = self._located(X, Notes())
+        return frame.iloc[:, list(positions)]
+
     def cells(self, frame: Any, name: object) -> pd.Series:
         """A column as it stands, found but for case and spaces."""
         return column_of(frame, name)
 
-    def numbers(self, frame: Any, name: object) -> Array:
-        """A column that needs a number or a date in every row, such as a cost, as float64."""
-        cells = self.cells(frame, name)
-        decimal = getattr(frame, "attrs", {}).get(DECIMAL) or self.style.decimal
-        style = Style(decimal, self.style.day_first)
-        column = as_number(str(name), cells, style, Notes()) or Number(str(name), decimal)
-        values = column.parse(cells, Notes())[1].astype(float)
-        if not (finite := np.isfinite(values)).all():
+    def numbers(
+        self,
+        frame: Any,
+        name: object,
+        needed: Array | bool = True,
+        given: Mapping[Term, Array] | None = None,
+    ) -> Array:
+        """A column or a formula, such as a cost, as float64. Each `needed` row must have one.
+
+        `given` are the values of parts of a formula, whose columns `frame` then need not have.
+        """
+        if isinstance(name, Formula) and not given:
+            name = name.among(names_of(frame := as_frame(frame)[0]))
+        if isinstance(name, Formula):
+            return self._computed(frame, name, needed, given or {})
+        cells, column, values = self._parsed(frame, name)
+        if (faulty := ~np.isfinite(values) & needed).any():
             raise CsoptError(
                 f"Column {str(name)!r} needs a {'date' if column.dates else 'number'} in every "
-                f"row, but {first_row(cells, ~finite)} "
-                f"({counted(int((~finite).sum()), 'such row')}). Fill in or remove those rows."
+                f"row, but {first_row(cells, faulty)} "
+                f"({counted(int(faulty.sum()), 'such row')}). Fill in or remove those rows."
             )
         return values
 
@@ -186,7 +201,51 @@ class Schema:
             self, features=tuple(features), style=replace(self.style, day_first=day_first)
         )
 
+    def _parsed(self, frame: Any, name: object) -> tuple[pd.Series, Number, Array]:
+        cells = self.cells(frame, name)
+        decimal = getattr(frame, "attrs", {}).get(DECIMAL) or self.style.decimal
+        style = Style(decimal, self.style.day_first)
+        column = as_number(str(name), cells, style, Notes()) or Number(str(name), decimal)
+        return cells, column, column.parse(cells, Notes())[1].astype(float)
+
+    def _computed(
+        self, frame: Any, formula: Formula, needed: Array | bool, given: Mapping[Term, Array]
+    ) -> Array:
+        frame, read = as_frame(frame)[0], {}
+
+        def known(term: Term) -> Array | None:
+            if term in given or term.op not in ("column", "is"):
+                return given.get(term)
+            name = term.args[0]
+            read[name] = self.cells(frame, name)
+            if term.op == "column":
+                return self._parsed(frame, name)[2]
+            (key,) = value_keys([term.args[1]], self.style.case_sensitive)
+            return (self.groups(frame, name) == key).astype(float)
+
+        values = np.zeros(len(frame)) + evaluate(formula.term, known)
+        if (faulty := ~np.isfinite(values) & needed).any():
+            cells = "; ".join(f"in {name!r} {first_row(read[name], faulty)}" for name in read)
+            raise CsoptError(
+                f"The formula {str(formula)!r} is not finite in "
+                f"{counted(int(faulty.sum()), 'row')}{cells and ': '}{cells}. Fill in or remove "
+                "those rows, or guard the formula with max or a conditional."
+            )
+        return values
+
     def _table(self, X: Any, notes: Notes) -> pd.DataFrame:
+        frame, positions = self._located(X, notes)
+        if (features := self._clean_numbers(frame, positions)) is not None:
+            return features
+        decimal = frame.attrs.get(DECIMAL)
+        cells = [cells for _, cells in frame.items()]
+        read = {
+            column.name: column.read(cells[at], notes, decimal)
+            for column, at in zip(self.features, positions, strict=True)
+        }
+        return pd.DataFrame(read, copy=False)
+
+    def _located(self, X: Any, notes: Notes) -> tuple[pd.DataFrame, Sequence[int]]:
         frame, named = as_frame(X.toarray() if sparse.issparse(X) else X)
         names = names_of(frame)
         # 0, 1, 2 are names too, if a frame has them and training had the same in another order.
@@ -198,16 +257,7 @@ class Schema:
             and frame.columns.dtype.kind == "i"
         ):
             notes.warn("The training data had no column names, so columns are matched by position.")
-        positions = self.positions(names, named)
-        if (features := self._clean_numbers(frame, positions)) is not None:
-            return features
-        decimal = frame.attrs.get(DECIMAL)
-        cells = [cells for _, cells in frame.items()]
-        read = {
-            column.name: column.read(cells[at], notes, decimal)
-            for column, at in zip(self.features, positions, strict=True)
-        }
-        return pd.DataFrame(read, copy=False)
+        return frame, self.positions(names, named)
 
     @cached_property
     def _plain_index(self) -> pd.Index | None:

@@ -4,9 +4,10 @@ import getpass
 import os
 import platform
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any
 
 from csopt._base import VERSION, CsoptError, Scale, TrackingSpec, choices_hint
@@ -82,7 +83,19 @@ def open_tracker(
         models=spec.models,
         host_run_id=host.info.run_id if host else None,
     )
-    return Session(address, heading, warn)
+    return Session(address, heading, warn, spec.keep_rows)
+
+
+def log_drift(spec: TrackingSpec, drift: Mapping[str, Any], files: Sequence[Path]) -> str:
+    """Log what `csopt monitor` found as a run of its own, and return the run's ID."""
+    prepare(spec)
+    from csopt._tracking.drift import log
+
+    address = Address.of(spec.uri, _users_store())
+    try:
+        return log(address, spec.experiment, spec.name or f"monitor {drift['file']}", drift, files)
+    except Exception as error:
+        raise CsoptError(f"Cannot log to MLflow at {address}: {library.cause(error)}.") from error
 
 
 def _users_store() -> str | None:

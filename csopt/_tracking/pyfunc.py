@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import mlflow.pyfunc
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from csopt._base import CsoptError
@@ -19,6 +19,7 @@ from csopt._tracking import library, shipping
 
 # Otherwise MLflow uploads the uv.lock and pyproject.toml of the working directory.
 _NO_PROJECT_FILES = {"MLFLOW_UV_AUTO_DETECT": "false", "MLFLOW_LOG_UV_FILES": "false"}
+_PARAMS = ParamSchema([ParamSpec("reasons", "long", 0)])
 
 
 class Package(NamedTuple):
@@ -33,8 +34,10 @@ class Package(NamedTuple):
         model.save(self.folder / "MLmodel")
 
 
-def build(model_dir: Path, headers: Mapping[str, Any], scratch: Path) -> Package:
+def build(model_dir: Path, headers: Mapping[str, Any], scratch: Path, keep_rows: bool) -> Package:
     model = load(model_dir)
+    if not keep_rows:
+        model_dir = model.save(scratch / "bare" / model_dir.name, keep_rows=False).parent
     code, requirements = shipping.gather(plugins_needed(model), scratch / "code")
     folder = scratch / "model"
     with library.environment(_NO_PROJECT_FILES), warnings.catch_warnings():
@@ -63,10 +66,10 @@ def _signature(model: DecisionModel, headers: Mapping[str, Any]) -> ModelSignatu
     # It would cut unnamed rows to length, and mistake blank or repeated names; csopt checks those.
     distinct = len(set(headers.values())) == len(headers)
     if not (required and distinct and all(name and isinstance(name, str) for name in required)):
-        return ModelSignature(None, Schema(outputs))
+        return ModelSignature(None, Schema(outputs), _PARAMS)
     # Its "double" refuses whole numbers and its "long" refuses missing values; csopt reads both.
     inputs = [ColSpec(AnyType(), name, needed) for name, needed in required.items()]
-    return ModelSignature(Schema(inputs), Schema(outputs))
+    return ModelSignature(Schema(inputs), Schema(outputs), _PARAMS)
 
 
 class _Served:
@@ -76,9 +79,9 @@ class _Served:
     def get_raw_model(self) -> DecisionModel:
         return self._model
 
-    def predict(self, rows: Any) -> Any:
+    def predict(self, rows: Any, params: Mapping[str, Any] | None = None) -> Any:
         try:
-            return self._model.decide(rows)
+            return self._model.decide(rows, reasons=(params or {}).get("reasons", 0))
         except CsoptError as error:  # The server then answers 400, with the remedy.
             raise MlflowException.invalid_parameter_value(str(error)) from error
 

@@ -24,7 +24,10 @@ _REPEAT = "repeat the command with the same output to fill in what is missing."
 
 
 class Session(Tracker):
-    def __init__(self, address: Address, heading: Heading, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, address: Address, heading: Heading, warn: Callable[[str], None], keep_rows: bool
+    ) -> None:
+        self._keep_rows = keep_rows
         self._address, self._heading, self._warn = address, heading, warn
         self._ledger = Ledger(heading)
         self._where = super().where() | {"tracking_uri": str(address)}
@@ -56,7 +59,7 @@ class Session(Tracker):
             return
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             try:
-                package = pyfunc.build(model_dir, headers, Path(scratch))
+                package = pyfunc.build(model_dir, headers, Path(scratch), self._keep_rows)
                 self._deliver(lambda mirror: self._where.update(model_uri=mirror.publish(package)))
             except Exception as error:  # noqa: BLE001 - the run's own model is safe on disk
                 self._warn(f"The model was not logged to MLflow: {library.cause(error)}.")

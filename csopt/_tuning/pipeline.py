@@ -12,7 +12,7 @@ from csopt._base import STAGES, TRIALS, CsoptError, Part, RunError, Scale, Trial
 from csopt._features import View
 from csopt._goals import Goal
 from csopt._loading import TrainingData
-from csopt._model import Component, DecisionModel, Predictor, with_limits
+from csopt._model import Component, DecisionModel, Predictor, Profile, RawSchema, with_limits
 from csopt._study import StudyResult, check_search, cores, param_importances
 from csopt._table import Splits
 from csopt._tuning.aim import Aim, stale_warnings
@@ -22,6 +22,7 @@ from csopt._tuning.folds import Folds
 from csopt._tuning.importance import feature_importances
 from csopt._tuning.monotone import monotone_section, with_directions
 from csopt._tuning.observer import Observer, TuneResult
+from csopt._tuning.outcomes import with_expected_costs
 from csopt._tuning.plan import Plan
 from csopt._tuning.search import Search, problem_of
 from csopt._tuning.sizes import by_size
@@ -41,6 +42,7 @@ def tune(
 ) -> TuneResult | None:
     """None if the observer, or another process that shares the study, has the model."""
     check_search(plan.search)
+    data = with_expected_costs(data, plan.seed)
     aim = Aim.of(goal, data, plan.decide, plan.batch)
     plan = with_directions(replace(plan, columns=data.schema.features), data)
     plan = replace(plan, view=View.of(data.schema, plan.monotone or ()))
@@ -97,6 +99,7 @@ def _conclude(
             validation=validation_of(search, final, chosen),
             surcharge=search.folds.surcharge,
             baselines=baselines,
+            profile=_profile(data),
         )
     model = with_limits(model, search.plan.decide)
     score = search.job.aim.realised(forecast, rule.costs)[0]
@@ -141,7 +144,13 @@ def _fit_once(data: TrainingData, goal: Goal, plan: Plan) -> TuneResult:
     with threadpool_limits(n_threads):
         member = folds.refit(candidate, {}, n_threads=n_threads)
     part = Part(None, candidate.backend, candidate.loss, candidate.params, candidate.features)
-    return TuneResult(_model(data, goal, Predictor.plain(Component.uncalibrated(member)), [part]))
+    model = _model(data, goal, Predictor.plain(Component.uncalibrated(member)), [part])
+    return TuneResult(replace(model, profile=_profile(data)))
+
+
+def _profile(data: TrainingData) -> Profile | None:
+    is_raw = isinstance(data.schema, RawSchema)
+    return None if is_raw else Profile.of(data.schema, data.rows.features, data.rows.groups)
 
 
 def _trial_models(
@@ -168,7 +177,9 @@ def _model(
 ) -> DecisionModel:
     """`chosen` are the costs that the goal chose, if the user's do not apply."""
     pricing = data.costs if chosen is None else data.costs.with_matrix(chosen)
-    pricing = replace(pricing, by_row=None)
+    pricing = replace(pricing, by_row=None).among(
+        data.schema.file_columns or data.schema.columns, strict=False
+    )
     return DecisionModel(
         data.schema.trained_on(data.rows.features),
         data.target,
@@ -176,6 +187,7 @@ def _model(
         pricing,
         goal,
         tuple(parts),
+        expectations=dict(data.expectations),
     )
 
 

@@ -161,7 +161,9 @@ class _Run(Tracked):
         importance = result.importances()
         effects = column_effects(result.model, self.data.train.rows, importance["features"])
         found = {"interrupted": study.interrupted, "importance": importance, "effects": effects}
-        return self._store(result.model, result.sections | found, result.warnings, study)
+        model = result.model
+        model.profile = model.profile and replace(model.profile, importance=importance["features"])
+        return self._store(model, result.sections | found, result.warnings, study)
 
     def _asks_the_same(self, earlier: dict[str, Any]) -> bool:
         unset = {"baseline": asdict(BaselineSpec()), "report": asdict(ReportSpec())}

@@ -15,7 +15,6 @@ from csopt._math import find_label
 from csopt._model.explain.attribution import Attribution, check_explains
 from csopt._model.explain.reasons import favoured_classes, reason_columns, strongest
 from csopt._model.fitted import Fitted
-from csopt._table import as_frame, names_of
 from csopt.protocols import Array
 
 _MOST_SPARSE_CELLS = 2**27
@@ -64,13 +63,7 @@ def reasons_for(
         np.concatenate([at for at, _ in ranked], 1),
         np.hstack([by for _, by in ranked]),
     )
-    if sparse.issparse(features):
-        cells = sparse.csr_array(features)
-    else:
-        frame, named = as_frame(X.toarray() if sparse.issparse(X) else X)
-        names = names_of(frame)
-        named |= isinstance(X, pd.DataFrame) and set(schema.columns) <= set(names)
-        cells = frame.iloc[:, list(schema.positions(names, named))]
+    cells = sparse.csr_array(features) if sparse.issparse(features) else schema.columns_of(X)
     toward = pa.array(map(str, table.decisions), pa.string()).take(decided.decisions)
     return reason_columns(columns, sizes, schema.columns, cells, toward)
 

@@ -1,1 +1,0 @@
-"""Unlabelled rows compared with those that a model was trained on."""

@@ -1,0 +1,151 @@
+"""Drift on unlabelled rows, and models that are saved without their validation rows."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import csopt
+from csopt._cli.main import main
+
+KEYS = ["backend=linear", "search.n_trials=1", "search.folds=3", "dataset.positive=bad"]
+KEYS += ["costs.fn=0.5 * amount", "costs.fp=fee"]
+
+
+def loans(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(
+        {
+            "debt": rng.normal(size=n_rows),
+            "amount": rng.lognormal(6, 1, n_rows).round(),
+            "fee": rng.uniform(50, 90, n_rows),
+            "arrears": rng.poisson(0.1, n_rows),
+            "income": np.where(rng.random(n_rows) < 0.03, np.nan, rng.normal(size=n_rows)),
+            "<b>town</b>": [f"t{at}" for at in rng.zipf(1.5, n_rows)],
+            "kind": rng.choice(["car", "home", "boat"], n_rows, p=[0.7, 0.29, 0.01]),
+        }
+    )
+    return rows.assign(y=np.where(2 * rows["debt"] + rng.logistic(size=n_rows) > 2, "bad", "good"))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("monitored")
+    csopt.run([*KEYS, "tracking=off", "decide.share=0.1", f"output={folder}"], data=loans(2_000, 0))
+    return folder
+
+
+@pytest.mark.parametrize(("n_rows", "n_runs"), [(1, 40), (20, 60), (300, 60), (20_000, 3)])
+def test_rows_like_those_of_training_raise_no_alert(folder, n_rows, n_runs):
+    model = csopt.load(folder)
+    alerted = [bool(model.monitor(loans(n_rows, 1 + at))["alerts"]) for at in range(n_runs)]
+    assert np.mean(alerted) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("change", "column", "words"),
+    [
+        (lambda x: x.assign(debt=x["debt"] + 0.7), "debt", "has shifted"),
+        (lambda x: x.assign(debt=x["debt"] + 0.7), "(scores)", "mean probability of bad"),
+        (lambda x: x.assign(debt=x["debt"] + 0.7), "(decisions)", "of the rows get bad"),
+        (lambda x: x.assign(income=x["income"].mask(x.index % 5 == 0)), "income", "is missing"),
+        (lambda x: x.assign(kind=x["kind"].mask(x.index % 10 == 0, "van")), "kind", "did not see"),
+        (lambda x: x.assign(kind="home"), "kind", "has shifted"),
+        (lambda x: x.assign(arrears=x["arrears"] + x.index % 2), "arrears", "has shifted"),
+        (lambda x: x.assign(fee=20 * x["fee"]), "(costs)", "at stake"),
+    ],
+)
+def test_each_kind_of_drift_is_named(folder, change, column, words):
+    alerts = csopt.load(folder).monitor(change(loans(1_000, 1)))["alerts"]
+    assert any(one["column"] == column and words in one["text"] for one in alerts), alerts
+    assert {one["column"] for one in alerts if one["column"][0] != "("} <= {column, "debt"}
+
+
+def test_the_command_streams_writes_a_page_and_logs(folder, tmp_path):
+    import mlflow
+
+    rows = loans(120_000, 1).drop(columns="y")
+    rows[["debt", "income"]] += 0.5, 1.0
+    rows.to_csv(file := tmp_path / "new.csv", index=False)
+    uri = f"sqlite:///{tmp_path / 'mlflow.db'}"
+    command = ["monitor", str(folder), str(file), "-o", str(tmp_path / "drift.json")]
+    assert main([*command, "--strict", f"tracking.uri={uri}"]) == 1
+    found, model = json.loads((tmp_path / "drift.json").read_text()), csopt.load(folder)
+    assert found["alerts"] == model.monitor(rows)["alerts"]
+    assert [one["column"] for one in found["alerts"]][:2] == ["debt", "income"]
+    decided = model.decide(rows)
+    assert found["expected_cost"]["now"] == pytest.approx(decided["expected_cost"].mean())
+    assert found["decisions"][0]["now"] == pytest.approx((decided["decision"] == "bad").mean())
+    page = (tmp_path / "drift.html").read_text()
+    assert "&lt;b&gt;town" in page
+    assert "<b>town" not in page
+    client = mlflow.MlflowClient(uri)
+    (run,) = client.search_runs([client.get_experiment_by_name("csopt").experiment_id])
+    assert run.data.metrics["n_alerts"] == len(found["alerts"])
+    assert {one.path for one in client.list_artifacts(run.info.run_id)} == {
+        "drift.json",
+        "drift.html",
+    }
+
+
+def test_a_model_without_summaries_says_how_to_get_them(folder, tmp_path, capsys):
+    from csopt._model import read_state, write_state
+
+    state = read_state(folder / "model" / "model.csopt")[0]
+    write_state(old := tmp_path / "old.csopt", state | {"profile": None})
+    loans(2_000, 0).to_csv(train := tmp_path / "train.csv", index=False)
+    loans(900, 1).to_csv(same := tmp_path / "same.csv", index=False)
+    loans(900, 1).assign(kind="home").to_csv(moved := tmp_path / "moved.csv", index=False)
+    assert main(["monitor", str(old), str(same)]) == 2
+    assert "--reference TRAINING_FILE" in capsys.readouterr().err
+    flags = ["--reference", str(train)]
+    assert main(["monitor", str(old), str(same), *flags, "--strict"]) == 0
+    assert main(["monitor", str(old), str(moved), *flags]) == 0
+    assert "kind has shifted" in capsys.readouterr().out
+
+
+def longest_array(state):
+    if isinstance(state, dict | list):
+        return max(
+            map(longest_array, state.values() if isinstance(state, dict) else state), default=0
+        )
+    return max(np.shape(state), default=0)
+
+
+def test_a_model_without_its_rows_decides_as_before(folder, tmp_path):
+    from csopt._model import read_state
+
+    assert main(["export", str(folder), "-o", str(file := tmp_path / "bare.csopt")]) == 0
+    assert longest_array(read_state(folder / "model" / "model.csopt")[0]) == 1_500
+    assert longest_array(read_state(file)[0]) < 500
+    bare, full, rows = csopt.load(file), csopt.load(folder), loans(300, 1)
+    for settings in (
+        {},
+        {"capacity": 5},
+        {"share": 1, "priors": 0.4},
+        {"share": 1, "costs": {"fp": 9}},
+    ):
+        pd.testing.assert_frame_equal(bare.decide(rows, **settings), full.decide(rows, **settings))
+    assert bare.monitor(rows) == full.monitor(rows)
+    with pytest.raises(csopt.CsoptError, match="saved without its validation rows"):
+        bare.decide(rows, min_recall=0.5)
+
+
+def test_the_logged_model_may_go_without_rows_and_gives_reasons(tmp_path):
+    import mlflow
+
+    keys = [f"tracking.uri=sqlite:///{tmp_path / 'mlflow.db'}", "tracking.keep_rows=false"]
+    result = csopt.run([*KEYS, *keys, f"output={tmp_path / 'run'}"], data=loans(400, 0))
+    where = result["mlflow"]
+    logged = mlflow.MlflowClient(where["tracking_uri"]).get_logged_model(
+        Path(where["model_uri"]).name
+    )
+    served, rows = mlflow.pyfunc.load_model(logged.artifact_location), loans(5, 1).drop(columns="y")
+    pd.testing.assert_frame_equal(
+        served.predict(rows, params={"reasons": 2}),
+        csopt.load(tmp_path / "run").decide(rows, reasons=2),
+    )
+    with pytest.raises(csopt.CsoptError, match="saved without its validation rows"):
+        served.get_raw_model().decide(rows, share=0.1)
