@@ -1,10 +1,11 @@
 """Training time with csopt's XGBoost objective, over that with the built-in loss.
 
-    python benchmarks/objective_speed.py [--rows 300000] [--rounds 40] [--threads 1 2]
+    python benchmarks/objective_speed.py [--rows 300000] [--rounds 40] [--threads 1 2] [--wall]
 
-The boosters take their rounds in turn, so that load on the machine slows them all alike.
-Each time covers setting up the objective and every round, but not binning the data. With one
-thread the clock is CPU time, and with more it is wall time.
+The boosters take their rounds in turn, so that load on the machine slows them all alike. Each
+time covers the objective's first call, where it prepares its rows, and every round, but not
+binning the data or loading numba, which a process does once. Each ratio is the median of the
+repeats. The clock is the CPU time of all threads; on an idle machine, use --wall.
 """
 
 import argparse
@@ -25,10 +26,11 @@ def make_data(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
 
-def measure(n_rows: int, n_classes: int, n_rounds: int, n_threads: int) -> dict[str, float]:
+def measure(n_rows: int, n_classes: int, n_rounds: int, n_threads: int, clock) -> dict[str, float]:
     X, y = make_data(n_rows, n_classes)
     data = xgb.QuantileDMatrix(X, y)
-    costs = COSTS[n_classes]
+    # In a new currency each time, so that no repeat finds the tables of the last.
+    costs = COSTS[n_classes] * np.random.default_rng().uniform(1, 2)
     by_row = costs * np.random.default_rng(1).uniform(0.5, 2, (n_rows, *costs.shape))
     objectives = {
         "built-in": None,
@@ -38,7 +40,6 @@ def measure(n_rows: int, n_classes: int, n_rounds: int, n_threads: int) -> dict[
     }
     params = {**objectives["default"].params(y), "max_depth": 6, "nthread": n_threads}
     boosters = {name: xgb.Booster(params, [data]) for name in objectives}
-    clock = time.process_time if n_threads == 1 else time.perf_counter
     seconds = dict.fromkeys(objectives, 0.0)
     names = list(objectives)
     for index in range(n_rounds):
@@ -54,13 +55,25 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=300_000)
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--classes", type=int, nargs="+", default=list(COSTS))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--wall", action="store_true")
     args = parser.parse_args()
+    clock = time.perf_counter if args.wall else time.process_time
     print("| Classes | Threads | Built-in | Default | R = 8 | Per-row costs |")
     print("| --- | --- | --- | --- | --- | --- |")
-    for n_classes in COSTS:
+    for n_classes in args.classes:
+        measure(args.rows, n_classes, 1, 1, clock)
         for n_threads in args.threads:
-            built_in, *others = measure(args.rows, n_classes, args.rounds, n_threads).values()
-            ratios = " | ".join(f"{seconds / built_in:.2f}" for seconds in others)
+            runs = (
+                measure(args.rows, n_classes, args.rounds, n_threads, clock)
+                for _ in range(args.repeats)
+            )
+            seconds = np.array([list(run.values()) for run in runs])
+            ratios = " | ".join(
+                f"{x:.2f}" for x in np.median(seconds[:, 1:] / seconds[:, :1], axis=0)
+            )
+            built_in = np.median(seconds[:, 0])
             print(f"| {n_classes} | {n_threads} | {built_in:.1f} s | {ratios} |", flush=True)
 
 

@@ -137,7 +137,7 @@ class Objective(Library):
             memory.update(
                 labels=call.labels.copy(),
                 weights=None if call.weights is None else call.weights.copy(),
-                training=Training(self._recipe, labels, costs, weights, self._total),
+                training=Training(self._recipe, labels, costs, weights, numbers, self),
             )
         return memory["training"]
 

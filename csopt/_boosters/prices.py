@@ -94,7 +94,9 @@ class Prices:
     def booster_labels(self, labels: Array) -> Array:
         """The labels that a booster holds, which must be class numbers."""
         known = np.arange(len(self.classes))
-        is_known = np.isin(labels, known)
+        with np.errstate(invalid="ignore"):
+            numbers = labels.astype(np.intp)
+        is_known = (numbers == labels) & (labels >= 0) & (labels < len(known))
         if not is_known.all():
             strangers = [f"{label:g}" for label in np.unique(labels[~is_known])]
             raise CsoptError(
@@ -102,7 +104,7 @@ class Prices:
                 f"in sorted order of the classes; found {listing(strangers)}. "
                 "Number them with numpy.unique(y, return_inverse=True)."
             )
-        return labels.astype(np.intp)
+        return numbers
 
     def _checked(self, costs: Array) -> Array:
         return costs_for(costs, self.classes).bind(len(costs))

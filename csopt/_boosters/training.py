@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,8 @@ from csopt._boosters.prices import Prices
 from csopt._learners import Derivatives
 from csopt._math import loss_scale
 from csopt.protocols import Array, Loss
+
+_ROWS_FOR_SCALE = 10_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Library(ABC):
     @abstractmethod
     def _report(self, name: str, value: float, *, native: bool) -> Any:
         """A metric's result in the form that the library expects."""
+
+    @abstractmethod
+    def _threads(self) -> int:
+        """The threads of the booster that is calling."""
 
     def _total(self, values: Array) -> Array:
         """The sum over all the workers of a training."""
@@ -100,12 +105,15 @@ class Training:
         labels: Array,
         costs: Array,
         weights: Array | None,
-        total: Callable[[Array], Array],
+        numbers: Array | None,
+        library: Library,
     ) -> None:
-        self._recipe, self._total = recipe, total
-        self._labels, self._costs, self._weights = labels, np.asfortranarray(costs), weights
-        n_rows, n_workers = total(np.array([len(labels), 1]))
-        self._n_rows, self._is_alone = int(n_rows), n_workers == 1
+        """`numbers` are the rows' places among those of all workers."""
+        self._recipe, self._total, self._threads = recipe, library._total, library._threads
+        self._labels, self._costs, self._weights = labels, costs, weights
+        counts = self._total(np.append(np.bincount(labels, minlength=costs.shape[-2]), 1))
+        self._n_rows, self._is_alone = int(counts[:-1].sum()), counts[-1] == 1
+        self._sample = _sample(labels, costs, weights, numbers, counts[:-1].astype(np.intp))
         self._round: int | None = None
         self._stage: tuple[Loss, float, int] | None = None
 
@@ -132,14 +140,27 @@ class Training:
                 self._labels,
                 self._costs,
                 self._weights,
-                scale=loss_scale(loss, self._labels, self._costs, self._weights, self._total),
+                scale=loss_scale(loss, *self._sample, self._total),
                 anchor=recipe.anchor,
                 damping=recipe.damping * damping,
                 bounded=recipe.bounded,
                 n_rows=self._n_rows,
+                n_threads=self._threads(),
                 log_odds=margins.ndim == 1,
             )
         return self._derivatives(margins)
+
+
+def _sample(
+    labels: Array, costs: Array, weights: Array | None, numbers: Array | None, counts: Array
+) -> tuple[Array, Array, Array | None]:
+    """Enough rows of each class to scale the loss by: the same, however workers share them."""
+    if costs.ndim == 2:
+        return np.arange(len(counts)), costs, np.bincount(labels, weights, len(counts))
+    strides = (counts // _ROWS_FOR_SCALE + 1)[labels]
+    rows = np.flatnonzero((np.arange(len(labels)) if numbers is None else numbers) % strides == 0)
+    shares = strides[rows] * (1.0 if weights is None else weights[rows])
+    return labels[rows], np.asfortranarray(costs[rows]), shares
 
 
 def _vary(margins: Array) -> bool:

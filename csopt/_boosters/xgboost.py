@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 import numpy as np
 
 from csopt._base import CsoptError
-from csopt._boosters.caller import callers
+from csopt._boosters.caller import callers, thread_count
 from csopt._boosters.objective import RAMP_ROUNDS, Objective
 from csopt._boosters.prices import is_lazy
 from csopt._learners import SOFTMAX_DAMPING, link_params
@@ -117,6 +118,12 @@ class XGBoostObjective(Objective):
         if not len(low) or len(high) != len(low):
             return None
         return high.astype(np.int64) * _EXACT_IN_FLOAT32 + low.astype(np.int64)
+
+    def _threads(self) -> int:
+        if not (frame := callers("xgboost.Booster.update")):
+            return 1
+        config = json.loads(frame.f_locals["self"].save_config())
+        return thread_count(config["learner"]["generic_param"]["nthread"])
 
     def _softmax_damping(self) -> float:
         return SOFTMAX_DAMPING

@@ -6,7 +6,8 @@ NumPy's vectorised `exp` and `log` do the work.
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,25 +28,29 @@ from csopt.protocols import Array, Loss
 SOFTMAX_DAMPING = 2.0
 """XGBoost's own softmax objective doubles its Hessian."""
 Kernel: TypeAlias = Callable[[Array, slice], tuple[Array, Array]]
+Writer: TypeAlias = Callable[[Array, slice, Array], None]
 
 LONGEST_STEP = 20.0
 """No leaf moves a margin further than this times the learning rate."""
 
-_BLOCK_VALUES = 32_768
+_BLOCK_VALUES = 65_536
 _WIDEST_MARGIN = 30.0
 _TINY = np.float32(1e-15)
 _TABLE_REACH = 16
 _TABLE_STEPS = 2_048
 _STEPS_BETWEEN_EXACT_VALUES = 8
 _FEWEST_ROWS_FOR_TABLE = 20_000
+_FEWEST_ROWS_TO_COMPILE = 50_000
+_FEWEST_ROWS_FOR_A_THREAD = 50_000
 
 
 class Derivatives:
     """One loss on one set of rows: call it with their margins.
 
     What is derived is `scale` times the loss plus `anchor` times cross-entropy. `damping`
-    multiplies the Hessian alone, and so shortens every step. `n_rows` counts the rows of other
-    workers too, so that all take the same path as one machine would.
+    multiplies the Hessian alone, and so shortens every step. Unless `bounded`, no floor under it
+    keeps steps within `LONGEST_STEP`, as in XGBoost's own loss. `n_rows` counts the rows of
+    other workers too, so that all take the same path as one machine would.
     """
 
     def __init__(
@@ -61,40 +66,51 @@ class Derivatives:
         damping: float = 1.0,
         bounded: bool = True,
         n_rows: int | None = None,
+        n_threads: int = 1,
     ) -> None:
-        # With the rows innermost, NumPy is quick to reduce over classes and decisions.
-        costs = np.asfortranarray(costs)
+        n_rows = n_rows or len(labels)
         if (
             costs.ndim == 3
-            and len(costs) == (n_rows or len(costs)) > 0
-            and (costs == costs[0]).all()
+            and len(costs) == n_rows > 0
+            and all((part == costs[0]).all() for part in (costs[:64], costs))
         ):
             costs = costs[0]
-        is_large = (n_rows or len(labels)) >= _FEWEST_ROWS_FOR_TABLE
-        formula = _formula(loss, costs, log_odds)
-        if not bounded:
-            plain = formula(loss, labels, costs, scale, anchor)
-            self._kernel: Kernel = lambda margins, rows: _bounded(
-                *plain(margins, rows), damping, np.inf
-            )
-        elif log_odds and costs.ndim == 2 and (is_large or formula is _any_loss):
-            self._kernel = _tabulated(loss, labels, costs, scale, anchor, damping)
+        formula, floor = _formula(loss, costs, log_odds), bounded / LONGEST_STEP
+        given = loss, labels, costs, scale, anchor
+        is_worth_a_table = n_rows >= _FEWEST_ROWS_FOR_TABLE or formula is _any_loss
+        if log_odds and costs.ndim == 2 and bounded and is_worth_a_table:
+            self._write = _tabulated(*given, damping)
+        elif n_rows >= _FEWEST_ROWS_TO_COMPILE and formula in (_bregman, _bregman_two_by_two):
+            self._write = _compiled(*given, damping, floor, log_odds)
         else:
-            exact = formula(loss, labels, costs, scale, anchor)
-            self._kernel = lambda margins, rows: _bounded(*exact(margins, rows), damping)
+            # With the rows innermost, NumPy is quick to reduce over classes and decisions.
+            exact = formula(loss, labels, np.asfortranarray(costs), scale, anchor)
+            self._write = partial(_write_bounded, exact, damping, floor)
         self._weights = None if weights is None else weights.astype(np.float32)
         self._block = max(_BLOCK_VALUES // costs.shape[-2], 256)
+        # A plugin's loss may not expect threads.
+        n_threads = 1 if formula is _any_loss else n_threads
+        self._n_helpers = min(n_threads, len(labels) // _FEWEST_ROWS_FOR_A_THREAD) - 1
+        self._pool = ThreadPoolExecutor(max(self._n_helpers, 1))
 
     def __call__(self, margins: Array) -> tuple[Array, Array]:
-        gradient, hessian = np.empty((2, *margins.T.shape), dtype=np.float32)
-        for start in range(0, len(margins), self._block):
-            rows = slice(start, start + self._block)
-            slope, bend = self._kernel(np.ascontiguousarray(margins[rows].T, np.float32), rows)
-            if self._weights is not None:
-                slope *= self._weights[rows]
-                bend *= self._weights[rows]
-            gradient[..., rows], hessian[..., rows] = slope, bend
-        return gradient.T, hessian.T
+        out = np.empty((2, *margins.T.shape), dtype=np.float32)
+        starts = iter(range(0, len(margins), self._block))
+
+        def work() -> None:
+            for start in starts:
+                rows = slice(start, start + self._block)
+                self._write(margins[rows], rows, out)
+                if self._weights is not None:
+                    out[..., rows] *= self._weights[rows]
+
+        # Blocks go to whoever is free, since the booster's own threads may still hold the cores.
+        helpers = [self._pool.submit(work) for _ in range(self._n_helpers)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return out[0].T, out[1].T
 
 
 def probabilities(margins: Array) -> Array:
@@ -117,11 +133,43 @@ def reference(loss: Loss, margins: Array, labels: Array, costs: Array) -> tuple[
     return (gradient, hessian) if margins.ndim == 2 else (gradient[:, 1], hessian[:, 1])
 
 
-def _bounded(
-    slope: Array, bend: Array, damping: float, longest: float = LONGEST_STEP
-) -> tuple[Array, Array]:
+def _bounded(slope: Array, bend: Array, damping: float, floor: float) -> tuple[Array, Array]:
     # Far from a boundary the Hessian vanishes faster than a wrong row's gradient.
-    return slope, np.maximum(damping * bend, np.abs(slope) * (1 / longest) + _TINY)
+    return slope, np.maximum(damping * bend, np.abs(slope) * floor + _TINY)
+
+
+def _write_bounded(
+    exact: Kernel, damping: float, floor: float, margins: Array, rows: slice, out: Array
+) -> None:
+    terms = exact(np.ascontiguousarray(margins.T, np.float32), rows)
+    out[0, ..., rows], out[1, ..., rows] = _bounded(*terms, damping, floor)
+
+
+def _compiled(
+    loss: Any,
+    labels: Array,
+    costs: Array,
+    scale: float,
+    anchor: float,
+    damping: float,
+    floor: float,
+    log_odds: bool,
+) -> Writer:
+    from csopt._learners import bregman_loops as loops
+
+    if costs.ndim == 2:
+        costs = np.tile(costs, (len(labels) if log_odds else min(loops.LANE, len(labels)), 1, 1))
+    cells, largest = np.empty((*costs.shape[1:], len(costs)), np.float32), np.empty(len(costs))
+    loops.unit_gains(np.ascontiguousarray(costs, float), cells, largest)
+    factors = ((loss.R - 1) * scale * largest).astype(np.float32)
+    terms = np.array([loss.R, anchor, damping, floor], np.float32)
+    loop, targets = loops.two_by_two if log_odds else loops.softmax, labels.astype(np.float32)
+
+    def write(margins: Array, rows: slice, out: Array) -> None:
+        margins = np.require(margins, np.float32, "CW")
+        loop(margins, rows.start, targets, cells, factors, terms, out)
+
+    return write
 
 
 def _formula(loss: Loss, costs: Array, log_odds: bool) -> Callable[..., Kernel]:
@@ -166,23 +214,24 @@ def _cross_entropy(loss: Loss, labels: Array, costs: Array, scale: float, anchor
 
 def _tabulated(
     loss: Loss, labels: Array, costs: Array, scale: float, anchor: float, damping: float
-) -> Kernel:
+) -> Writer:
     """With two classes and shared costs, all depends on the margin and the label: look it up."""
     # A loss with a list among its fields cannot be a key.
     build: Callable[..., Array] = _table if _is_hashable(loss) else _table.__wrapped__
     table = build(loss, tuple(map(tuple, costs)), scale, anchor)
-    slopes, bends = _bounded(table[0], table[1], damping)
+    slopes, bends = _bounded(table[0], table[1], damping, 1 / LONGEST_STEP)
     # The half makes truncation round to the nearest point.
-    origins = (labels * (len(slopes) // 2) + _TABLE_REACH * _TABLE_STEPS + 0.5).astype(np.float32)
+    origins = labels.astype(np.float32) * (len(slopes) // 2) + (_TABLE_REACH * _TABLE_STEPS + 0.5)
 
-    def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
-        points = margins.clip(-_TABLE_REACH, _TABLE_REACH)
+    def write(margins: Array, rows: slice, out: Array) -> None:
+        points = margins.astype(np.float32, copy=False).clip(-_TABLE_REACH, _TABLE_REACH)
         points *= _TABLE_STEPS
         points += origins[rows]
         places = points.astype(np.intp)
-        return slopes.take(places, mode="clip"), bends.take(places, mode="clip")
+        slopes.take(places, mode="clip", out=out[0, rows])
+        bends.take(places, mode="clip", out=out[1, rows])
 
-    return kernel
+    return write
 
 
 @lru_cache(maxsize=8)
@@ -190,11 +239,13 @@ def _table(loss: Loss, costs: tuple[tuple[float, ...], ...], scale: float, ancho
     """Gradient and Hessian, each at every margin of the first label and then of the second."""
     margins = np.linspace(-_TABLE_REACH, _TABLE_REACH, 2 * _TABLE_REACH * _TABLE_STEPS + 1)
     exact = margins[::_STEPS_BETWEEN_EXACT_VALUES]
-    halves = []
+    table, prices = np.empty((2, 2, len(margins)), np.float32), np.array(costs)
+    formula = _formula(loss, prices, log_odds=True)
     for label in (0, 1):
-        kernel = _any_loss(loss, np.full(len(exact), label), np.array(costs), scale, anchor)
-        halves.append([np.interp(margins, exact, term) for term in kernel(exact, slice(None))])
-    return np.hstack(halves).astype(np.float32)
+        kernel = formula(loss, np.full(len(exact), label), prices, scale, anchor)
+        for at, term in enumerate(kernel(exact, slice(None))):
+            table[at, label] = np.interp(margins, exact, term)
+    return table.reshape(2, -1)
 
 
 def _is_hashable(loss: Loss) -> bool:

@@ -39,6 +39,9 @@ LAYOUTS = pytest.mark.parametrize(
         (300, (2, 2), False, False),
         (9_000, (4, 4), False, False),
         (11_000, (3, 4), True, False),
+        (50_001, (2, 2), True, True),
+        (50_001, (3, 3), False, False),
+        (50_001, (3, 4), True, False),
     ],
 )
 
@@ -98,3 +101,14 @@ def test_a_nan_gradient_is_an_error(log_odds):
     margins, labels, costs = problem(10, (2, 2), False, log_odds)
     with pytest.raises(FloatingPointError, match="Broken"):
         Derivatives(Broken(), labels, costs, log_odds=log_odds)(margins)
+
+
+@pytest.mark.parametrize(("shape", "per_row"), [((2, 2), False), ((2, 2), True), ((3, 3), True)])
+def test_threads_change_nothing(shape, per_row):
+    log_odds = shape == (2, 2)
+    margins, labels, costs = problem(160_000, shape, per_row, log_odds)
+    alone, together = (
+        Derivatives(Bregman(8), labels, costs, labels + 0.5, log_odds=log_odds, n_threads=count)
+        for count in (1, 3)
+    )
+    np.testing.assert_array_equal(alone(margins), together(margins))
