@@ -121,9 +121,11 @@ def _slopes(matrix: Any, labels: Array, weights: Array, classes: Array) -> Array
     from sklearn.svm import LinearSVC
 
     slopes = np.zeros((matrix.shape[1], len(classes)), dtype=np.float32)
-    for at, label in enumerate(classes):
-        if matrix.shape[1] and 0 < np.sum(labels == label) < len(labels):
-            svm = LinearSVC(C=_PENALTY, dual=True, tol=0.1, max_iter=8, random_state=0)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                slopes[:, at] = svm.fit(matrix, labels == label, weights).coef_[0]
+    labels = np.where(np.isin(labels, classes), labels, -1)
+    if matrix.shape[1] and len(seen := np.unique(labels)) > 1:
+        svm = LinearSVC(C=_PENALTY, dual=True, tol=0.1, max_iter=8, random_state=0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            found = svm.fit(matrix, labels, weights).coef_
+        found = found if len(seen) > 2 else np.vstack([-found, found])
+        slopes[:, np.isin(classes, seen)] = found[seen >= 0].T
     return slopes

@@ -20,7 +20,7 @@ _SPLITTERS = ("random", "best")
 # Unless `n_trees` is given, a fit gets this many rows times columns tried: under half a second.
 _WORK = 3e6
 _EFFORT = {"random": 1, "best": 2}
-_TREE_LIMITS = (16, 50)
+_TREE_LIMITS = (10, 50)
 # Fold models are averaged with each other, but a refit stands alone.
 _REFIT_FACTOR = 2
 # No tree then has more leaves than 16 bits can number.

@@ -1,6 +1,5 @@
 """A softmax model trained by L-BFGS, one stage of the loss after another."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
@@ -9,15 +8,15 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 
 from csopt._learners.contributions import centre_arrays, centre_of, linear_parts
-from csopt._learners.margin_loss import MarginLoss
+from csopt._learners.margin_loss import MarginLoss, is_compiled
 from csopt._learners.params import count, number
+from csopt._learners.starts import recall, remember
 from csopt._math import CrossEntropy, class_priors, costs_of_rows, margin_curvature, softmax, stages
 from csopt.protocols import Array, Fit, FitRequest, Float, Loss, Params, Problem, Space
 
 _BLOCK_VALUES = 2**19
 _ROWS_FOR_CURVATURE = 6_000
 _MOST_COLUMNS_TO_WHITEN = 400
-_CACHED_SOLUTIONS = 4
 _ITERATIONS_PER_POINT = 5
 
 
@@ -48,6 +47,7 @@ class Linear:
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = False
     keeps_monotone: ClassVar[bool] = True
+    shares_starts: ClassVar[bool] = True
 
     def declines(self, problem: Problem) -> str | None:
         return None
@@ -57,17 +57,12 @@ class Linear:
 
     def fit(self, request: FitRequest) -> Fit:
         solver = _Solver(request)
-        first, *later = (loss for _, loss in stages(request.loss))
-        # A warm start is only safe where the optimum is unique. The later stages follow a path
-        # from cross-entropy, which does not depend on the costs and so is cached instead.
-        if type(first) is not CrossEntropy:
-            weights = solver.minimise(first, solver.priors())
-        elif isinstance(request.warm, LinearModel) and not later:
-            weights = solver.minimise(first, request.warm.weights)
+        path = [loss for _, loss in stages(request.loss)]
+        # A warm start is only safe where the optimum is unique.
+        if path == [CrossEntropy()] and isinstance(request.warm, LinearModel):
+            weights = solver.minimise(path[0], request.warm.weights)
         else:
-            weights = solver.cross_entropy()
-        for loss in later:
-            weights = solver.minimise(loss, weights)
+            weights = solver.follow(path)
         solver.record(weights)
         return Fit(LinearModel(weights, centre_of(request.train)), solver.curve)
 
@@ -100,23 +95,20 @@ class _Solver:
         weights[-1] = np.log(class_priors(train.labels, train.n_classes, train.weights))
         return weights
 
-    def cross_entropy(self) -> Array:
-        train = self.train
-        row_weights = b"" if train.weights is None else train.weights.tobytes()
-        key = (
-            self.l2,
-            self.max_iterations,
-            hashlib.sha256(row_weights + self.signs.tobytes()).digest(),
-        )
-        known = train.cache.get("linear", {})
-        if key in known:
-            weights = known[key]
+    def follow(self, path: Sequence[Loss]) -> Array:
+        """Solve each loss from the one before, unless an earlier fit has come the same way."""
+        if not path:
+            return self.priors()
+        if not all(map(is_compiled, path)):
+            return self.minimise(path[-1], self.follow(path[:-1]))
+        costs = self.train.costs if any(loss.uses_costs for loss in path) else None
+        key = (self.l2, self.max_iterations, repr(path), costs)
+        if (weights := recall(self.request, "linear", key)) is not None:
             self.record(weights)
             return weights
-        weights = self.minimise(CrossEntropy(), self.priors())
+        weights = self.minimise(path[-1], self.follow(path[:-1]))
         if not self.request.is_overdue():
-            # Threads share the cache, so it is replaced whole and never changed in place.
-            train.cache["linear"] = dict([*known.items(), (key, weights)][-_CACHED_SOLUTIONS:])
+            remember(self.request, "linear", key, weights)
         return weights
 
     def record(self, weights: Array) -> None:

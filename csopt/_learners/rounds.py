@@ -1,12 +1,14 @@
 """The course of a boosting fit: the step size, the loss of each round, and when to stop."""
 
 import math
-from typing import Protocol
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from csopt._learners.params import count, number
-from csopt._math import loss_scale, rate_factors, softmax, stages
+from csopt._learners.starts import recall, remember
+from csopt._math import CrossEntropy, loss_scale, rate_factors, softmax, stages
 from csopt.protocols import Array, Fit, FitRequest, Loss, Model, Params
 
 ROUND_DEFAULTS: Params = {"n_rounds": 0, "loss_rounds": 0, "kept_rounds": 0}
@@ -36,36 +38,47 @@ class Booster(Protocol):
     def valid_margins(self) -> Array:
         """The margins of the validation rows, (n, J)."""
 
-    def keep(self, n_rounds: int) -> None:
-        """Drop all later rounds."""
+    def resume(self, model: Any, n_rounds: int) -> None:
+        """Go on from the first rounds of a model that was trained on the same rows."""
 
-    def model(self) -> Model:
-        """The trees so far."""
+    def model(self, n_rounds: int) -> Model:
+        """The trees of the first rounds."""
 
 
 def run_rounds(request: FitRequest, booster: Booster) -> Fit:
     """Train through the stages of the loss.
 
-    How many rounds the data can bear is not known beforehand. If the first stage stops
-    improving before its share is up, its best round is taken as the length of training: the
-    booster goes back to that stage's share of it, and the later stages follow at that pace.
+    How many rounds the data can bear is not known beforehand. So the first stage runs until it
+    stops improving, and its best round is taken as the length of training: the booster goes back
+    to that stage's share of it, and the later stages follow at that pace.
     """
     course = _Course(request, booster)
-    plan = stages(request.loss)
+    (_, first), *later = stages(request.loss)
     span = course.loss_rounds or course.length
-    for index, (_, loss) in enumerate(plan[:-1]):
-        until = math.ceil(plan[index + 1][0] * span)
-        if index == 0 and course.watched and not course.loss_rounds:
-            if best := course.train(loss, until, stop_early=True):
-                span = best
-                course.go_back_to(math.ceil(plan[1][0] * span))
-        else:
-            course.train(loss, until, stop_early=False)
-    course.train(plan[-1][1], course.length, stop_early=course.watched)
-    if course.best_round:
-        course.go_back_to(course.best_round)
+    if not later:
+        model = course.begin(first, course.length, stop_early=course.watched)
+    else:
+        finds_span = course.watched and not course.loss_rounds
+        until = course.length if finds_span else math.ceil(later[0][0] * span)
+        model = course.begin(first, until, stop_early=finds_span)
+        span = course.done if finds_span else span
+        if not request.is_overdue():
+            course.done = min(course.done, math.ceil(later[0][0] * span))
+            booster.resume(model, course.done)
+            for (_, loss), (end, _) in pairwise(later):
+                course.train(loss, math.ceil(end * span), stop_early=False)
+            course.train(later[-1][1], course.length, stop_early=course.watched)
+            model = booster.model(course.done)
     settled = {"n_rounds": course.length, "loss_rounds": span, "kept_rounds": course.done}
-    return Fit(booster.model(), course.curve, settled)
+    return Fit(model, course.curve, settled)
+
+
+class _Start(NamedTuple):
+    model: Model
+    n_rounds: int
+    curve: tuple[float, ...]
+    stopped_on: Any
+    """The validation features that ended it early, if any did."""
 
 
 class _Course:
@@ -86,15 +99,34 @@ class _Course:
             params["schedule"], progress, number(params, "half_life", 1e-6)
         )
         self.done = 0
-        self.best_round = 0
         self.curve: list[float] = []
 
-    def train(self, loss: Loss, until: int, *, stop_early: bool) -> int | None:
-        """Train up to the round `until`. If the loss stalls first, return its best round."""
-        until = min(until, self._last)
-        self.best_round = 0
+    def begin(self, loss: Loss, until: int, *, stop_early: bool) -> Model:
+        """The first stage. Cross-entropy is trained once, for all the losses that start with it."""
+        request, until = self._request, min(until, self._last)
+        valid = request.valid if stop_early else None
+        seen = valid.features if valid else None
+        settings = {name: v for name, v in request.params.items() if name not in ROUND_DEFAULTS}
+        # A start that the clock cut short serves only fits that are under a clock too.
+        is_timed = request.deadline < math.inf
+        key = (settings, self.length, request.seed, is_timed, valid and valid.weights)
+        is_shared = type(loss) is CrossEntropy
+        start = recall(request, "rounds", key) if is_shared and request.loss != loss else None
+        if start and start.stopped_on is seen and (valid or start.n_rounds >= until):
+            self.done, self.curve = start.n_rounds if valid else until, list(start.curve)
+            return start.model
+        self.train(loss, until, stop_early=stop_early)
+        model = self._booster.model(self.done)
+        if is_shared:
+            start = _Start(model, self.done, tuple(self.curve), seen)
+            remember(request, "rounds", key, start)
+        return model
+
+    def train(self, loss: Loss, until: int, *, stop_early: bool) -> None:
+        """Train up to the round `until`. With `stop_early`, `done` ends as the best round."""
+        until, best_round = min(until, self._last), 0
         if self.done >= until or self._is_out_of_time():
-            return None
+            return
         self._booster.use(loss)
         valid = self._request.valid
         scale = 1.0 if valid is None else loss_scale(loss, valid.labels, valid.costs, valid.weights)
@@ -111,16 +143,12 @@ class _Course:
             if not stop_early:
                 continue
             if value < lowest:
-                lowest, self.best_round = value, self.done
+                lowest, best_round = value, self.done
             if value < to_beat:
                 to_beat, last_gain = value * (1 - _LEAST_GAIN), self.done
             elif self.done - last_gain >= max(self._patience, self.done // 8):
-                return self.best_round
-        return None
-
-    def go_back_to(self, n_rounds: int) -> None:
-        self._booster.keep(n_rounds)
-        self.done = n_rounds
+                break
+        self.done = best_round or self.done
 
     def _is_out_of_time(self) -> bool:
         return self.done > 0 and self._request.is_overdue()

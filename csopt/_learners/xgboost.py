@@ -61,6 +61,7 @@ class XGBoost:
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = True
     keeps_monotone: ClassVar[bool] = True
+    shares_starts: ClassVar[bool] = True
 
     def declines(self, problem: Problem) -> str | None:
         return None
@@ -78,7 +79,9 @@ class XGBoost:
             "reg_lambda": 10.0,
             "learning_rate": min(1.5 * rate, 0.4),
         }
-        return (deep, shallow) if problem.n_rows >= 2_000 else (shallow, deep)
+        # Over many columns, deep trees are slow and mostly fit noise.
+        is_wide = problem.n_features * min(trees_per_round, 3) > 120
+        return (shallow, deep) if problem.n_rows < 2_000 or is_wide else (deep, shallow)
 
     def fit(self, request: FitRequest) -> Fit:
         cache, params, ordered = request.train.cache, dict(_tree_params(request.params)), ()
@@ -241,15 +244,13 @@ class _Training:
         assert self._valid is not None
         return by_class(self._margins(self._valid))
 
-    def keep(self, n_rounds: int) -> None:
-        if n_rounds < self._booster.num_boosted_rounds():
-            self._booster = self._booster[:n_rounds]
-            self._booster.set_param(self._params)
-            self._rate = None
+    def resume(self, model: Trees, n_rounds: int) -> None:
+        self._booster, self._rate = model._booster[:n_rounds], None
+        self._booster.set_param(self._params)
 
-    def model(self) -> Trees:
+    def model(self, n_rounds: int) -> Trees:
         # Unlike `reset`, a slice sheds the training buffers without a round trip through bytes.
-        return Trees(self._booster[:], self._layout)
+        return Trees(self._booster[:n_rounds], self._layout)
 
     def _margins(self, matrix: xgb.DMatrix) -> Array:
         return self._booster.predict(matrix, output_margin=True, validate_features=False)

@@ -57,6 +57,13 @@ class Bregman:
         "ramp": Float(0.1, 0.9),
     }
     starts: ClassVar[Sequence[Params]] = ({"R": 32.0}, {"R": 2.0})
+    branches: ClassVar[Sequence[Params]] = (
+        {"R": 2.0, "warmup": 0.7},
+        {"R": 8.0, "warmup": 0.6, "ramp": 0.2},
+        {"R": 32.0, "warmup": 0.7, "ramp": 0.3},
+        {"R": 128.0, "warmup": 0.7, "ramp": 0.5},
+    )
+    """Settings that leave a cross-entropy fit late, and each pass through the R before."""
     uses_costs: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -97,7 +104,8 @@ class Bregman:
         if n_steps <= 0 or since_warmup >= self.ramp:
             return Bregman(self.R, 0.0, 0.0)
         share = math.floor(n_steps * since_warmup / self.ramp) / n_steps
-        return Bregman(_FIRST_R * (self.R / _FIRST_R) ** share, 0.0, 0.0)
+        # Rounded, so that the way to R = 128 passes through exactly 8 and 32.
+        return Bregman(round(_FIRST_R * (self.R / _FIRST_R) ** share, 12), 0.0, 0.0)
 
     def _terms(self, proba: Array, gain: Array) -> tuple[Array, Array, Array]:
         """The R-norm of the expected gains z, each decision's share of z**R, and 1 / z."""

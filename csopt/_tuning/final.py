@@ -6,9 +6,10 @@ import numpy as np
 
 from csopt._base import TrialRecord
 from csopt._decide import Validation
-from csopt._math import Calibrator, fit_shares, pool
+from csopt._math import Calibrator, pool
 from csopt._model import Predictor
 from csopt._tuning.search import Search
+from csopt._tuning.shares import choose_shares
 from csopt.protocols import Array
 
 _SMALLEST_SHARE = 0.02
@@ -23,6 +24,8 @@ class Final:
     """Its calibrated out-of-fold probabilities, in the order of `Folds.rows`."""
     parts: list[tuple[TrialRecord, float]]
     """The trials behind the predictor's components, and their shares."""
+    R: float | None = None
+    """Of the Bregman loss that the shares were fitted under, if they were."""
 
 
 def build_final(search: Search) -> Final:
@@ -36,7 +39,7 @@ def build_final(search: Search) -> Final:
         folds.release()
     if len(entrants) == 1:
         return Final(Predictor.plain(search.finish(best)), best, each[0], [(best, 1.0)])
-    shares = fit_shares(each, folds.labels, folds.weights)
+    shares, R = choose_shares(search.job, each)
     # A sliver of a share is not worth the model's size and time.
     least = (_SMALLEST_SHARE_TO_REFIT if search.job.refits else _SMALLEST_SHARE) * shares.sum()
     kept = [at for at in np.argsort(-shares) if shares[at] >= min(least, shares.max())]
@@ -45,7 +48,7 @@ def build_final(search: Search) -> Final:
     calibrator = Calibrator.fit(margins, folds.labels, folds.weights, trusted=True)
     predictor = Predictor(tuple(search.finish(entrants[at]) for at in kept), shares, calibrator)
     parts = list(zip((entrants[at] for at in kept), (shares / shares.sum()).tolist(), strict=True))
-    return Final(predictor, best, calibrator.proba(margins), parts)
+    return Final(predictor, best, calibrator.proba(margins), parts, R)
 
 
 def validation_of(search: Search, final: Final, costs: Array | None) -> Validation:

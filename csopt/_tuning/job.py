@@ -22,6 +22,7 @@ from csopt.protocols import Problem
 _FEWEST_TRIALS_TO_PRUNE = 3
 _FEWEST_ROWS_TO_PRUNE = 300
 _LARGEST_RESERVE = 0.5
+_SLOTS_PER_BRANCH = 3
 
 
 @dataclass
@@ -69,15 +70,23 @@ class TuningJob:
         return changes
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
-        candidate = self.space.draw(suggest, slot)
-        if not self.plan.search.prune or slot < len(self.space.planned):
-            return Proposal(candidate)
-        return Proposal(candidate, self._medians(candidate, self.comparable(history)))
+        complete, planned = ranked(self.comparable(history)), self.space.planned
+        start = planned[slot] if slot < len(planned) else self._branch(slot, complete)
+        candidate = self.space.draw(suggest, start)
+        if slot >= len(planned):
+            rivals = [r for r in complete if r.candidate.backend == candidate.backend]
+            rivals *= len(rivals) >= _FEWEST_TRIALS_TO_PRUNE
+        else:
+            # The fixed branches are many, so each goes on only while it beats its own start.
+            is_branch = self.blends and candidate.loss != CROSS_ENTROPY
+            rivals = [r for r in complete if is_branch and r.candidate == _trunk(candidate)]
+        return Proposal(candidate, self._medians(rivals) if self.plan.search.prune else ())
 
     def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
         # One slow trial must leave time for the other starts.
         share = math.inf if self.timeout is None else self.timeout / 3
-        proposal = replace(proposal, planned=proposal.candidate in self.space.planned)
+        kin = (proposal.candidate, _trunk(proposal.candidate))
+        proposal = replace(proposal, planned=any(each in self.space.planned for each in kin))
         return CrossValidation(self.folds, proposal, limits, share).run(self.aim)
 
     def reserve(self, history: Sequence[TrialRecord]) -> float:
@@ -103,21 +112,31 @@ class TuningJob:
         trained = sum(len(train) for train, _ in self.folds.splits.pairs)
         return 1.2 * record.seconds * len(self.folds.data) / trained
 
-    def _medians(self, candidate: Candidate, history: Sequence[TrialRecord]) -> list[float]:
-        """Median pruning within a backend, since a blend wants the best of each."""
-        steps = [
-            record.scores.steps
-            for record in ranked(history)
-            if record.scores and record.candidate.backend == candidate.backend
-        ]
-        if len(steps) < _FEWEST_TRIALS_TO_PRUNE:
-            return []
+    def _branch(self, slot: int, complete: Sequence[TrialRecord]) -> Candidate | None:
+        """In some slots: the best fit that can be shared, with the loss's params left to draw."""
+        losses = [name for name in self.space.losses if name != CROSS_ENTROPY]
+        if slot % _SLOTS_PER_BRANCH or not losses:
+            return None
+        for trunk in (record.candidate for record in complete):
+            tags = Tags.of(self.plan.learner(trunk.backend))
+            if trunk.loss == CROSS_ENTROPY and tags.shares_starts:
+                return replace(trunk, loss=losses[slot // _SLOTS_PER_BRANCH % len(losses)])
+        return None
+
+    def _medians(self, rivals: Sequence[TrialRecord]) -> list[float]:
+        """Rivals are of one backend, since a blend wants the best of each."""
+        steps = [record.scored.steps for record in rivals]
         seen = np.cumsum([len(valid) for _, valid in self.folds.splits.pairs])
         enough = min(_FEWEST_ROWS_TO_PRUNE, seen[-1] / 2)
         return [
             float(np.median(values)) if rows >= enough else np.inf
             for rows, values in zip(seen, zip(*steps, strict=False), strict=False)
         ]
+
+
+def _trunk(candidate: Candidate) -> Candidate:
+    """The same settings with cross-entropy, which is how the Bregman loss begins."""
+    return replace(candidate, loss=CROSS_ENTROPY, loss_params={})
 
 
 def ranked(history: Sequence[TrialRecord]) -> list[TrialRecord]:

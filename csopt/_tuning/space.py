@@ -1,6 +1,6 @@
 """Which backends and losses are searched, and which trials come first."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain, zip_longest
 from typing import Any, Self
@@ -19,6 +19,8 @@ from csopt.protocols import Backend, Choice, Problem
 AUTO_BACKENDS = ("linear", "xgboost", "network", "forest")
 AUTO_LOSSES = ("cross_entropy", "bregman")
 PLAIN, GENERATED = "plain", "generated"
+# With more rows there are too few folds for pruning to make a branch cheap.
+_MOST_ROWS_TO_RACE = 30_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class SearchSpace:
     asked: dict[str, Any]
     """The names that the user gave for the backend, the loss and the features."""
     planned: tuple[Candidate, ...] = ()
-    """Strong settings, tried before any is sampled and never pruned."""
+    """Strong settings, tried before any is sampled."""
 
     @classmethod
     def of(cls, plan: Plan, problem: Problem) -> Self:
@@ -56,8 +58,8 @@ class SearchSpace:
         }
         return cls(backends, own_losses, losses, features, asked).with_starts(plan, problem)
 
-    def draw(self, suggest: Suggest, slot: int) -> Candidate:
-        start = self.planned[slot] if slot < len(self.planned) else None
+    def draw(self, suggest: Suggest, start: Candidate | None) -> Candidate:
+        """The sampler chooses whatever `start` leaves open."""
         backend = _choose(suggest, "backend", self.backends, start and start.backend)
         features = _choose(suggest, "features", self.features, start and start.features)
         start = start if start and start.backend == backend else None
@@ -71,29 +73,75 @@ class SearchSpace:
         )
 
     def with_starts(self, plan: Plan, problem: Problem) -> Self:
-        by_backend = [self._starts(name, plan.learner(name), problem) for name in self.backends]
-        starts = [start for start in chain.from_iterable(zip_longest(*by_backend)) if start]
-        planned: list[Candidate] = []
-        for candidate in _with_features(starts, self.features, len(by_backend)):
-            if candidate not in planned:
-                planned.append(candidate)
+        starts = {name: self._starts(name, plan.learner(name), problem) for name in self.backends}
+        steps = sorted(self.features, key=lambda name: name != PLAIN)
+        if len(starts) > 1:
+            is_racing = plan.search.timeout is not None and problem.n_rows <= _MOST_ROWS_TO_RACE
+            wanted = self._for_a_blend(starts, steps, plan, is_racing)
+        else:
+            ((first, *later),) = starts.values()
+            alone = [first, *self._with_other_losses(first), *later]
+            if not self.own_losses[first.backend]:
+                alone += self._with_settings(first, self.losses, "starts")
+            wanted = [replace(start, features=step) for start in alone for step in steps]
+        planned = (each for at, each in enumerate(wanted) if each not in wanted[:at])
         return replace(self, planned=tuple(planned))
 
     def _starts(self, name: str, learner: Backend, problem: Problem) -> list[Candidate]:
+        """The backend's strong settings, with its own loss or the first that is searched."""
         points = [self.backends[name].start(each) for each in Tags.of(learner).starts(problem)]
         if learner.own_loss:
             return [Candidate(name, learner.own_loss, point) for point in points]
-        first, *others = self.losses.values()
-        by_point = [Candidate(name, first.name, point, first.start({})) for point in points]
-        by_loss = [Candidate(name, loss.name, points[0], loss.start({})) for loss in others]
-        if len(self.backends) > 1:
-            return by_point[:2] + by_loss
-        further = [
-            Candidate(name, loss.name, points[0], loss.start(setting))
-            for loss in self.losses.values()
-            for setting in getattr(component("loss", loss.name), "starts", ())
+        loss = next(iter(self.losses.values()))
+        return [Candidate(name, loss.name, point, loss.start({})) for point in points]
+
+    def _for_a_blend(
+        self,
+        starts: Mapping[str, list[Candidate]],
+        steps: Sequence[str],
+        plan: Plan,
+        is_racing: bool,
+    ) -> list[Candidate]:
+        """Each backend once, the branches of those fits, and each backend's second start.
+
+        The very first keeps the plain columns, as a safeguard and a yardstick.
+        """
+        plain, richer = steps[0], steps[1:] or steps
+        sharing = [name for name in starts if Tags.of(plan.learner(name)).shares_starts]
+        cheapest, *others = (replace(each[0], features=plain) for each in starts.values())
+        firsts = [replace(one, features=step) for one in (*others, cheapest) for step in richer]
+        trunks = [replace(starts[name][0], features=richer[0]) for name in sharing]
+        trunks[1:1] = [cheapest] * (cheapest.backend in sharing)
+        losses = list(self.losses)[1:]
+        branches = [b for trunk in trunks for b in self._with_settings(trunk, losses, "branches")]
+        seconds = [
+            replace(second, features=richer[0] if name in sharing else plain)
+            for name, each in starts.items()
+            for second in each[1:2]
         ]
-        return by_point[:1] + by_loss + by_point[1:] + further
+        unshared = [other for one in firsts for other in self._with_other_losses(one)]
+        later = [*seconds[:2], others[0], *seconds[2:]]
+        later += [one for one in unshared if one.backend not in {b.backend for b in branches}]
+        if not is_racing:
+            pairs = zip_longest(branches, later)
+            return [cheapest, *firsts, *filter(None, chain.from_iterable(pairs))]
+        # Against the clock, the cheapest branches come before the last backend, the dearest.
+        last = [one for one in firsts if one.backend == others[-1].backend not in sharing]
+        quick = [one for one in branches if one.backend == cheapest.backend]
+        leading = [one for one in firsts if one not in last]
+        return [cheapest, *leading, *quick, *last, *branches, *later]
+
+    def _with_other_losses(self, start: Candidate) -> list[Candidate]:
+        losses = [] if self.own_losses[start.backend] else list(self.losses.values())[1:]
+        return [replace(start, loss=loss.name, loss_params=loss.start({})) for loss in losses]
+
+    def _with_settings(self, start: Candidate, losses: Iterable[str], tag: str) -> list[Candidate]:
+        """`start` with each setting that a loss's class lists under `tag`."""
+        return [
+            replace(start, loss=name, loss_params=self.losses[name].start(setting))
+            for name in losses
+            for setting in getattr(component("loss", name), tag, ())
+        ]
 
 
 def check_steps(plan: Plan, data: Dataset) -> None:
@@ -108,27 +156,6 @@ def check_steps(plan: Plan, data: Dataset) -> None:
                 f"The feature step {name} cannot serve this run: {reason.rstrip('.')}. "
                 "Choose another, or features=plain."
             )
-
-
-def _with_features(
-    starts: list[Candidate], steps: Sequence[str], n_backends: int
-) -> list[Candidate]:
-    """The first start stays plain, as a safeguard and a yardstick. Then every backend meets the
-    other steps, with its first settings, and the plain columns with its second.
-    """
-    if len(steps) == 1:
-        return [replace(start, features=steps[0]) for start in starts]
-    first, *others = sorted(steps, key=lambda name: name != PLAIN)
-    leading, rest = starts[:n_backends], starts[n_backends:]
-    # The first backend is the cheapest, and so the place to try the other losses early.
-    early = [s for s in rest if s.backend == leading[0].backend and s.loss != leading[0].loss][:1]
-    leading = [*leading[1:2], *early, *leading[2:], leading[0]]
-    rest = [start for start in rest if start not in early]
-    return [
-        replace(starts[0], features=first),
-        *(replace(start, features=name) for start in leading for name in others),
-        *(replace(s, features=first if s.loss == starts[0].loss else others[0]) for s in rest),
-    ]
 
 
 def _choose(suggest: Suggest, name: str, options: Collection[str], preset: Any) -> str:

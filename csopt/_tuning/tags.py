@@ -21,6 +21,8 @@ class Tags:
     """The param whose price is worth showing. A fit of another size comes as `FitRequest.warm`."""
     calibrates_at_cutoffs: bool
     """Whether, under per-row costs, the rows near their cut-offs count most in its calibration."""
+    shares_starts: bool
+    """Whether another loss costs it little once it has fitted the same params by cross-entropy."""
 
     @classmethod
     def of(cls, backend: Backend) -> Self:
@@ -31,4 +33,5 @@ class Tags:
             getattr(backend, "teacher_param", None),
             getattr(backend, "size_param", None),
             getattr(backend, "calibrates_at_cutoffs", False),
+            getattr(backend, "shares_starts", False),
         )

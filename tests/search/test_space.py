@@ -25,7 +25,8 @@ def drawn(searched, slot):
         top = values.options[-1] if isinstance(values, Choice) else values.high
         return top if preset is None else preset
 
-    return searched.draw(suggest, slot), asked
+    start = searched.planned[slot] if slot < len(searched.planned) else None
+    return searched.draw(suggest, start), asked
 
 
 def test_the_first_trials_are_each_backend_with_cross_entropy():
