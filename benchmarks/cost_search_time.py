@@ -35,8 +35,9 @@ def main() -> None:
         frame = pd.DataFrame(X).add_prefix("x").assign(target=y)
         search = csopt.run([*usual, *sys.argv[1:]], data=frame)["search"]
     print(
-        f"{len(spent)} searches over costs took {sum(spent):.2f} s of the {search['seconds']:.1f} s "
-        f"of {search['n_trials']} trials and the final fit: {sum(spent) / search['seconds']:.1%}."
+        f"{len(spent)} searches over costs took {sum(spent):.2f} s of the "
+        f"{search['seconds']:.1f} s of {search['n_trials']} trials and the final fit: "
+        f"{sum(spent) / search['seconds']:.1%}."
     )
 
 

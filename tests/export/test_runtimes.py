@@ -219,9 +219,11 @@ def fitted(backend, X, y, **params):
 
 
 def test_a_wide_table_without_names(runtime):
-    X = np.random.default_rng(0).random((60, 1100)) < 0.5
+    # The databases limit a query's terms. onnxruntime has no limit, but is slow to open so many.
+    width = 100 if runtime.name == "onnx" else 1100
+    X = np.random.default_rng(0).random((60, width)) < 0.5
     model = fitted("linear", X, X[:, 0])
-    rows = pd.DataFrame(X[:5], columns=map(str, range(1100)))
+    rows = pd.DataFrame(X[:5], columns=map(str, range(width)))
     check(runtime, model, rows)
 
 

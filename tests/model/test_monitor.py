@@ -117,7 +117,8 @@ def longest_array(state):
 def test_a_model_without_its_rows_decides_as_before(folder, tmp_path):
     from csopt._model import read_state
 
-    assert main(["export", str(folder), "-o", str(file := tmp_path / "bare.csopt")]) == 0
+    file = tmp_path / "bare.csopt"
+    assert main(["export", str(folder), "-o", str(file)]) == 0
     assert longest_array(read_state(folder / "model" / "model.csopt")[0]) == 1_500
     assert longest_array(read_state(file)[0]) < 500
     bare, full, rows = csopt.load(file), csopt.load(folder), loans(300, 1)

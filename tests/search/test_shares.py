@@ -17,7 +17,7 @@ COSTS = np.array([[0.0, 1], [19, 0]])
 
 
 def forecasts(seed, n_rows=12_000):
-    """Labels, and three forecasts: right near the cut-off of 0.05, right far above it, and noise."""
+    """Labels and three forecasts: right near the cut-off of 0.05, right far above it, noise."""
     rng = np.random.default_rng(seed)
     truth = rng.normal(-1, 2, n_rows)
     noise = rng.normal(size=(3, n_rows))
