@@ -185,8 +185,8 @@ class Backend(Protocol):
     """A strong value for every param, searched or not."""
 
     encoding: ClassVar[Literal["scaled", "squashed", "trees", "raw"]]
-    """`scaled`: standardised and without gaps. `squashed`: the same, with long tails pulled in.
-    `trees`: as measured, with NaN for gaps. `raw`: the typed columns, text not yet encoded."""
+    """`scaled`: standardised and imputed. `squashed`: the same, with long tails pulled in.
+    `trees`: as measured, with NaN where missing. `raw`: the typed columns, not yet encoded."""
 
     own_loss: ClassVar[str | None]
     """The name of the loss that the learner is tied to, or None if it trains with any."""

@@ -1,5 +1,6 @@
 """The entry point. It imports little, so that help and slips in the arguments answer at once."""
 
+import gc
 import os
 import sys
 import warnings
@@ -10,10 +11,21 @@ from csopt._base import CsoptWarning, redact
 from csopt._cli import exits
 from csopt._cli.parser import parse_arguments
 
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Carry out a command and return its exit code."""
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    if argv is not None:
+        return _carry_out(list(argv))
+    # The process is ours. Imports and the exit would spend a fifth of their time collecting.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    code = _carry_out(sys.argv[1:])
+    gc.freeze()
+    return code
+
+
+def _carry_out(arguments: list[str]) -> int:
     try:
         options = parse_arguments(arguments)
     except SystemExit as stop:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -17,6 +18,7 @@ from csopt._table import Formula, Term, evaluate, unknowns
 from csopt.protocols import Array
 
 Cell: TypeAlias = float | str
+_BARE = re.compile(r"[-+<>=\d.,\s]+|yes|no|true|false|[ynft]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Costs:
     """A matrix for each of some rows, (n, J, K). `cells` then serve any other rows."""
     outcome: tuple[str, ...] = ()
     """Columns that are known only after the decision."""
+    subject: str = field(default="y", compare=False)
+    """The target's name, for labels that say nothing by themselves."""
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -192,11 +196,11 @@ class Costs:
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Costs:
+    def from_json(cls, stored: Mapping[str, Any], subject: str) -> Costs:
         formulas = {text: Formula(text) for text in stored.get("formulas", ())}
         cells = tuple(tuple(formulas.get(cell, cell) for cell in row) for row in stored["matrix"])
         names = tuple(stored["classes"]), tuple(stored["decisions"])
-        return cls(*names, cells, outcome=tuple(stored.get("outcome", ())))
+        return cls(*names, cells, outcome=tuple(stored.get("outcome", ())), subject=subject)
 
     def _varying(self) -> Iterator[tuple[int, int, str]]:
         for true, row in enumerate(self.cells if self.by_row is None else ()):
@@ -206,6 +210,10 @@ class Costs:
 
     def _act(self, true: int, made: int) -> str:
         label, decision = self.classes[true], self.decisions[made]
+        if _BARE.fullmatch(str(label)):
+            if decision in self.classes:
+                return f"deciding {self.subject} = {decision} when it is {label}"
+            return f"deciding {decision} when {self.subject} is {label}"
         row = f"{'an' if str(label).lower().startswith(tuple('aeiou')) else 'a'} {label} row"
         if decision in self.classes:
             return f"calling {row} {decision}"

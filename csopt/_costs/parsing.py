@@ -30,7 +30,12 @@ def parse_costs(
     `base` are the costs so far, by default 1 for each mistake. `fn`, `fp`, `tp` and `tn` amend
     them, and a bare matrix that is as wide keeps the names of their decisions.
     """
-    classes, notes = target.classes, Notes() if notes is None else notes
+    costs = _parsed(given, target, base, Notes() if notes is None else notes)
+    return replace(costs, subject=target.name)
+
+
+def _parsed(given: Any, target: Target, base: Costs | None, notes: Notes) -> Costs:
+    classes = target.classes
     given = _one_form(given, classes)
     if given is None:
         return base or _table(*_read_lists(zero_one(len(classes)), classes), classes)

@@ -193,7 +193,7 @@ def group_numbers(batch: Batch, numbers: dict[Any, int]) -> Array:
     if (codes < 0).any():
         raise CsoptError(
             f"Row {batch.start + codes.argmin() + 1:,} has no value for decide.per, so it belongs "
-            "to no group. Fill the gap."
+            "to no group. Fill it in."
         )
     known = [numbers.setdefault(name, len(numbers)) for name in names.tolist()]
     return np.array(known, dtype=np.intp)[codes]

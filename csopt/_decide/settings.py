@@ -99,7 +99,7 @@ def capacity_groups(spec: DecideSpec, data: Dataset, schema: Schema) -> Array | 
         )
     groups = np.asarray(list(columns.values())[position])
     if pd.isna(groups).any():
-        raise CsoptError(f"The column {str(spec.per)!r} of decide.per has gaps; fill them.")
+        raise CsoptError(f"The column {str(spec.per)!r} of decide.per has empty cells; fill them.")
     return groups
 
 

@@ -42,6 +42,7 @@ ARGUMENTS: Mapping[str, str] = {
     "dataset.drop": "X.drop",
     "dataset.group": "groups",
     "dataset.monotone": "monotone",
+    "dataset.outcome": "outcome",
     "dataset.positive": "pos_label",
     "dataset.target": "y",
     "dataset.weight": "sample_weight",
@@ -120,6 +121,7 @@ class Decider(ClassifierMixin, BaseEstimator):
                 pos_label=pos_label,
                 raw=self._wraps(),
                 text=getattr(self, "text", None),
+                outcome=getattr(self, "outcome", None),
                 priced=hasattr(self, "costs"),
             )
             spec, plan = self._settings(data, given.groups)
@@ -204,7 +206,7 @@ class CostDecider(Decider):
     def score(self, X: Any, y: Any, sample_weight: Any = None, costs: Any = None) -> float:
         """The mean cost with its sign turned, so that greater is better."""
         made = self._predict(X, costs)
-        table, prices = costs_in_force(self.model_, X, costs, len(made))
+        table, prices = costs_in_force(self.model_, X, costs, y)
         return -mean_cost_under(table, prices, y, made, sample_weight)
 
 

@@ -25,6 +25,8 @@ class CostSearchCV(Searcher, CostDecider):
         The `decide` keys, such as `{"share": 0.05}`. They steer the fit, and `predict` keeps them.
     text : list, default=None
         Columns to read as prose, by name or position, besides those that are recognised.
+    outcome : list of str, default=None
+        Cost columns of `X` that are known only afterwards. `predict` does not need them.
     monotone : dict, default=None
         By column name, or by position if there are no names: 1 if the probability of `pos_label`
         must never fall as the column rises, and -1 if it must never rise.
@@ -81,6 +83,7 @@ class CostSearchCV(Searcher, CostDecider):
         pos_label: Any = None,
         monotone: dict[Any, int] | None = None,
         text: list[str | int] | None = None,
+        outcome: list[str] | None = None,
     ) -> None:
         self.costs = costs
         self.backend = backend
@@ -97,6 +100,7 @@ class CostSearchCV(Searcher, CostDecider):
         self.features = features
         self.monotone = monotone
         self.text = text
+        self.outcome = outcome
         self.decide = decide
         self.pos_label = pos_label
 

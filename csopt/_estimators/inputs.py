@@ -20,10 +20,20 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from csopt._base import CsoptError, Notes, choices_hint, listing
 from csopt._costs import classes_named, is_per_row, needs_positive, parse_costs
+from csopt._io import find_name
 from csopt._loading import TrainingData, note_guessed_positive
 from csopt._math import Label, find_label, likely_positive, plain, positive_by_name, sorted_labels
 from csopt._model import RawSchema
-from csopt._table import Dataset, Schema, Splits, Target, check_class_count, make_splits
+from csopt._table import (
+    Dataset,
+    Schema,
+    Splits,
+    Target,
+    as_frame,
+    check_class_count,
+    make_splits,
+    names_of,
+)
 from csopt.protocols import Array
 
 
@@ -45,6 +55,7 @@ def training_data(
     raw: bool,
     priced: bool,
     text: Any = None,
+    outcome: Any = None,
 ) -> tuple[TrainingData, Array]:
     """The data, and its classes in the type that `y` had. `own_costs` are the estimator's."""
     if hasattr(own_costs, "fit"):
@@ -55,7 +66,15 @@ def training_data(
             "fit(X, y, costs=...), not to the constructor."
         )
     schema: Schema = RawSchema(file_columns=column_names(X))
-    schema, features = (schema, schema.apply(X)) if raw else _typed(X, notes, text)
+    later = _outcome_columns(X, outcome, raw)
+    if raw:
+        features = schema.apply(X)
+    elif later:
+        whole = as_frame(X)[0].set_axis(names_of(as_frame(X)[0]), axis=1)
+        schema, features = _typed(whole.drop(columns=later), notes, text)
+        schema = replace(schema, file_columns=tuple(whole.columns))
+    else:
+        schema, features = _typed(X, notes, text)
     n_rows = features.shape[0]
     labels, classes = _labels(y, n_rows)
     names = _before_numbering(tuple(plain(label) for label in classes), own_costs, notes)
@@ -81,9 +100,14 @@ def training_data(
     weights = checked_weights(given.sample_weight, n_rows)
     if weights is not None and len(np.unique(labels[weights > 0])) < 2:
         raise CsoptError("Only one class has rows with a weight above zero; two are needed.")
-    prices = costs.bind(n_rows, partial(schema.numbers, X))
-    rows = Dataset(features, labels, prices, weights, _group_numbers(given.groups, n_rows))
-    headers = dict(zip(schema.columns, getattr(X, "columns", ()), strict=False))
+    costs = costs.among(schema.file_columns).with_outcome(later) if later else costs
+    prices = costs.bind(n_rows, partial(schema.numbers, X), labels=labels)
+    groups, beside = _group_numbers(given.groups, n_rows), as_frame(X)[0] if later else None
+    rows = Dataset(features, labels, prices, weights, groups, beside=beside)
+    given_names = zip(
+        schema.file_columns or schema.columns, getattr(X, "columns", ()), strict=False
+    )
+    headers = {name: header for name, header in given_names if name not in later}
     return TrainingData(rows, schema, target, costs, headers), classes
 
 
@@ -230,6 +254,17 @@ def _positive(labels: Array, classes: tuple[Label, ...], named: Any) -> int | No
     return positive
 
 
+def _outcome_columns(X: Any, outcome: Any, raw: bool) -> list[str]:
+    wanted = [] if outcome is None else [outcome] if isinstance(outcome, str) else list(outcome)
+    if wanted and (raw or not column_names(X)):
+        raise CsoptError("outcome needs a frame with named columns, and no wrapped estimator.")
+    names = names_of(as_frame(X)[0]) if wanted else []
+    for name in wanted:
+        if find_name(name, names) is None:
+            raise CsoptError(f"outcome names {name!r}, which X lacks. {choices_hint(name, names)}")
+    return [str(find_name(name, names)) for name in wanted]
+
+
 def _typed(X: Any, notes: Notes, text: Any) -> tuple[Schema, Any]:
     """The columns' types, without the empty ones that a run leaves out too."""
     schema = Schema.infer(X, notes, text)
@@ -248,5 +283,5 @@ def _group_numbers(groups: Any, n_rows: int) -> np.ndarray | None:
         return None
     groups = np.asarray(groups)
     if groups.shape != (n_rows,) or pd.isna(groups).any():
-        raise CsoptError(f"groups needs one value, without gaps, for each of the {n_rows} rows.")
+        raise CsoptError(f"groups needs one value, not missing, for each of the {n_rows} rows.")
     return pd.factorize(groups)[0]

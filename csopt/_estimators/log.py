@@ -12,6 +12,7 @@ from csopt._goals import Goal
 from csopt._loading import TrainingData
 from csopt._model import WRAPPED
 from csopt._results import RunFolder
+from csopt._tracking import prepare
 from csopt._tuning import Observer, TuneResult
 from csopt._workflow import Tracked
 
@@ -23,6 +24,7 @@ def tracked(name: str, data: TrainingData, goal: Goal, spec: RunSpec) -> Iterato
     if not spec.tracking.enabled:
         yield Observer()
         return
+    prepare(spec.tracking)
     config = asdict(spec)
     params = {section: config[section] for section in _CONFIG_SECTIONS}
     # A wrapped estimator is a pickle, which MLflow would load without asking for trust.

@@ -27,7 +27,7 @@ class MetricSearchCV(Searcher):
         As in `ConeSearchCV`, for `jaccard`, `precision` and `recall`.
     estimator, backend, loss, features, param_distributions, n_trials, timeout, cv, n_jobs
         As in `CostSearchCV`.
-    decide, monotone, tracking, verbose, random_state
+    decide, monotone, text, tracking, verbose, random_state
         As in `CostSearchCV`.
 
     Attributes
@@ -80,6 +80,7 @@ class MetricSearchCV(Searcher):
         random_state: Any = 0,
         decide: dict[str, Any] | None = None,
         monotone: dict[Any, int] | None = None,
+        text: list[str | int] | None = None,
     ) -> None:
         self.metric = metric
         self.at_recall = at_recall
@@ -101,6 +102,7 @@ class MetricSearchCV(Searcher):
         self.random_state = random_state
         self.decide = decide
         self.monotone = monotone
+        self.text = text
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Search, and fit the final model.

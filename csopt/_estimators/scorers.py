@@ -92,7 +92,7 @@ class Scorer:
         takes_costs = costs is not None and "costs" in inspect.signature(last.predict).parameters
         made = decider.predict(X, costs=costs) if takes_costs else estimator.predict(X)
         if isinstance(model, DecisionModel):
-            table, prices = costs_in_force(model, X, given, len(made))
+            table, prices = costs_in_force(model, X, given, y_true)
         else:
             # A class that the fold did not train on still has its row of the matrix.
             known = np.concatenate([np.asarray(part, object) for part in (made, last.classes_)])

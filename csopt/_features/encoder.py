@@ -22,6 +22,7 @@ _MOST_RATE_CLASSES = 8
 _RATE_PRIOR_ROWS = 20.0
 _RATE_FOLDS = 5
 _BLOCK_CELLS = 500_000
+_WIDEST_SPARSE_KEPT_WHOLE = 10_000
 _ROWS_FOR_STATISTICS = 50_000
 # Keeps a wild value in later data from overflowing a learner.
 _LARGEST_SCORE = 1e4
@@ -35,7 +36,7 @@ class _Known(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder:
-    """Numbers first, then marks for their gaps, then each text column's indicators and rates.
+    """Numbers first, then marks of missing ones, then each text column's indicators and rates.
 
     A text column gets an indicator for each of its most frequent values. If it has more values
     than that, it also gets each value's smoothed class rates.
@@ -43,11 +44,11 @@ class Encoder:
 
     style: str
     numbers: Array
-    """Positions of the numeric columns."""
+    """Positions of the numeric columns. Of sparse rows, those that are kept; empty for all."""
     scaling: Array
     """For each numeric column: its median, width, and mean and deviation after squashing."""
     gappy: Array
-    """Which numeric columns had gaps."""
+    """Which numeric columns had missing values."""
     texts: list[dict[str, Any]]
 
     @property
@@ -83,8 +84,10 @@ class Encoder:
         nothing = np.empty(0, dtype=np.int64)
         if style == "raw" or sparse.issparse(features):
             part = take_rows(features, rows)
+            kept = nothing if style == "raw" else _columns_worth_keeping(part)
             scaled = style in ("scaled", "squashed")
-            encoder = cls(style, nothing, _largest_values(part) if scaled else nothing, nothing, [])
+            sizes = _largest_values(part[:, kept] if len(kept) else part) if scaled else nothing
+            encoder = cls(style, kept, sizes, nothing, [])
             return encoder, encoder.transform(part)
         is_text = [isinstance(dtype, pd.CategoricalDtype) for dtype in features.dtypes]
         numbers = np.flatnonzero(np.logical_not(is_text))
@@ -108,10 +111,41 @@ class Encoder:
             if self.style == "raw":
                 return part
             part = sparse.csr_matrix(part, dtype=np.float32, copy=True)
+            part = part[:, self.numbers] if len(self.numbers) else part
             if len(self.scaling):
                 part.data /= self.scaling[part.indices]
             return part
         return self._matrix(features, rows)
+
+    def of_values(self, values: Array) -> Array:
+        """As `transform`, from the values of `FewRows`, in a few steps over all the columns."""
+        width, places, columns, levels, rated = self._layout
+        matrix, numbers = np.zeros((len(values), width), np.float32), values[:, self.numbers]
+        end = len(self.numbers)
+        if len(self.gappy):
+            matrix[:, end : end + len(self.gappy)] = np.isnan(numbers[:, self.gappy])
+        is_scaled = end and self.style != "trees"
+        matrix[:, :end] = (
+            _standardised(numbers, self.scaling.T, self.style) if is_scaled else numbers
+        )
+        codes = np.fmax(values + 1, 0)
+        matrix[:, places] = codes[:, columns] == levels
+        for start, column, rates in rated:
+            found = np.minimum(codes[:, column].astype(int), len(rates) - 1)
+            matrix[:, start : start + rates.shape[1]] = rates[found]
+        return matrix
+
+    @cached_property
+    def _layout(self) -> tuple[int, Array, Array, Array, list[tuple[int, int, Array]]]:
+        """The width; each indicator's place, column and code; and the same for the rates."""
+        start, indicators, rated = len(self.numbers) + len(self.gappy), [], []
+        for text in self.texts:
+            column, frequent, rates = text["column"], text["frequent"], text["rates"]
+            indicators += [(at, column, code) for at, code in enumerate(frequent, start)]
+            rated += [(start + len(frequent), column, rates)] * bool(rates.shape[1])
+            start += len(frequent) + rates.shape[1]
+        places, columns, levels = np.array(indicators, dtype=int).reshape(-1, 3).T
+        return max(start, 1), places, columns, levels, rated
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -127,11 +161,9 @@ class Encoder:
         return cls(*(state[key] for key in ("style", "numbers", "scaling", "gappy", "texts")))
 
     def _matrix(self, features: Any, rows: Array | None, known: _Known | None = None) -> Array:
-        width = len(self.numbers) + len(self.gappy)
-        width += sum(len(text["frequent"]) + text["rates"].shape[1] for text in self.texts)
         n_rows = len(features) if rows is None else len(rows)
         # Learners need one column at least, even if every value of the fold is missing.
-        matrix = np.zeros((n_rows, max(width, 1)), dtype=np.float32)
+        matrix = np.zeros((n_rows, self._layout[0]), dtype=np.float32)
         start = 0
         for block in self._blocks(features, rows, known):
             matrix[:, start : start + block.shape[1]] = block
@@ -172,9 +204,15 @@ def _numbers(
 
 
 def _codes(features: pd.DataFrame, at: int | np.integer, rows: Array | None) -> Array:
-    """Category numbers from 1, with 0 for a gap."""
+    """Category numbers from 1, with 0 for a missing value."""
     codes = features.iloc[:, at].array.codes
     return (codes if rows is None else codes[rows]).astype(np.int64) + 1
+
+
+def _columns_worth_keeping(features: Any) -> Array:
+    """Hashed indices leave most columns empty, and a learner would hold weights for each."""
+    used = np.flatnonzero(features.getnnz(axis=0))
+    return used if features.shape[1] > max(4 * len(used), _WIDEST_SPARSE_KEPT_WHOLE) else used[:0]
 
 
 def _largest_values(features: Any) -> Array:
@@ -208,7 +246,7 @@ def _shaped(values: Array, median: Array, width: Array, style: str) -> Array:
 def _standardised(values: Array, scaling: Array, style: str) -> Array:
     median, width, mean, deviation = scaling
     scores = (_shaped(values, median, width, style) - mean) / deviation
-    return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+    return np.minimum(np.maximum(scores, -_LARGEST_SCORE), _LARGEST_SCORE)
 
 
 def _fit_text(column: int, codes: Array, known: _Known) -> dict[str, Any]:

@@ -12,8 +12,9 @@ import pandas as pd
 
 from csopt._base import component
 from csopt._features.encoder import Encoder, digest
+from csopt._features.formulas import Numbers
 from csopt._features.view import View, inner_splits
-from csopt._table import LARGEST, Dataset, take_rows
+from csopt._table import FEW_ROWS, LARGEST, Dataset, FewRows, take_rows
 from csopt.protocols import Array, FeatureMaker
 
 
@@ -54,6 +55,18 @@ class Addition:
             # A trend must not carry the scores off, once time runs past the training rows.
             table[self.view.time] = table[self.view.time].clip(*self.period)
         return table
+
+    def joined_to_few(self, rows: FewRows, numbers: Numbers) -> Array:
+        """As `joined`, on values. `numbers` are the same rows as `View.show` would give them."""
+        if hasattr(self.maker, "of_numbers") and not (self.view.dates or self.view.prose):
+            added = self._typed(self.maker.of_numbers(numbers, rows.shape[0]), rows.shape[0])
+        else:
+            added = self.values(rows.frame)
+        values = np.concatenate([rows.values, added], axis=1)
+        if self.period:
+            at = rows.names.index(self.view.time)
+            values[:, at] = values[:, at].clip(*self.period)
+        return values
 
     def to_state(self) -> dict[str, Any]:
         own = {"view": self.view.to_json(), "sources": self.sources, "period": self.period}
@@ -101,6 +114,10 @@ class Extended:
         joined = [*((at,) for at in range(self.n_inputs)), *self.addition.sources]
         return [joined[at] for (at,) in self.encoder.sources or ()] or joined
 
+    @property
+    def style(self) -> str:
+        return self.encoder.style
+
     @cached_property
     def key(self) -> str:
         return self.addition.key + self.encoder.key
@@ -132,11 +149,41 @@ def encode_once(
     encodings: Iterable[Encoding], features: Any, added: Mapping[str, Array] | None = None
 ) -> Iterator[tuple[str, Any]]:
     """The key and matrix of each distinct encoding. `added` holds values by `Addition.key`."""
-    known = dict(added or {})
-    for key, encoding in {encoding.key: encoding for encoding in encodings}.items():
+    known, distinct = dict(added or {}), {encoding.key: encoding for encoding in encodings}
+    if isinstance(features, pd.DataFrame) and len(features) <= FEW_ROWS and not known:
+        is_typed = all(each.style != "raw" for each in distinct.values())
+        features = FewRows.of(features) if is_typed else features
+    if isinstance(features, FewRows):
+        yield from _encode_few(distinct, features)
+        return
+    for key, encoding in distinct.items():
         if isinstance(encoding, Encoder):
             yield key, encoding.transform(features)
             continue
         if (addition := encoding.addition).key not in known:
             known[addition.key] = addition.values(features)
         yield key, encoding.transform(features, added=known[addition.key])
+
+
+def _encode_few(encodings: Mapping[str, Encoding], rows: FewRows) -> Iterator[tuple[str, Any]]:
+    joined: dict[str, Array] = {}
+    numbers = None
+    for key, encoding in encodings.items():
+        if encoding.style == "raw":
+            yield key, encoding.transform(rows.frame)
+        elif isinstance(encoding, Encoder):
+            yield key, encoding.of_values(rows.values)
+        else:
+            if (addition := encoding.addition).key not in joined:
+                numbers = numbers or _as_numbers(rows, encoding)
+                joined[addition.key] = addition.joined_to_few(rows, numbers)
+            yield key, encoding.encoder.of_values(joined[addition.key])
+
+
+def _as_numbers(rows: FewRows, encoding: Extended) -> Numbers:
+    """They serve every encoding of one model, since all have the same view."""
+    numbers = Numbers(zip(rows.names, rows.values.T.astype(float), strict=True))
+    numbers.categories = {rows.names[text["column"]] for text in encoding.encoder.texts}
+    for name, (origin, scale) in encoding.addition.view.shifted.items():
+        numbers[name] = numbers[name] * scale + origin
+    return numbers

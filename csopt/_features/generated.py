@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csopt._features.formulas import Formula
+from csopt._features.formulas import Formula, Numbers
 from csopt._features.lookups import Lookup
 from csopt._features.prose import Wording
 from csopt._features.selection import Selection
@@ -36,6 +36,12 @@ class Recipes:
     def transform(self, rows: pd.DataFrame) -> Array:
         with np.errstate(all="ignore"):
             return _side_by_side([recipe.transform(rows) for recipe in self.recipes], len(rows))
+
+    def of_numbers(self, rows: Numbers, n_rows: int) -> Array:
+        """As `transform`, for a table with neither dates nor prose."""
+        recipes: Any = self.recipes
+        with np.errstate(all="ignore"):
+            return _side_by_side([recipe.transform(rows) for recipe in recipes], n_rows)
 
     def state(self) -> dict[str, Any]:
         return {"recipes": [recipe.state() for recipe in self.recipes]}
@@ -83,4 +89,4 @@ def _derived(rows: pd.DataFrame, prose: list[str], dates: list[str]) -> Iterator
 
 def _side_by_side(blocks: list[Array], n_rows: int) -> Array:
     columns = [block if block.ndim == 2 else block[:, None] for block in blocks]
-    return np.hstack([np.empty((n_rows, 0)), *columns], dtype=np.float32)
+    return np.concatenate([np.empty((n_rows, 0)), *columns], axis=1, dtype=np.float32)

@@ -1,13 +1,13 @@
 """Features that are looked up by a category, a code or a pair of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from csopt._features.formulas import Formula, ratio
+from csopt._features.formulas import Formula, Numbers, ratio
 from csopt.protocols import Array, Feature, FeatureRequest
 
 _MOST_CLASSES = 8
@@ -50,9 +50,9 @@ class Lookup:
             found[held] = tabulate(weights)[codes[held]]
         return replace(self, keys=keys, table=table), self.compared(own, found)
 
-    def transform(self, rows: pd.DataFrame) -> Array:
+    def transform(self, rows: pd.DataFrame | Numbers) -> Array:
         keys = keys_of(rows, self.by)
-        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
         found = self.table[np.where(self.keys[at] == keys, at, -1)]
         return self.compared(self.of.transform(rows) if self.of else None, found)
 
@@ -89,16 +89,29 @@ class Lookup:
             return own[:, None] - found
         # On a log scale, half and twice the usual value are equally far off.
         times = ratio(own[:, None], found)
-        return np.log(times.clip(1e-6))
+        return np.log(np.maximum(times, 1e-6))
 
 
-def keys_of(rows: pd.DataFrame, by: Sequence[Formula]) -> Array:
+def keys_of(rows: pd.DataFrame | Numbers, by: Sequence[Formula]) -> Array:
     """A whole number for each row, equal for rows that agree in `by`."""
-    keys = np.zeros(len(rows), dtype=np.uint64)
-    for part in by:
-        cells = rows[part.columns[0]]
-        is_category = isinstance(cells.dtype, pd.CategoricalDtype)
-        values = cells.array.codes.astype(float) if is_category else part.transform(rows)
+    if not isinstance(rows, Numbers):
+        return _hashed(_codes(rows, part) for part in by)
+    if (key := tuple(by)) not in rows:
+        rows[key] = _hashed(_codes(rows, part) for part in by)
+    return rows[key]
+
+
+def _codes(rows: pd.DataFrame | Numbers, part: Formula) -> Array:
+    cells = rows[name := part.columns[0]]
+    if isinstance(rows, Numbers) and name in rows.categories:
+        return np.fmax(cells, -1)
+    is_category = isinstance(cells.dtype, pd.CategoricalDtype)
+    return cells.array.codes.astype(float) if is_category else part.transform(rows)
+
+
+def _hashed(columns: Iterable[Array]) -> Array:
+    keys: Any = np.uint64(0)
+    for values in columns:
         # Adding 0 and rewriting NaN leaves each value one bit pattern.
         keys = (keys ^ np.where(np.isnan(values), np.inf, values + 0).view(np.uint64)) * _MIXER
         keys ^= keys >> np.uint64(32)

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from importlib import import_module
+from itertools import count
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from csopt._base import CsoptError
-from csopt._learners.compiled import compiled
 from csopt._learners.contributions import by_used_column
 from csopt.protocols import Array
 
 _CERTAIN = 2**16 - 1
 _BLOCK_VALUES = 2**20
+# The compiled loops take a second to load, so a process's first few small walks do without them.
+_LOOPS = "csopt._learners.tree_loops"
+_MOST_PLAIN_WALKS, _MOST_PLAIN_PATHS = 16, 60_000
+_walks = count()
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Trees:
         shares[:, classifier.classes_] = tree.value[:, 0]
         shares[0] = priors
         sizes = np.array(tree.weighted_n_node_samples)
-        proba = _shrunk(shares, children, sizes, shrinkage)
+        proba = _loops().shrunk(shares, children, sizes, shrinkage)
         is_split = children[:, 0] >= 0
         numbers = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split, dtype=int))
         # Rounding down keeps every float32 value on the side of the threshold it was on.
@@ -102,7 +108,7 @@ class Trees:
                 rows[:, used].toarray() if sparse.issparse(rows) else rows, np.float32, order="C"
             )
             steps = np.zeros((*rows.shape, len(base)))
-            _add_steps(
+            _loops().add_steps(
                 rows,
                 self.n_splits,
                 places.astype(np.int32),
@@ -127,7 +133,9 @@ class Trees:
 
     @cached_property
     def _means(self) -> tuple[Array, Array]:
-        return _node_means(self.n_splits, self.children, self.leaves, self.right_shares / 255)
+        return _loops().node_means(
+            self.n_splits, self.children, self.leaves, self.right_shares / 255
+        )
 
     def votes(self, features: Any) -> Array:
         """The sum of the trees' probabilities, (n, J)."""
@@ -136,11 +144,13 @@ class Trees:
         if sparse.issparse(features):
             used, places = np.unique(columns, return_inverse=True)
             features, columns = features[:, used], places.astype(np.int32)
+        elif _can_spare_the_loops(len(features) * len(self.n_splits)):
+            return self.plain_votes(np.asarray(features, np.float32))
         votes = np.zeros((features.shape[0], self.leaves.shape[1]))
         size = max(_BLOCK_VALUES // max(features.shape[1], 1), 64)
         for start in range(0, len(votes), size):
             block = features[start : start + size]
-            _add_votes(
+            _loops().add_votes(
                 np.array(
                     block.toarray() if sparse.issparse(block) else block, np.float32, order="C"
                 ),
@@ -154,8 +164,28 @@ class Trees:
             )
         return votes / _CERTAIN
 
+    def plain_votes(self, features: Array) -> Array:
+        """The same in NumPy: all rows go down all trees, a level at a time."""
+        n_rows, n_trees = len(features), len(self.n_splits)
+        firsts = np.tile(np.cumsum(self.n_splits) - self.n_splits, n_rows)
+        rows = np.repeat(np.arange(n_rows), n_trees)
+        nodes = np.tile(np.where(self.n_splits > 0, 0, -1), n_rows)
+        going = np.flatnonzero(nodes >= 0)
+        while len(going):
+            split = firsts[going] + nodes[going]
+            value = features[rows[going], self.columns[split]]
+            right = (value > self.thresholds[split]) | np.isnan(value) & self.gaps_go_right[split]
+            nodes[going] = found = self.children[split, right.astype(np.intp)]
+            going = going[found >= 0]
+        leaves = (firsts + ~nodes).reshape(n_rows, n_trees) + np.arange(n_trees)
+        return self.leaves[leaves].sum(axis=1, dtype=float) / _CERTAIN
+
+    @cached_property
+    def _last_column(self) -> int:
+        return int(self.columns.max(initial=0))
+
     def _check_width(self, features: Any) -> None:
-        if self.columns.max(initial=0) >= features.shape[1]:
+        if self._last_column >= features.shape[1]:
             raise CsoptError(f"The forest was trained on more than {features.shape[1]} columns.")
 
     def _is_sound(self) -> bool:
@@ -178,90 +208,10 @@ class Trees:
         return bool((to_leaf | to_split).all() and (self.columns >= 0).all())
 
 
-@compiled
-def _shrunk(shares: Array, children: Array, sizes: Array, shrinkage: float) -> Array:
-    """Each node's class shares, after each split's effect is damped by how few rows it had."""
-    proba = shares.copy()
-    for node in range(len(shares)):
-        if children[node, 0] < 0:
-            continue
-        trust = sizes[node] / (sizes[node] + shrinkage)
-        for side in range(2):
-            child = children[node, side]
-            for j in range(shares.shape[1]):
-                proba[child, j] = proba[node, j] + trust * (shares[child, j] - shares[node, j])
-    return proba
+def _can_spare_the_loops(n_paths: int) -> bool:
+    is_small = _LOOPS not in sys.modules and n_paths <= _MOST_PLAIN_PATHS
+    return is_small and next(_walks) < _MOST_PLAIN_WALKS
 
 
-@compiled
-def _add_votes(
-    features: Array,
-    n_splits: Array,
-    columns: Array,
-    thresholds: Array,
-    gaps_go_right: Array,
-    children: Array,
-    leaves: Array,
-    votes: Array,
-) -> None:
-    first = 0
-    for tree in range(len(n_splits)):
-        for row in range(len(features)):
-            node = 0 if n_splits[tree] else -1
-            while node >= 0:
-                split = first + node
-                value = features[row, columns[split]]
-                right = gaps_go_right[split] if value != value else value > thresholds[split]
-                node = children[split, np.int64(right)]
-            for j in range(leaves.shape[1]):
-                votes[row, j] += leaves[first + tree + ~node, j]
-        first += n_splits[tree]
-
-
-@compiled
-def _node_means(
-    n_splits: Array, children: Array, leaves: Array, right: Array
-) -> tuple[Array, Array]:
-    """The mean leaf of the training rows at each split, and in each tree."""
-    means = np.zeros((len(children), leaves.shape[1]))
-    roots = np.zeros((len(n_splits), leaves.shape[1]))
-    first = 0
-    for tree in range(len(n_splits)):
-        for split in range(first + n_splits[tree] - 1, first - 1, -1):
-            for side in range(2):
-                node, share = children[split, side], right[split] if side else 1 - right[split]
-                for j in range(leaves.shape[1]):
-                    means[split, j] += share * (
-                        means[first + node, j] if node >= 0 else leaves[first + tree + ~node, j]
-                    )
-        for j in range(leaves.shape[1]):
-            roots[tree, j] = means[first, j] if n_splits[tree] else leaves[first + tree, j]
-        first += n_splits[tree]
-    return means, roots
-
-
-@compiled
-def _add_steps(
-    features: Array,
-    n_splits: Array,
-    columns: Array,
-    thresholds: Array,
-    gaps_go_right: Array,
-    children: Array,
-    leaves: Array,
-    means: Array,
-    steps: Array,
-) -> None:
-    first = 0
-    for tree in range(len(n_splits)):
-        for row in range(len(features)):
-            node = 0 if n_splits[tree] else -1
-            while node >= 0:
-                split = first + node
-                value = features[row, columns[split]]
-                right = gaps_go_right[split] if value != value else value > thresholds[split]
-                node = children[split, np.int64(right)]
-                for j in range(leaves.shape[1]):
-                    after = means[first + node, j] if node >= 0 else leaves[first + tree + ~node, j]
-                    steps[row, columns[split], j] += after - means[split, j]
-        first += n_splits[tree]
+def _loops() -> Any:
+    return import_module(_LOOPS)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -96,6 +95,7 @@ def _terms(margins: Array, knots: Array) -> Array:
     scores = np.subtract(margins[:, 1], margins[:, 0], dtype=float)
     edges = np.concatenate([[-np.inf], knots, [np.inf]])
     terms = np.zeros((len(knots) + 1, 2, len(scores)))
-    for piece, (low, high) in enumerate(pairwise(edges)):
-        terms[piece, 1] = scores.clip(low, high) - np.clip(0.0, low, high)
+    lows, highs = edges[:-1, None], edges[1:, None]
+    np.minimum(np.maximum(scores, lows, out=terms[:, 1]), highs, out=terms[:, 1])
+    terms[:, 1] -= np.minimum(np.maximum(0.0, lows), highs)
     return terms

@@ -13,7 +13,7 @@ import pandas as pd
 from csopt._base import CostsSpec, CsoptError, DecideSpec, Notes, listing, warn
 from csopt._costs import Costs, parse_costs
 from csopt._decide import Batch, Decided, Policy, Settings, far_from_focus, positive_class
-from csopt._math import Label
+from csopt._math import Label, class_numbers
 from csopt._model.fitted import Fitted
 from csopt._model.groups import Groups
 from csopt._model.profile import Answers
@@ -27,7 +27,8 @@ def apply(
     model: Fitted, X: Any, costs: Any, spec: DecideSpec, features: Any = None
 ) -> tuple[Policy, Decided]:
     """`features` are the rows `X` as the schema reads them, where the caller has those."""
-    features = model.schema.apply(X) if features is None else features
+    if features is None:
+        features = (model.schema.apply if model.expectations else model.schema.apply_quickly)(X)
     proba, table = model.predictor.proba(features), repriced(model, costs) or model.pricing
     prices = priced(model, table, X, features)
     batch = Batch(proba, prices, Groups(model.schema).read(X, spec.per, len(proba)))
@@ -38,10 +39,11 @@ def apply(
     return policy, policy.decide(batch)
 
 
-def costs_in_force(model: Fitted, X: Any, costs: Any, n_rows: int) -> tuple[Costs, Array]:
+def costs_in_force(model: Fitted, X: Any, costs: Any, y: Any) -> tuple[Costs, Array]:
     """The costs that name the decisions, and what these rows turned out to cost."""
     table = repriced(model, costs) or model.pricing
-    return table, table.bind(n_rows, partial(model.schema.numbers, X))
+    labels = class_numbers(y, table.classes) if table.outcome else None
+    return table, table.bind(len(y), partial(model.schema.numbers, X), labels=labels)
 
 
 def priced(model: Fitted, table: Costs, X: Any, features: Any) -> Array:

@@ -65,7 +65,7 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
         schema=(RawSchema if holds_pickle(state) else Schema).from_json(state["schema"]),
         target=target,
         predictor=predictors[0],
-        pricing=Costs.from_json(state["costs"]),
+        pricing=Costs.from_json(state["costs"], target.name),
         validation=state["validation"] and Validation.from_state(state["validation"]),
         incumbent=Incumbent.from_json(state["incumbent"]) if state.get("incumbent") else None,
         decides_by=state.get("decides_by"),

@@ -77,7 +77,7 @@ class DecisionModel(Fitted):
 
     def predict_proba(self, X: Any) -> Array:
         """A column for each of `classes`, under the class balance of training."""
-        return self.predictor.proba(self.schema.apply(X))
+        return self.predictor.proba(self.schema.apply_quickly(X))
 
     def predict(self, X: Any, costs: Any = None, **settings: Any) -> Array:
         """The `decision` column of `decide`, which takes the same arguments."""
@@ -115,7 +115,7 @@ class DecisionModel(Fitted):
         spec = self.limits.overlaid(given)
         check_reasons(self, reasons)
         with respelling(_ARGUMENTS):
-            features = self.schema.apply(X)
+            features = self.schema.apply(X) if reasons else None
             policy, made = apply(self, X, costs, spec, features)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         decided = decided_frame(made, policy.table, index)

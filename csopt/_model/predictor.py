@@ -64,7 +64,9 @@ class Component:
         return self.averaged(member.margins(features) for member in self.members)
 
     def averaged(self, margins: Iterable[Array]) -> Array:
-        return np.mean([self.calibrator.proba(each) for each in margins], axis=0)
+        stacked = np.stack(list(margins))
+        proba = self.calibrator.proba(stacked.reshape(-1, stacked.shape[2]))
+        return proba.reshape(stacked.shape).sum(axis=0) / len(stacked)
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class Predictor:
 
     def proba(self, features: Any) -> Array:
         """Class probabilities, (n, J)."""
-        starts = range(0, max(features.shape[0], 1), _BLOCK_ROWS)
+        if features.shape[0] <= _BLOCK_ROWS:
+            return self.block_proba(features)
+        starts = range(0, features.shape[0], _BLOCK_ROWS)
         blocks = (take_rows(features, slice(start, start + _BLOCK_ROWS)) for start in starts)
         return np.concatenate([self.block_proba(block) for block in blocks])
 
@@ -93,12 +97,13 @@ class Predictor:
         """Members that share an encoding share its work. `added` is as for `encode_once`."""
         if not features.shape[0]:
             return np.empty((0, len(self.components[0].members[0].offset)))
-        members = self.members
+        sharing: dict[str, list[Member]] = {}
+        for member in (members := self.members):
+            sharing.setdefault(member.encoder.key, []).append(member)
         margins = {
             id(member): member.model.margins(matrix) + member.offset
             for key, matrix in encode_once((each.encoder for each in members), features, added)
-            for member in members
-            if member.encoder.key == key
+            for member in sharing[key]
         }
         each = [part.averaged(margins[id(m)] for m in part.members) for part in self.components]
         return self.calibrator.proba(pool(each, self.shares))

@@ -85,7 +85,7 @@ def implied_costs(result: Result, limit: int = 12) -> list[str]:
     """The costs that a measure came to, in words: the dearest mistakes, and the cheapest."""
     if goal_of(result).uses_costs:
         return []
-    costs = Costs.from_json(result["costs"])
+    costs = Costs.from_json(result["costs"], result["data"].get("target", "y"))
     prices = np.vectorize(lambda price: float(f"{price:.3g}"))(costs.bind())
     phrases = costs.with_matrix(prices).in_words()
     ranked = [phrases[at] for at in np.argsort(-prices[prices != 0], kind="stable")]

@@ -4,7 +4,6 @@ import inspect
 import warnings
 
 import optuna
-from optuna.importance import PedAnovaImportanceEvaluator
 
 from csopt._study.sampler import plain_name
 
@@ -28,6 +27,9 @@ def param_importances(study: optuna.Study) -> dict[str, float]:
 
 
 def _scores(study: optuna.Study, names: set[str]) -> dict[str, float]:
+    # Only now, since it imports scikit-learn, which takes a second.
+    from optuna.importance import PedAnovaImportanceEvaluator
+
     if "target_quantile" in inspect.signature(PedAnovaImportanceEvaluator).parameters:
         evaluator = PedAnovaImportanceEvaluator(target_quantile=_BEST_SHARE)
     else:

@@ -4,6 +4,7 @@ from csopt._table.audit import audit, betrays_a_class
 from csopt._table.bands import MISSING, OTHERS, measured, moment_in_words, slice_rows
 from csopt._table.columns import Column, Text, fit_column
 from csopt._table.dataset import Dataset, take_rows
+from csopt._table.few_rows import FEW_ROWS, FewRows
 from csopt._table.fingerprint import fingerprint
 from csopt._table.formula import Formula, Term, evaluate, unknowns
 from csopt._table.frames import as_frame, match_names, names_of
@@ -16,12 +17,14 @@ from csopt._table.split import Splits, make_splits, set_aside
 from csopt._table.target import UNLABELLED, Target, check_class_count
 
 __all__ = [
+    "FEW_ROWS",
     "LARGEST",
     "MISSING",
     "OTHERS",
     "UNLABELLED",
     "Column",
     "Dataset",
+    "FewRows",
     "Formula",
     "Number",
     "Repeats",

@@ -42,19 +42,19 @@ class Text:
         return pd.CategoricalDtype(pd.Index(self.categories, dtype="str"))
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int]:
         return {category: position for position, category in enumerate(self.categories)}
 
     def read(self, cells: pd.Series, notes: Notes, decimal: str | None = None) -> pd.Categorical:
         codes, texts = distinct(cells)
-        keys = value_keys(texts, self.case_sensitive, self._positions)
-        unseen = np.array([bool(key) and key not in self._positions for key in keys], dtype=bool)
+        keys = value_keys(texts, self.case_sensitive, self.positions)
+        unseen = np.array([bool(key) and key not in self.positions for key in keys], dtype=bool)
         if self.prose:
             new = tuple(dict.fromkeys(compress(keys, unseen)))
-            places = self._positions | {key: at for at, key in enumerate(new, len(self.categories))}
+            places = self.positions | {key: at for at, key in enumerate(new, len(self.categories))}
             categories = self._dtype.categories.append(pd.Index(new, dtype="str"))
-            positions = np.array([places.get(key, -1) for key in keys], dtype=np.int32)
-            return pd.Categorical.from_codes(positions[codes], categories, validate=False)
+            found = np.array([places.get(key, -1) for key in keys], dtype=np.int32)
+            return pd.Categorical.from_codes(found[codes], categories, validate=False)
         n_unseen = unseen[codes].sum()
         # New shops or customers are routine; a new coding of the whole column is not.
         n_filled = np.array([bool(key) for key in keys], dtype=bool)[codes].sum()
@@ -70,8 +70,8 @@ class Text:
         return self.feature(codes, keys)
 
     def feature(self, codes: Array, keys: list[str]) -> pd.Categorical:
-        positions = np.array([self._positions.get(key, -1) for key in keys], dtype=np.int32)
-        return pd.Categorical.from_codes(positions[codes], dtype=self._dtype, validate=False)
+        found = np.array([self.positions.get(key, -1) for key in keys], dtype=np.int32)
+        return pd.Categorical.from_codes(found[codes], dtype=self._dtype, validate=False)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -14,7 +14,7 @@ class Dataset:
     """Rows with everything that belongs to each of them."""
 
     features: Any
-    """A data frame of float32 (NaN for gaps) and categorical columns, or a CSR matrix."""
+    """A data frame of float32 (NaN where missing) and categorical columns, or a CSR matrix."""
     labels: Array
     """Class numbers from 0, in sorted label order."""
     costs: Array

@@ -171,7 +171,7 @@ def as_number(name: str, cells: pd.Series, style: Style, notes: Notes) -> Number
     if varied and share > 0.5:
         notes.warn(
             f"Column {name!r} is read as categories, since it has words among its numbers, such "
-            f"as {listing(list(compress(texts, ~readable))[:3])}. If those stand for gaps, "
+            f"as {listing(list(compress(texts, ~readable))[:3])}. If those stand for no value, "
             "leave the cells empty."
         )
     return None

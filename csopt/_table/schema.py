@@ -15,6 +15,7 @@ from scipy import sparse
 from csopt._base import CsoptError, CsoptWarning, Notes, choices_hint, counted, limits, listing
 from csopt._io import DECIMAL, distinct, find_name, first_row, tidy, value_keys
 from csopt._table.columns import Column, Text, fit_column
+from csopt._table.few_rows import FEW_ROWS, FewRows, plain_values
 from csopt._table.formula import Formula, Term, evaluate
 from csopt._table.frames import as_frame, column_of, match_names, names_of
 from csopt._table.numeric import LARGEST, Number, Style, as_number
@@ -100,6 +101,16 @@ class Schema:
             if note.kind == "warning":
                 warnings.warn(note.text, CsoptWarning, stacklevel=3)
         return features
+
+    def apply_quickly(self, X: Any) -> Any:
+        """As `apply`, but a small frame of plain cells comes as `FewRows`."""
+        is_small = isinstance(X, pd.DataFrame) and 0 < len(X) <= FEW_ROWS
+        if is_small and self.named and self.features and not self.period:
+            positions = self.positions(names_of(X)) if X.columns.dtype.kind == "O" else None
+            cells = None if positions is None else X.to_numpy(dtype=object)[:, positions]
+            if cells is not None and (values := plain_values(self.features, cells)) is not None:
+                return FewRows(self.columns, values, lambda: self.apply(X))
+        return self.apply(X)
 
     def columns_of(self, X: Any) -> pd.DataFrame:
         """The features' cells as they stand, in the order of the features."""

@@ -6,6 +6,7 @@ import platform
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from csopt._base import VERSION, CsoptError, Scale, TrackingSpec, choices_hint
 from csopt._tracking import internals, library
 from csopt._tracking.address import Address
+from csopt._tracking.awaited import Awaited
 from csopt._tracking.courier import Courier
 from csopt._tracking.entries import Heading, as_text, config_params, texts
 from csopt._tracking.tracker import Tracker
@@ -21,8 +23,8 @@ _MODEL_SETTINGS = ("all", "improving", "best", "none")
 _VERSIONED = ("mlflow", "numpy", "optuna", "pandas", "scikit-learn", "xgboost", "xgboost-cpu")
 
 
-def prepare(spec: TrackingSpec) -> None:
-    """Check the settings and pay the seconds that MLflow takes to start, before the search."""
+def prepare(spec: TrackingSpec, *, load: bool = True) -> None:
+    """Check the settings and, with `load`, pay now the seconds that MLflow takes to start."""
     if spec.models not in _MODEL_SETTINGS:
         hint = choices_hint(spec.models, _MODEL_SETTINGS)
         raise CsoptError(f"tracking.models cannot be {spec.models!r}. {hint}")
@@ -31,6 +33,8 @@ def prepare(spec: TrackingSpec) -> None:
     if not str(spec.experiment or "").strip():
         raise CsoptError("tracking.experiment is empty. Give it a name, such as csopt.")
     address = Address.of(spec.uri, _users_store())
+    if not load:
+        return
     library.load("csopt._tracking.session")
     if address.file:
         from csopt._tracking.store import Store
@@ -41,7 +45,16 @@ def prepare(spec: TrackingSpec) -> None:
         courier.stop()
 
 
-def open_tracker(
+def open_tracker(spec: TrackingSpec, **heading: Any) -> Tracker:
+    """Find or start the parent run of a study; in the background, if MLflow has yet to load."""
+    prepare(spec, load=False)
+    if not spec.enabled:
+        return Tracker()
+    opening = partial(_session, spec, **heading)
+    return opening() if "mlflow" in sys.modules else Awaited(opening)
+
+
+def _session(
     spec: TrackingSpec,
     *,
     study_id: str,
@@ -52,10 +65,8 @@ def open_tracker(
     scale: Scale = Scale(),
     nest_under_active_run: bool = False,
 ) -> Tracker:
-    """Find or start the parent run of a study. `params` may be nested, as a config is."""
+    """`params` may be nested, as a config is."""
     prepare(spec)
-    if not spec.enabled:
-        return Tracker()
     from csopt._tracking.session import Session
 
     theirs = _users_store()

@@ -82,6 +82,9 @@ def encoded_directions(directions: Array, encoder: Any, width: int) -> Array:
     if encoder.sources is None:
         return directions
     encoded = np.zeros(width, dtype=np.int8)
+    first = {made: place for place, made in reversed(list(enumerate(encoder.sources)))}
     for at in np.flatnonzero(directions):
-        encoded[encoder.sources.index((at,))] = directions[at]
+        # A sparse column that the training rows never fill is left out, and so has no effect.
+        if (at,) in first:
+            encoded[first[at,]] = directions[at]
     return encoded

@@ -147,7 +147,9 @@ class Search:
         """The trial's fold models, or one model of all rows where the job calls for it."""
         trial = self.model_of(record).component
         if not self.job.refits:
-            return trial
+            # Repeated folds steady the validation, but one round of them predicts as well.
+            one_round = len(trial.members) // max(round(self.folds.splits.repeats), 1)
+            return replace(trial, members=trial.members[:one_round])
         # The last fold is the latest in time.
         member = trial.members[-1]
         if not self.is_overdue():

@@ -102,7 +102,8 @@ class _Run(Tracked):
         }
 
     def checked(self) -> Path:
-        prepare(self.spec.tracking)
+        # Loading MLflow beside the trials would take its seconds out of a time budget.
+        prepare(self.spec.tracking, load=self.spec.search.timeout is not None)
         # Only now, so that bad input leaves no folder behind.
         self.folder = RunFolder.open(self.spec.output, self.data.description["name"])
         self.heading["output"] = str(self.folder.path)

@@ -66,10 +66,11 @@ def test_new_costs_may_scale_the_amount_but_not_bend_it(run):
 def test_a_capped_amount_is_expected_as_a_whole(tmp_path):
     keys = [*KEYS, "costs.fn=min(lost, 1000)", "dataset.outcome=lost", f"output={tmp_path}"]
     csopt.run(keys, data=loans(6_000))
-    row = pd.DataFrame({"debt": [-1.0], "amount": [2_000.0]})
-    made = csopt.load(tmp_path).decide(row).iloc[0]
-    # Half of such loans lose the cap, and the rest 500 on average. The cap of the mean is 1,000.
-    assert made["expected_cost"] / made["p_bad"] == pytest.approx(750, rel=0.12)
+    rows = pd.DataFrame({"debt": 0.0, "amount": np.linspace(2_000, 4_000, 50)})
+    made = csopt.load(tmp_path).decide(rows, {"fp": 1e6})
+    # The cap of the mean would be 1,000 for each of these.
+    truth = (1_000 - 500_000 / rows["amount"]).mean()
+    assert (made["expected_cost"] / made["p_bad"]).mean() == pytest.approx(truth, rel=0.08)
 
 
 @pytest.mark.parametrize(
@@ -87,3 +88,16 @@ def test_a_capped_amount_is_expected_as_a_whole(tmp_path):
 def test_refusals(tmp_path, keys, message):
     with pytest.raises(csopt.CsoptError, match=message):
         csopt.run([*KEYS, *keys, f"output={tmp_path}"], data=loans(200))
+
+
+def test_an_estimator_learns_and_is_scored_by_the_outcome():
+    rows, new = loans(2_000), loans(500, seed=1)
+    options = {"backend": "linear", "pos_label": "bad", "outcome": ["lost"]}
+    fitted = csopt.CostSensitiveClassifier({"fn": "lost", "fp": 300}, **options)
+    made = fitted.fit(rows.drop(columns="y"), rows["y"]).predict(new[["debt", "amount"]])
+    assert fitted.explain(new).columns.tolist() == ["debt", "amount"]
+    bills = np.where(made == new["y"], 0, new["lost"].fillna(300))
+    assert -fitted.score(new, new["y"]) == pytest.approx(bills.mean())
+    assert -csopt.cost_scorer()(fitted, new, new["y"]) == pytest.approx(bills.mean())
+    with pytest.raises(csopt.CsoptError, match="outcome names 'loss'"):
+        fitted.set_params(outcome=["loss"]).fit(rows, rows["y"])

@@ -138,7 +138,10 @@ def test_uncalibrated_probabilities_at_a_large_r_come_with_a_warning():
 
 @pytest.mark.parametrize(
     ("costs", "message"),
-    [([[2, 1], [5, 0]], "calling a 0 row 0 costs 2"), ([[0, 0], [5, 0]], "every row will be")],
+    [
+        ([[2, 1], [5, 0]], "deciding y = 0 when it is 0 costs 2"),
+        ([[0, 0], [5, 0]], "every row will be"),
+    ],
 )
 def test_doubtful_costs_are_questioned(costs, message):
     with pytest.warns(CsoptWarning) as caught:

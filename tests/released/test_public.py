@@ -21,6 +21,7 @@ EXPORTED = [
     "CsoptError",
     "CsoptWarning",
     "DecisionModel",
+    "MetricSearchCV",
     "RunError",
     "bregman_divergence",
     "cost_scorer",
@@ -29,6 +30,7 @@ EXPORTED = [
     "mean_cost",
     "run",
     "savings_scorer",
+    "tune_xgboost",
     "xgboost_objective",
 ]
 HEAVY = {"hydra", "matplotlib", "mlflow", "numba", "numpy", "optuna", "pandas", "scipy"}
