@@ -5,15 +5,39 @@ from collections.abc import Iterable
 
 
 class CsoptError(ValueError):
-    """The input is at fault. The message names the cause and the remedy; the exit code is 2."""
+    """The input is at fault. The message names the cause and the remedy; the exit code is 2.
+
+    Examples
+    --------
+    >>> import csopt
+    >>> try:
+    ...     csopt.load("no such run")
+    ... except csopt.CsoptError as error:
+    ...     print(error)
+    no such run does not exist. Name the folder that `csopt run` wrote.
+    """
 
 
 class RunError(RuntimeError):
-    """Sound input could not be served, as when every trial fails; the exit code is 1."""
+    """Sound input could not be served, as when every trial fails; the exit code is 1.
+
+    Examples
+    --------
+    >>> import csopt
+    >>> issubclass(csopt.RunError, csopt.CsoptError)  # Catch both to catch every fault of a run.
+    False
+    """
 
 
 class CsoptWarning(UserWarning):
-    """Something works, but probably not as the user meant."""
+    """Something works, but probably not as the user meant.
+
+    Examples
+    --------
+    >>> import csopt, warnings
+    >>> with warnings.catch_warnings(action="ignore", category=csopt.CsoptWarning):
+    ...     objective = csopt.xgboost_objective([[0, 0], [5, 0]])  # A false alarm is free.
+    """
 
 
 def listing(values: Iterable[object], limit: int = 12) -> str:

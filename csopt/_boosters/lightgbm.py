@@ -16,7 +16,38 @@ from csopt.protocols import Array, Loss
 def lightgbm_objective(
     costs: Any, R: float | None = None, *, loss: Loss | str | None = None, ramp: int = RAMP_ROUNDS
 ) -> LightGBMObjective:
-    """A cost-sensitive objective for LightGBM; the arguments are `xgboost_objective`'s."""
+    """A cost-sensitive objective for LightGBM.
+
+    Parameters
+    ----------
+    costs : matrix, mapping, path or array
+        `[true][decision]`, a mapping by label, `{"fn": 5, "fp": 1}`, or one matrix for each
+        training row.
+    R : float, default=None
+        Train with the Bregman loss at this R. With neither `R` nor `loss`, the loss is a blend of
+        cross-entropy and R = 2 that needs no tuning.
+    loss : Loss or str, default=None
+        Any other loss, or its name.
+    ramp : int, default=30
+        The rounds over which the loss goes from cross-entropy to its final form.
+
+    Returns
+    -------
+    callable
+        Its `params()` go to LightGBM. Its methods `decide`, `proba`, `metric`, `early_stopping`
+        and `init_model` do the rest.
+
+    Examples
+    --------
+    >>> import csopt, lightgbm
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> objective = csopt.lightgbm_objective({"fn": 5, "fp": 1})
+    >>> params = objective.params() | {"verbosity": -1}
+    >>> booster = lightgbm.train(params, lightgbm.Dataset(X, y), 10)
+    >>> objective.decide(booster, X).shape
+    (300,)
+    """
     return LightGBMObjective(costs, R, loss, ramp)
 
 

@@ -23,10 +23,34 @@ def xgboost_objective(
 ) -> XGBoostObjective:
     """A cost-sensitive objective for XGBoost. The booster's margins stay ordinary log-odds.
 
-    `costs` is `[true][decision]`: a matrix, a mapping by label, or one matrix for each training
-    row. With `R` the loss is Bregman's, reached from cross-entropy over the first `ramp` rounds.
-    `loss` is any other loss, or its name. With neither, it is a blend of cross-entropy and R = 2
-    that needs no tuning.
+    Parameters
+    ----------
+    costs : matrix, mapping, path or array
+        `[true][decision]`, a mapping by label, `{"fn": 5, "fp": 1}`, or one matrix for each
+        training row.
+    R : float, default=None
+        Train with the Bregman loss at this R. With neither `R` nor `loss`, the loss is a blend of
+        cross-entropy and R = 2 that needs no tuning.
+    loss : Loss or str, default=None
+        Any other loss, or its name.
+    ramp : int, default=30
+        The rounds over which the loss goes from cross-entropy to its final form.
+
+    Returns
+    -------
+    callable
+        For `obj=` or `objective=`. Its methods `decide`, `proba`, `metric`, `early_stopping`,
+        `params`, `base_score` and `row_numbers` do the rest.
+
+    Examples
+    --------
+    >>> import csopt, xgboost
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> objective = csopt.xgboost_objective({"fn": 5, "fp": 1})
+    >>> booster = xgboost.XGBClassifier(objective=objective, n_estimators=10).fit(X, y)
+    >>> objective.decide(booster, X).shape
+    (300,)
     """
     return XGBoostObjective(costs, R, loss, ramp)
 

@@ -41,6 +41,15 @@ def run(
         If the input is at fault.
     RunError
         If sound input could not be served, as when every trial fails.
+
+    Examples
+    --------
+    >>> import csopt, tempfile
+    >>> keys = ["dataset=german", "backend=linear", "search.n_trials=1", "tracking=off"]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     result = csopt.run([*keys, f"output={folder}"])
+    >>> result["test"]["n_rows"]
+    250
     """
     if not isinstance(overrides, list | tuple) or not all(isinstance(o, str) for o in overrides):
         raise CsoptError('Give the overrides as a list of text, such as ["dataset=german"].')

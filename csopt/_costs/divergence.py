@@ -13,8 +13,26 @@ from csopt.protocols import Array
 def bregman_divergence(y_true: Any, proba: Any, costs: Any, R: float) -> Array:
     """Each row's Bregman loss, unscaled.
 
-    `proba` has a column for each class in sorted label order; with two classes it may be the
-    second column alone. `costs` is `[true][decision]`, shared or one matrix for each row.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_rows,)
+    proba : array-like of shape (n_rows, n_classes)
+        In sorted label order. With two classes it may be the second column alone.
+    costs : matrix, mapping or array
+        `[true][decision]`, shared or one matrix for each row.
+    R : float
+        Above 1. As it grows, the loss tends to the cost of the cheapest decision.
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+
+    Examples
+    --------
+    >>> import csopt
+    >>> right, wrong = csopt.bregman_divergence([0, 1], [0.05, 0.05], [[0, 1], [5, 0]], R=64)
+    >>> round(float(right), 1), round(float(wrong))
+    (0.1, 5)
     """
     proba = np.asarray(proba, dtype=float)
     if proba.ndim == 1:

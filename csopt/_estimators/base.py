@@ -66,7 +66,17 @@ class Decider(ClassifierMixin, BaseEstimator):
         super().__setstate__(defaults | state)
 
     def predict_proba(self, X: Any) -> Array:
-        """Class probabilities, in the order of `classes_`. They do not depend on the costs."""
+        """Class probabilities. They do not depend on the costs.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         rows = self._rows(X)
         return self.model_.predict_proba(rows)
 
@@ -200,11 +210,35 @@ class CostDecider(Decider):
     __metadata_request__score: ClassVar[dict[str, bool]] = {"costs": True}
 
     def predict(self, X: Any, costs: Any = None) -> Array:
-        """The decision of least expected cost, under `costs` or else the estimator's own."""
+        """The decision of least expected cost.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+        costs : matrix, mapping or array, default=None
+            In place of the estimator's own.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._predict(X, costs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, costs: Any = None) -> float:
-        """The mean cost with its sign turned, so that greater is better."""
+        """The mean cost with its sign turned, so that greater is better.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+        costs : matrix, mapping or array, default=None
+            In place of the estimator's own.
+
+        Returns
+        -------
+        float
+        """
         made = self._predict(X, costs)
         table, prices = costs_in_force(self.model_, X, costs, y)
         return -mean_cost_under(table, prices, y, made, sample_weight)

@@ -57,6 +57,15 @@ class CostSensitiveClassifier(CostDecider):
     classes_, decisions_ : ndarray
     model_ : DecisionModel
         The model as `csopt.load` returns it, with `decide` and `save`.
+
+    Examples
+    --------
+    >>> import csopt
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> model = csopt.CostSensitiveClassifier({"fn": 5, "fp": 1}, backend="linear").fit(X, y)
+    >>> bool(model.predict(X).mean() > y.mean())  # Misses are dear, so it flags more rows.
+    True
     """
 
     def __init__(
@@ -95,11 +104,36 @@ class CostSensitiveClassifier(CostDecider):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
     ) -> Self:
-        """`costs` may hold one matrix for each row. `groups` stay whole in the folds of `cv`."""
+        """Train one model.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+        costs : array of shape (n_rows, n_classes, n_decisions), default=None
+            A matrix for each row, or any other form, in place of the estimator's own.
+        groups : array-like of shape (n_rows,), default=None
+            Rows of one group stay together in every fold.
+
+        Returns
+        -------
+        self
+        """
         return self._fit(X, y, FitParams(sample_weight, costs, groups), self.pos_label)
 
     def predict_proba(self, X: Any) -> Array:
-        """Class probabilities, in the order of `classes_`."""
+        """Class probabilities, which are calibrated only with `cv`.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         proba = super().predict_proba(X)
         R = self.model_.parts[0].params.get("R", 0)
         if self.model_.validation is None and R > _LARGEST_TRUSTED_R:

@@ -59,6 +59,15 @@ class ConeSearchCV(Searcher):
         The classes that F counts.
     best_params_, best_score_, best_index_, best_estimator_, cv_results_, study_, classes_, model_
         As in `CostSearchCV`. Scores are F-measures.
+
+    Examples
+    --------
+    >>> import csopt
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> search = csopt.ConeSearchCV(beta=2, n_trials=4, n_candidates=1, cv=3).fit(X, y)
+    >>> 0 < search.best_t_ < 1 + 2**2
+    True
     """
 
     _arguments: ClassVar[Mapping[str, str]] = {
@@ -113,7 +122,20 @@ class ConeSearchCV(Searcher):
         self.decide = decide
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """`groups` stay whole in every fold."""
+        """Search, and fit the final model.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+        groups : array-like of shape (n_rows,), default=None
+            Rows of one group stay together in every fold.
+
+        Returns
+        -------
+        self
+        """
         positive = self.pos_label
         if positive is None and self.background is not None and y is not None:
             # Of two classes, naming the background names the positive one.
@@ -125,11 +147,31 @@ class ConeSearchCV(Searcher):
         return self
 
     def predict(self, X: Any) -> Array:
-        """The class that is cheapest under the costs which gave the highest F out of fold."""
+        """The class that is cheapest under the costs which gave the highest F out of fold.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._predict(X, None)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The F-measure of `positive_classes_`."""
+        """The F-measure of `positive_classes_`.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+
+        Returns
+        -------
+        float
+        """
         made = self.predict(X)
         model = self.model_
         labels, made = class_numbers(y, model.classes), class_numbers(made, model.classes)

@@ -61,6 +61,15 @@ class CostSearchCV(Searcher, CostDecider):
     classes_, decisions_ : ndarray
     model_ : DecisionModel
         The model as `csopt.load` returns it, with `decide` and `save`.
+
+    Examples
+    --------
+    >>> import csopt
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> search = csopt.CostSearchCV({"fn": 5, "fp": 1}, backend="linear", n_trials=3, cv=3)
+    >>> search.fit(X, y).best_params_["backend"]
+    'linear'
     """
 
     def __init__(
@@ -107,7 +116,22 @@ class CostSearchCV(Searcher, CostDecider):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
     ) -> Self:
-        """`costs` may hold one matrix for each row. `groups` stay whole in every fold."""
+        """Search, and fit the final model.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+        costs : array of shape (n_rows, n_classes, n_decisions), default=None
+            A matrix for each row, or any other form, in place of the estimator's own.
+        groups : array-like of shape (n_rows,), default=None
+            Rows of one group stay together in every fold.
+
+        Returns
+        -------
+        self
+        """
         return self._fit(X, y, FitParams(sample_weight, costs, groups), self.pos_label)
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:

@@ -125,11 +125,31 @@ class MetricSearchCV(Searcher):
         return self
 
     def predict(self, X: Any) -> Array:
-        """The class of each row of `X` that is cheapest under `costs_`."""
+        """The class of each row of `X` that is cheapest under `costs_`.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._predict(X, None)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The measure of the decisions for `X`, against the classes `y`."""
+        """The measure of the decisions for `X`, against the classes `y`.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+
+        Returns
+        -------
+        float
+        """
         made, model = self.predict(X), self.model_
         labels, made = class_numbers(y, model.classes), class_numbers(made, model.classes)
         weights = checked_weights(sample_weight, len(labels))

@@ -22,12 +22,28 @@ from csopt.protocols import Array
 def mean_cost(
     y_true: Any, y_pred: Any, costs: Any = None, *, sample_weight: Any = None, labels: Any = None
 ) -> float:
-    """What the decisions `y_pred` cost a row, on average.
+    """What decisions cost a row, on average.
 
-    `costs` is `[true][decision]`: a matrix in sorted label order, a mapping by label,
-    `{"fn": 5, "fp": 1}`, a file, or an array `(n, classes, decisions)`.
-    `labels` lists the classes in the matrix's order; it is needed only
-    when some occur in neither `y_true` nor `y_pred`.
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_rows,)
+        The classes, and the decisions.
+    costs : matrix, mapping, path or array, default=None
+        `[true][decision]` in sorted label order, a mapping by label, `{"fn": 5, "fp": 1}`, a file,
+        or an array (rows, classes, decisions). With None, every mistake costs 1.
+    sample_weight : array-like of shape (n_rows,), default=None
+    labels : list, default=None
+        The classes in the matrix's order; needed only if some occur in neither array.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import csopt
+    >>> csopt.mean_cost([0, 1, 1, 0], [0, 0, 1, 1], {"fn": 5, "fp": 1})
+    1.5
     """
     classes = _classes(y_true, y_pred, costs) if labels is None else tuple(labels)
     table, prices = _priced(costs, classes, y_true, None)
@@ -50,17 +66,53 @@ def mean_cost_under(table: Costs, prices: Array, y_true: Any, y_pred: Any, weigh
 def cost_scorer(costs: Any = None) -> "Scorer":
     """A scorer of the mean cost with its sign turned, so that greater is better.
 
-    Without `costs` it takes those of a csopt estimator or objective, or else 1 for each mistake.
-    A booster that trains with csopt's objective is scored by its cheapest decisions.
-    Per-row costs that are routed to it replace either, and go on to a `predict` that takes them.
+    Parameters
+    ----------
+    costs : matrix, mapping or path, default=None
+        With None, those of a csopt estimator or objective, or else 1 for each mistake. Per-row
+        costs that are routed to the scorer replace them, and go on to a `predict` that takes them.
+
+    Returns
+    -------
+    callable
+        For scikit-learn's `scoring=`. A booster that trains with csopt's objective is scored by
+        its cheapest decisions.
+
+    Examples
+    --------
+    >>> import csopt
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = [[0]] * 4, [0, 0, 0, 1]
+    >>> csopt.cost_scorer({"fn": 5, "fp": 1})(DummyClassifier().fit(X, y), X, y)
+    -1.25
     """
     return Scorer(costs, as_savings=False)
 
 
 def savings_scorer(costs: Any = None) -> "Scorer":
-    """As `cost_scorer`, but of the share saved of the best constant decision's cost.
+    """A scorer of the share saved of the best constant decision's cost.
 
     Where perfect decisions would earn money, it is the share of the most that could be gained.
+
+    Parameters
+    ----------
+    costs : matrix, mapping or path, default=None
+        With None, those of a csopt estimator or objective, or else 1 for each mistake. Per-row
+        costs that are routed to the scorer replace them, and go on to a `predict` that takes them.
+
+    Returns
+    -------
+    callable
+        For scikit-learn's `scoring=`. A booster that trains with csopt's objective is scored by
+        its cheapest decisions.
+
+    Examples
+    --------
+    >>> import csopt
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = [[0]] * 4, [0, 0, 0, 1]
+    >>> csopt.savings_scorer({"fn": 6, "fp": 1})(DummyClassifier().fit(X, y), X, y)
+    -1.0
     """
     return Scorer(costs, as_savings=True)
 

@@ -44,6 +44,14 @@ class DecisionModel(Fitted):
     scorecard : dict or None
         With ``backend="scorecard"``, the table as `result.json` has it: `base`, `rows`, `cutoffs`,
         `totals` and `notes`.
+
+    Examples
+    --------
+    >>> import csopt
+    >>> X, y = [[1], [2], [3], [7], [8], [9]], ["good"] * 3 + ["bad"] * 3
+    >>> model = csopt.CostSensitiveClassifier(backend="linear").fit(X, y).model_
+    >>> model.predict([[0], [10]]).tolist()
+    ['good', 'bad']
     """
 
     @property
@@ -76,11 +84,32 @@ class DecisionModel(Fitted):
             vars(self).update(vars(from_first_pickle(stored)))
 
     def predict_proba(self, X: Any) -> Array:
-        """A column for each of `classes`, under the class balance of training."""
+        """Class probabilities, under the class balance of training.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            Raw rows. Columns are matched by name, and further ones are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes`.
+        """
         return self.predictor.proba(self.schema.apply_quickly(X))
 
     def predict(self, X: Any, costs: Any = None, **settings: Any) -> Array:
-        """The `decision` column of `decide`, which takes the same arguments."""
+        """The `decision` column of `decide`.
+
+        Parameters
+        ----------
+        X, costs, **settings
+            As for `decide`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.decide(X, costs, **settings)["decision"].to_numpy()
 
     def decide(
@@ -98,15 +127,47 @@ class DecisionModel(Fitted):
         share: float | None = None,
         reasons: int = 0,
     ) -> pd.DataFrame:
-        """Each row's `decision`, its `expected_cost`, and a `p_LABEL` column for each class.
+        """Each row's cheapest decision, within any limits.
 
-        `costs` replaces the model's own: a matrix, a mapping `{true: {decision: cost}}`, some of
-        `{"fn": ..., "fp": ..., "tp": ..., "tn": ...}`, or an array `(n, classes, decisions)`.
-        The other arguments are the `decide` keys; `per` may also hold a value for each row.
-        `reasons=N` adds the N columns that pushed hardest toward each decision, as `reason_1`,
-        `reason_1_text` and so on.
-        The table's `attrs` hold `notes` and, where they apply, `priors`, `price` and
-        `worth_of_one_more`.
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            Raw rows, with any columns that the costs name.
+        costs : matrix, mapping, path or array, default=None
+            In place of the model's own: `[true][decision]`, `{true: {decision: cost}}`, some of
+            `fn`, `fp`, `tp` and `tn`, or an array (rows, classes, decisions).
+        capacity : int, default=None
+            The most rows of `X` that may get `decision`.
+        per : str or array-like, default=None
+            A column, or a value for each row, for each of whose values `capacity` holds.
+        decision : label, default=None
+            The one that a limit is about; by default the positive class.
+        priors : float, mapping or "estimate", default=None
+            A changed class balance.
+        min_precision, min_recall : float, default=None
+            A floor.
+        confidence : float, default=None
+            How surely the floor must hold; 0.95 unless the run said otherwise.
+        share : float, default=None
+            The long-run share of rows that may get `decision`.
+        reasons : int, default=0
+            Adds so many columns that pushed hardest toward each decision, as `reason_1`,
+            `reason_1_text` and so on.
+
+        Returns
+        -------
+        DataFrame
+            `decision`, `expected_cost`, and `p_LABEL` for each class. Its `attrs` hold `notes`
+            and, where they apply, `priors`, `price` and `worth_of_one_more`.
+
+        Examples
+        --------
+        >>> import csopt
+        >>> X, y = [[1], [2], [3], [7], [8], [9]], ["good"] * 3 + ["bad"] * 3
+        >>> model = csopt.CostSensitiveClassifier(backend="linear").fit(X, y).model_
+        >>> costs = {"bad": {"good": 50}, "good": {"bad": 1}}
+        >>> model.decide([[4]], costs)["decision"].tolist()
+        ['bad']
         """
         limit: Any = capacity  # A whole number, or infinity to lift the run's own.
         given = DecideSpec(

@@ -10,10 +10,26 @@ from csopt._model.store import FAULTS_OF_A_STATE, damaged, read_state
 
 
 def load(path: str | os.PathLike[str], *, trust: bool = False) -> DecisionModel:
-    """Open a run's folder, a model's folder or a model file.
+    """Open a saved model, without running any code from its file.
 
-    This runs no code from the file. The exception is a model that wraps a scikit-learn
-    estimator: it holds a pickle, and opens only with `trust=True`.
+    Parameters
+    ----------
+    path : path
+        A run's folder, a model's folder or a `.csopt` file.
+    trust : bool, default=False
+        Needed for a model that wraps a scikit-learn estimator, which is stored as a pickle.
+
+    Returns
+    -------
+    DecisionModel
+
+    Examples
+    --------
+    >>> import csopt, tempfile
+    >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit([[1], [9]], ["a", "b"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     csopt.load(fitted.model_.save(folder)).predict([[8]]).tolist()
+    ['b']
     """
     file = _model_file(Path(path).expanduser())
     state, version = read_state(file)

@@ -35,13 +35,40 @@ class ConeSampler(BaseSampler):
 
     The objective suggests `t` from 0 to 1, trains with the weight `1 + beta**2 - t` on positive
     rows and `t` on negative ones, and returns `ConeSampler.report(trial, y_true, y_pred)`.
-
-    Other params are drawn by `sampler` (TPE by default) and held fixed for a round of at most
-    `max_fits` trials, since a bound is about one model class. With a `tolerance`, a round ends
-    once its bound is that close to its best F. A study of `t` alone is a single round that
-    `max_fits` does not limit, and `tolerance` then stops `Study.optimize`.
-
+    Other params are held fixed for a round of trials, since a bound is about one model class.
     The sampler keeps no history, so studies resume, and workers side by side get different t.
+
+    Parameters
+    ----------
+    beta : float, default=1.0
+    strategy : str, default="cone"
+        How t is searched, as on the command line.
+    max_fits : int, default=19
+        The most trials of a round. A study of `t` alone is a single round without this limit.
+    tolerance : float, default=None
+        A round ends once its bound is this close to its best F. In a study of `t` alone, that
+        stops `Study.optimize`.
+    epsilon : float, default=None
+        The ε that the bounds assume, in weighted errors.
+    sampler : optuna.samplers.BaseSampler, default=None
+        Draws the other params; TPE by default.
+    seed : int, default=None
+        Of that default sampler.
+
+    Examples
+    --------
+    >>> import csopt, optuna
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> def objective(trial):
+    ...     t = trial.suggest_float("t", 0, 1)
+    ...     model = LogisticRegression(class_weight={0: t, 1: 2 - t}).fit(X, y)
+    ...     return csopt.ConeSampler.report(trial, y, model.predict(X))
+    >>> study = optuna.create_study(sampler=csopt.ConeSampler(), direction="maximize")
+    >>> study.optimize(objective, n_trials=4)
+    >>> study.sampler.bound(study)["value"] >= study.best_value
+    True
     """
 
     def __init__(
@@ -65,7 +92,20 @@ class ConeSampler(BaseSampler):
     def report(
         trial: Trial, y_true: Any, y_pred: Any, *, pos_label: Any = 1, sample_weight: Any = None
     ) -> float:
-        """Store the counts as the user attributes `tp`, `fn`, `fp` and `tn`, and return F."""
+        """Store the counts as the user attributes `tp`, `fn`, `fp` and `tn`.
+
+        Parameters
+        ----------
+        trial : optuna.Trial
+        y_true, y_pred : array-like of shape (n_rows,)
+        pos_label : label, default=1
+        sample_weight : array-like of shape (n_rows,), default=None
+
+        Returns
+        -------
+        float
+            The F-measure, for the objective to return.
+        """
         true, flagged = np.asarray(y_true) == pos_label, np.asarray(y_pred) == pos_label
         if true.ndim != 1 or true.shape != flagged.shape:
             raise CsoptError(
@@ -85,7 +125,17 @@ class ConeSampler(BaseSampler):
         return float(Totals(tp + fn, fp + tn, beta).f_measure(fn, fp))
 
     def bound(self, study: Study) -> dict[str, Any]:
-        """The round with the best F: its bound as `value`, `reached`, `steps` and a `note`."""
+        """The highest F that the fits of the best round leave possible.
+
+        Parameters
+        ----------
+        study : optuna.Study
+
+        Returns
+        -------
+        dict
+            The bound as `value`, with `reached`, `steps` and a `note`.
+        """
         searches = [self._search(trials) for trials in _rounds(study.get_trials(deepcopy=False))]
         if not searches:
             raise CsoptError("The study has no complete trial with a param 't' to bound F by.")
