@@ -42,6 +42,11 @@ class SleepingJob:
     def identity(self):
         return {}
 
+    searched = identity
+
+    def adopt(self, searched):
+        return []
+
     def propose(self, suggest, slot, history):
         params = {f"x{i}": suggest(f"sleep.x{i}", Float(0, 1)) for i in range(N_PARAMS)}
         return Proposal(Candidate("sleep", "none", params))

@@ -30,8 +30,8 @@ CASES = {
     "with text, CSV": ("csv", True),
 }
 LOAD_ONLY = (
-    "import sys; from csopt._data.load import load_data; from csopt._spec import *; "
-    "load_data(RunSpec(DatasetSpec(path=sys.argv[1])))"
+    "import sys; from csopt._loading.files import load_data; from csopt._base import *; "
+    "load_data(RunSpec(DatasetSpec(path=sys.argv[1])), None, Notes())"
 )
 
 

@@ -84,7 +84,7 @@ class BoosterJob:
         refit = self._refit_share() if limits.must_finish else 0.0
         deadline = time.monotonic() + limits.seconds / (1 + refit)
         recipe, schedule = recipe_of(candidate), schedule_of(candidate)
-        fits = [
+        fits: list[Any] = [
             (xgb.Booster(self.params, fold), *fold, self._objective(candidate, rows))
             for fold, (rows, _) in zip(self._folds, self.splits.pairs, strict=True)
         ]

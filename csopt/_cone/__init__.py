@@ -3,7 +3,6 @@
 from csopt._cone.bounds import cones
 from csopt._cone.f_rule import decision_t, smoothed_f
 from csopt._cone.fmeasure import Errors, FMeasure, Totals, check_beta, jaccard_of
-from csopt._cone.new_data import lower_bound
 from csopt._cone.strategies import Auto, Dinkelbach, load_strategy, widest_middle
 from csopt._cone.t_search import TSearch, advice, check_epsilon, noise_of, search_t, with_advice
 
@@ -21,7 +20,6 @@ __all__ = [
     "decision_t",
     "jaccard_of",
     "load_strategy",
-    "lower_bound",
     "noise_of",
     "search_t",
     "smoothed_f",

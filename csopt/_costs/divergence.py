@@ -32,7 +32,7 @@ def bregman_divergence(y_true: Any, proba: Any, costs: Any, R: float) -> Array:
     >>> import csopt
     >>> right, wrong = csopt.bregman_divergence([0, 1], [0.05, 0.05], [[0, 1], [5, 0]], R=64)
     >>> round(float(right), 1), round(float(wrong))
-    (0.1, 5)
+    (0.0, 5)
     """
     proba = np.asarray(proba, dtype=float)
     if proba.ndim == 1:

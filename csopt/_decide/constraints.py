@@ -52,7 +52,7 @@ class Constraints:
         takes all. A later limit overrules an earlier one.
         """
         added = np.zeros(costs.shape[-2:])
-        one_hot = np.eye(added.shape[1])
+        one_hot = np.eye(costs.shape[-1])
         shares_under = decide or (lambda prices: one_hot[cheapest(forecast.proba, prices)])
         stake = float(regrets(costs).max(axis=(-2, -1)).mean()) or 1.0
 

@@ -157,7 +157,7 @@ class MetricSearchCV(Searcher):
         return goal.score(labels, made, model.pricing.bind(), weights)
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:
-        floors = {"at_recall": self.at_recall, "at_precision": self.at_precision}
+        floors: dict[str, Any] = {"at_recall": self.at_recall, "at_precision": self.at_precision}
         return RunSpec(
             dataset=DatasetSpec(positive=self.pos_label, order=self.order),
             task=TaskSpec("metric", background=self.background, metric=self.metric, **floors),

@@ -132,7 +132,7 @@ def _slices(
     flag = None if positive is None else (positive, right[positive])
     decisions = policy.table.decisions
     slicer = Slicer(contest, proba, decisions, flag, right, next(iter(known), None), rivals, seed)
-    return slicer.slices({name: slice_rows(cells[name], model.schema.style) for name in names})
+    return slicer.slices({str(name): slice_rows(cells[name], model.schema.style) for name in names})
 
 
 def _confusion(data: Dataset, costs: Array, decisions: Array) -> dict[str, Any]:

@@ -65,7 +65,7 @@ class Addition:
         values = np.concatenate([rows.values, added], axis=1)
         if self.period:
             at = rows.names.index(self.view.time)
-            values[:, at] = values[:, at].clip(*self.period)
+            values[:, at] = values[:, at].clip(self.period[0], self.period[1])
         return values
 
     def to_state(self) -> dict[str, Any]:

@@ -55,7 +55,7 @@ class Generated:
 
     def fit(self, request: FeatureRequest) -> tuple[Recipes, Array]:
         # Work is sized by the time allowed, in steps too coarse for the clock's jitter to matter.
-        seconds = 2 ** np.round(np.log2(max(request.deadline - time.monotonic(), 0.06)))
+        seconds = float(2 ** np.round(np.log2(max(request.deadline - time.monotonic(), 0.06))))
         rows = request.rows
         prose, dates = columns_of(rows, "str"), columns_of(rows, "datetime")
         with np.errstate(all="ignore"):

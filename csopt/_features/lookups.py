@@ -102,7 +102,7 @@ def keys_of(rows: pd.DataFrame | Numbers, by: Sequence[Formula]) -> Array:
 
 
 def _codes(rows: pd.DataFrame | Numbers, part: Formula) -> Array:
-    cells = rows[name := part.columns[0]]
+    cells: Any = rows[name := part.columns[0]]
     if isinstance(rows, Numbers) and name in rows.categories:
         return np.fmax(cells, -1)
     is_category = isinstance(cells.dtype, pd.CategoricalDtype)

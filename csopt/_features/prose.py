@@ -57,7 +57,7 @@ class Wording:
         wording = cls(column, length, grams, rarity, np.empty((0, 0)))
         matrix, places = wording._weighed(present), taught.cumsum() - 1
 
-        def learnt(rows: Array) -> Self:
+        def learnt(rows: Array) -> Any:
             rows = rows[taught[rows]]
             slopes = _slopes(matrix[places[rows]], labels[rows], weights[rows], classes)
             return replace(wording, slopes=slopes)

@@ -76,7 +76,8 @@ class Selection:
                 values = np.vstack([values, their_values])[best]
                 if self._request.is_overdue():
                     break
-        bar, chosen = _SHARE_OF_CHANCE * screen.by_chance(n_tried), []
+        bar = _SHARE_OF_CHANCE * screen.by_chance(n_tried)
+        chosen: list[Candidate] = []
         while len(chosen) < _MOST_NUMBERS and len(gains) and gains.max() > bar:
             chosen.append(candidates[gains.argmax()])
             screen.absorb(values[gains.argmax()])
@@ -140,7 +141,7 @@ class Selection:
         keys = [k for at, k in enumerate(self._keys) if at < 10 or k in self._categories]
         codes = {key: self._codes[key][self._within] for key in self._keys}
         alone = {key: screen.excess(each) for key, each in codes.items()}
-        excess = {(key,): value for key, value in alone.items()}
+        excess: dict[tuple[Formula, ...], float] = {(key,): value for key, value in alone.items()}
         for a, b in combinations(keys[: round(_KEYS_CROSSED * self._seconds**0.5)], 2):
             if self._request.is_overdue():
                 break

@@ -25,12 +25,12 @@ from csopt._cone import (
     check_epsilon,
     decision_t,
     load_strategy,
-    lower_bound,
     smoothed_f,
     with_advice,
 )
 from csopt._goals.fits_over_t import FitsOverT, tilt_at
 from csopt._goals.goal import Forecast, Goal, Rule, ratio
+from csopt._goals.new_data import lower_bound
 from csopt._goals.trial import Steering, Tilt, Trial
 from csopt._math import Label, find_label
 from csopt.protocols import Array
@@ -146,7 +146,7 @@ class HighestF(Goal):
         strategy = load_strategy(str(self.strategy.name), self.strategy.params)
         criterion = None
         if isinstance(strategy, Auto):
-            settings = vars(strategy) | {"tolerance": fits.noise()} | self.strategy.params
+            settings: Any = vars(strategy) | {"tolerance": fits.noise()} | self.strategy.params
             # A loss that reads costs attends to their boundary, so even costs would waste a fit.
             strategy = (Dinkelbach if trial.loss_uses_costs else Auto)(**settings)
             criterion = self.criterion

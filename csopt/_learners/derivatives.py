@@ -166,7 +166,7 @@ def _compiled(
     loop, targets = loops.two_by_two if log_odds else loops.softmax, labels.astype(np.float32)
 
     def write(margins: Array, rows: slice, out: Array) -> None:
-        margins = np.require(margins, np.float32, "CW")
+        margins = np.require(margins, np.float32, ["C", "W"])
         loop(margins, rows.start, targets, cells, factors, terms, out)
 
     return write

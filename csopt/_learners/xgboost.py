@@ -84,7 +84,8 @@ class XGBoost:
         return (shallow, deep) if problem.n_rows < 2_000 or is_wide else (deep, shallow)
 
     def fit(self, request: FitRequest) -> Fit:
-        cache, params, ordered = request.train.cache, dict(_tree_params(request.params)), ()
+        cache, params = request.train.cache, dict(_tree_params(request.params))
+        ordered: tuple[int, ...] = ()
         if request.monotone is not None:
             ordered = tuple(np.flatnonzero(request.monotone).tolist())
             params["monotone_constraints"] = tuple(request.monotone.tolist())

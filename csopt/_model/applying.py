@@ -99,7 +99,7 @@ def with_limits(model: M, limits: DecideSpec) -> M:
         terms = policy_for(replace(model, terms=None), spec, model.pricing, known.costs, []).terms
     model = replace(model, limits=limits, terms=terms)
     if model.profile and not (known and known.n_summarised):
-        said = known and answers_to(model, known.like_final, known.costs)
+        said = answers_to(model, known.like_final, known.costs) if known else None
         model.profile = replace(model.profile, answers=said)
     return model
 

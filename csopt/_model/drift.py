@@ -37,7 +37,7 @@ def drift(model: Fitted, chunks: Iterable[Any], notes: Notes) -> dict[str, Any]:
     assert now.answers is not None
     n_tests = len(before.columns) + 2
     judge = _Judge(before.rows_per_group, _FALSE_ALERTS / n_tests)
-    columns = [
+    columns: list[dict[str, Any]] = [
         _column(one, before.columns[one.name], now.columns[one.name], judge)
         | {"importance": before.importance.get(one.name)}
         for one in model.schema.features
@@ -73,7 +73,7 @@ def counted_like(model: Fitted, like: Profile, chunks: Iterable[Any], notes: Not
             values, n_unseen = features[one.name].values, 0
             if isinstance(one, Text) and (unread := values.codes < 0).any():
                 cells = frame.iloc[unread, [at]]  # type: ignore[union-attr]
-                n_unseen = np.count_nonzero(schema.groups(cells, cells.columns[0]) != "")
+                n_unseen = int(np.count_nonzero(schema.groups(cells, cells.columns[0]) != ""))
             found = like.columns[one.name].counting(values, n_unseen)
             columns[one.name] = found.plus(columns[one.name]) if one.name in columns else found
         costs = priced(model, model.pricing, rows, features)

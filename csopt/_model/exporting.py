@@ -114,6 +114,7 @@ def _proba(predictor: Predictor, columns: Columns) -> list[Any]:
 
 def _component(part: Component, columns: Columns) -> list[Any]:
     each = []
+    member: Any
     for member in part.members:
         margins = margins_of(member.backend, member.model, member.encoder, columns)
         shifted = [a + b for a, b in zip(margins, member.offset.tolist(), strict=True)]

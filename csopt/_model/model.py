@@ -164,8 +164,9 @@ class DecisionModel(Fitted):
         --------
         >>> import csopt
         >>> X, y = [[1], [2], [3], [7], [8], [9]], ["good"] * 3 + ["bad"] * 3
-        >>> model = csopt.CostSensitiveClassifier(backend="linear").fit(X, y).model_
-        >>> costs = {"bad": {"good": 50}, "good": {"bad": 1}}
+        >>> model = csopt.CostSensitiveClassifier(backend="linear", loss="cross_entropy")
+        >>> model = model.fit(X, y).model_
+        >>> costs = {"bad": {"good": 20}, "good": {"bad": 1}}
         >>> model.decide([[4]], costs)["decision"].tolist()
         ['bad']
         """
@@ -309,8 +310,8 @@ class DecisionModel(Fitted):
         Examples
         --------
         >>> import csopt, pandas as pd
-        >>> X = pd.DataFrame({"debt": range(200)})
-        >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit(X, X["debt"] > 150)
+        >>> X = pd.DataFrame({"debt": [10, 20, 30, 40] * 50})
+        >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit(X, [0, 1, 0, 0, 1] * 40)
         >>> [alert["column"] for alert in fitted.model_.monitor(X + 100)["alerts"]]
         ['debt']
         """

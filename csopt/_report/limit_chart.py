@@ -36,7 +36,7 @@ def limit_chart(result: Result, rows: HeldOut) -> Chart:
 
     own, free = point(rows.decisions), point(rows.within_limits(Constraints(tuple(others))))
     ends = (0, min(max(4 * own[0], 0.1), 1)) if is_share else (min(np.nan_to_num(free[0]), 0.9), 1)
-    limits = (sign * (above - level * below) for level in np.linspace(*ends, 17))
+    limits = (sign * (above - level * below) for level in np.linspace(ends[0], ends[1], 17))
     curve = [point(rows.within_limits(Constraints((*others, one)))) for one in limits]
     figure, axes = canvas(title, goal.scale.title)
     axes.plot(*np.transpose(curve), marker=".", label="other limits")

@@ -230,12 +230,12 @@ class _Parser:
             case ast.Compare(left, ops, rest) if all(type(op) in _OPERATORS for op in ops):
                 sides = zip(ops, [left, *rest], rest, strict=False)
                 return chained("and", [self._test(*each, depth + 1) for each in sides])
-            case ast.Call(ast.Name(name), args, []) if (op := name.lower()) in _FUNCTIONS:
-                if op in ("min", "max") and len(args) > 1:
-                    return chained(op, term("", *args).args)
-                if len(args) != OPERATIONS[op].text.count("{}"):
-                    raise self._fault(f"gives {op} {len(args)} values")
-                return term(op, *args)
+            case ast.Call(ast.Name(name), args, []) if (call := name.lower()) in _FUNCTIONS:
+                if call in ("min", "max") and len(args) > 1:
+                    return chained(call, term("", *args).args)
+                if len(args) != OPERATIONS[call].text.count("{}"):
+                    raise self._fault(f"gives {call} {len(args)} values")
+                return term(call, *args)
         for name, quoted in self._quoted.items():
             written = written.replace(name, quoted)
         raise self._fault(f"cannot hold {written[:60]!r}")

@@ -326,5 +326,5 @@ def _prose_column(wanted: Any, names: Sequence[str]) -> str:
     if (found := find_name(wanted, names)) is not None:
         return found
     if isinstance(wanted, int | np.integer) and -len(names) <= wanted < len(names):
-        return names[wanted]
+        return names[int(wanted)]
     raise CsoptError(f"text names {wanted!r}, which X lacks. {choices_hint(wanted, names)}")

@@ -72,7 +72,7 @@ def _path(
         value, pull = loss.summed(pooled + point[n_shares:])
         away = point - centre
         gradient = np.append(terms @ pull.ravel(), pull.sum(axis=0)) + _PRECISION * away
-        return value + _PRECISION * away @ away / 2, gradient
+        return float(value + _PRECISION * away @ away / 2), gradient
 
     for R in powers:
         loss = MarginLoss(Bregman(R, 0.0, 0.0), rows)

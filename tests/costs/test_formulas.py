@@ -61,7 +61,7 @@ def test_values(model, formula, expected):
     ("formula", "message"),
     [
         ("2 * amount", "names 'amount', which is not a column"),
-        ("a / rate", "not finite in 1 row: in 'a' data row 2 has '2'; in 'rate' data row 2"),
+        ("a / rate", "not finite in 1 row: in 'a' data row 2 has '2.0'; in 'rate' data row 2"),
         ("min(fee.net, 5)", "in 'fee.net' data row 2 is empty"),
         ("1 if fee.net > 5 else 2", "not finite in 1 row"),
         ("1 / 0", "not finite"),

@@ -98,6 +98,36 @@ def test_every_backend_decides_as_csopt_does(runtime, trained, backend, graded):
     assert check(runtime, model, loans()[0])["decision"].nunique() == len(model.classes)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "0.45 * amount / 3 - 1",
+        "max(1, min(amount, 20)) + abs(amount - 9) ^ 0.5",
+        "log(amount + 1) * exp(-amount / 90)",
+        "8 if amount > 20 and not member else 1 + (branch == 2)",
+        "where(shop == 'Shop 1', amount, 2)",
+    ],
+)
+def test_a_formula_as_a_cost(runtime, trained, formula):
+    costs = {BAD: {"ok": formula}, "ok": {BAD: 4}}
+    decided = check(runtime, csopt.load(trained("linear")), loans(80)[0], costs=costs)
+    assert decided["decision"].nunique() == 2
+
+
+def test_a_cost_that_is_known_only_afterwards(runtime):
+    X, risk = loans(900, seed=0)
+    X["lost"] = np.where(risk > 9, X["amount"] / 2, 0)
+    options = {"backend": "linear", "outcome": ["lost"], "loss": "cross_entropy"}
+    classifier = csopt.CostSensitiveClassifier({"fn": "2 * lost", "fp": 9}, **options)
+    model = classifier.fit(X, (risk > 9) * 1).model_
+    assert check(runtime, model, loans(80)[0])["decision"].nunique() == 2
+
+
+@pytest.mark.parametrize("name", ["cost_blind", "cross_entropy", "threshold_moving"])
+def test_a_baseline_in_the_models_place(runtime, trained, name):
+    check(runtime, csopt.load(trained("linear")).baseline(name), loans(80)[0])
+
+
 def test_a_blend_of_exportable_backends(runtime, trained):
     keys = "search.n_trials=4", "features=plain", "search.folds=3"
     model = csopt.load(trained("[linear,svm]", *keys))

@@ -67,7 +67,7 @@ def test_the_command_streams_writes_a_page_and_logs(folder, tmp_path):
     import mlflow
 
     rows = loans(120_000, 1).drop(columns="y")
-    rows[["debt", "income"]] += 0.5, 1.0
+    rows[["debt", "income"]] += [0.5, 1.0]
     rows.to_csv(file := tmp_path / "new.csv", index=False)
     uri = f"sqlite:///{tmp_path / 'mlflow.db'}"
     command = ["monitor", str(folder), str(file), "-o", str(tmp_path / "drift.json")]

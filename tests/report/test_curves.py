@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_curve
 
+from csopt._decide import Constraints
 from csopt._report import HeldOut
 from csopt._report.curves import FACTORS
 
 MISS_FIVE = np.array([[0.0, 1], [5, 0]])
+
+
+def rows_of(proba, labels, costs, decisions, weights):
+    return HeldOut(proba, labels, costs, decisions, weights, Constraints(), None, costs)
 
 
 def held_out(costs=MISS_FIVE, n_rows=4000):
@@ -14,7 +19,7 @@ def held_out(costs=MISS_FIVE, n_rows=4000):
     proba = rng.dirichlet(np.ones(costs.shape[-2]), n_rows)
     labels = (rng.random((n_rows, 1)) > proba.cumsum(axis=1)).sum(axis=1)
     decisions = (proba[:, :, None] * costs).sum(axis=1).argmin(axis=1)
-    return HeldOut(proba, labels, costs, decisions, rng.integers(1, 4, n_rows).astype(float))
+    return rows_of(proba, labels, costs, decisions, rng.integers(1, 4, n_rows).astype(float))
 
 
 def test_cost_by_threshold_matches_deciding_row_by_row():
@@ -32,7 +37,7 @@ def test_cost_by_threshold_matches_deciding_row_by_row():
 
 def test_rows_under_the_threshold_get_the_cheapest_other_decision():
     costs = np.array([[0.0, 1, 2], [6, 0, 1], [3, 2, 0]])
-    row = HeldOut(np.array([[0.6, 0.3, 0.1]]), np.array([0]), costs, np.array([1]), np.ones(1))
+    row = rows_of(np.array([[0.6, 0.3, 0.1]]), np.array([0]), costs, np.array([1]), np.ones(1))
     assert row.cost_by_threshold(1, 1, np.array([0.3, 0.4])).tolist() == [1, 2]
 
 

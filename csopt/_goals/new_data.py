@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betaincinv
 
-from csopt._cone.fmeasure import FMeasure
+from csopt._cone import FMeasure
 from csopt.protocols import Array
 
 _RISK = 0.05
