@@ -17,7 +17,8 @@ from csopt._cli.schema import key_types
 from csopt._cli.sweep import Sweep
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("plugins/*/README.md")])
+TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("plugins/*/README.md")])
 
 
 def blocks(page, language):
@@ -47,6 +48,23 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
         exec(compile("\n" * line + code, str(page), "exec"), vars(module))
 
 
+@pytest.mark.parametrize("page", TUTORIALS, ids=name_of)
+def test_a_tutorial_works_step_by_step(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    monkeypatch.setenv("CSOPT_HOME", str(tmp_path / "home"))
+    steps = [(*block, kind) for kind in ("bash", "python") for block in blocks(page, kind)]
+    # One process, as in a reader's session. It also keeps MLflow's settings from other tests.
+    script = "import subprocess\n" + "".join(
+        code if kind == "python" else f"subprocess.run(['bash', '-ec', {code!r}], check=True)\n"
+        for _, code, kind in sorted(steps)
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert "noise" in ended.stdout
+    print(ended.stdout)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=name_of)
 def test_a_pages_commands_use_real_flags_and_keys(page):
     composer = Composer()
@@ -59,7 +77,7 @@ def test_a_pages_commands_use_real_flags_and_keys(page):
             assert Sweep.of(composer, overrides, is_multirun=options.multirun).jobs
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", PAGES + TUTORIALS, ids=name_of)
 def test_a_pages_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+://)([^)#]+)", prose)

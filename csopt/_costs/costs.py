@@ -210,7 +210,7 @@ class Costs:
 
     def _act(self, true: int, made: int) -> str:
         label, decision = self.classes[true], self.decisions[made]
-        if _BARE.fullmatch(str(label)):
+        if any(_BARE.fullmatch(str(one)) for one in (label, decision)):
             if decision in self.classes:
                 return f"deciding {self.subject} = {decision} when it is {label}"
             return f"deciding {decision} when {self.subject} is {label}"

@@ -95,7 +95,9 @@ class Scorecard:
             if request.is_overdue():
                 break
         model = solver.rounded(drafts[0], most_points)
-        return Fit(replace(model, intercepts=model.intercepts - np.log(stakes)))
+        weights = np.ones(len(rows.labels)) if rows.weights is None else rows.weights
+        usual = indicators(model.conditions, rows.features) @ weights / (weights.sum() or 1.0)
+        return Fit(replace(model, intercepts=model.intercepts - np.log(stakes), usual=usual))
 
     def load(self, arrays: Mapping[str, Array]) -> ScorecardModel:
         return ScorecardModel.from_arrays(arrays)

@@ -62,6 +62,8 @@ class ScorecardModel:
     points: Array
     slopes: Array
     intercepts: Array
+    usual: Array | None = None
+    """The share of the training rows that meet each condition."""
 
     def margins(self, features: Any) -> Array:
         return self.margins_of(self.points @ indicators(self.conditions, features))
@@ -70,15 +72,17 @@ class ScorecardModel:
         return np.outer(totals, self.slopes) + self.intercepts
 
     def contributions(self, features: Any) -> tuple[Array, Array]:
-        """Each column's part in each margin, (n, n_features, J), and the base, (J,)."""
+        """Points above or below the average, so that a bonus missed is a reason too."""
         earned = np.zeros(features.shape)
-        met = indicators(self.conditions, features)
+        usual = np.zeros(len(self.points)) if self.usual is None else self.usual
+        met = indicators(self.conditions, features) - usual[:, None]
         for condition, points, holds in zip(self.conditions, self.points, met, strict=True):
             earned[:, condition.column] += points * holds
-        return earned[:, :, None] * self.slopes, self.intercepts
+        return earned[:, :, None] * self.slopes, self.margins_of(self.points @ usual)[0]
 
     def arrays(self) -> Mapping[str, Array]:
         arrays = {"points": self.points, "slopes": self.slopes, "intercepts": self.intercepts}
+        arrays |= {} if self.usual is None else {"usual": self.usual}
         for at, one in enumerate(self.conditions):
             place = one.column, one.missing
             if isinstance(one, OneOf):
@@ -97,7 +101,8 @@ class ScorecardModel:
             return OneOf(*place, tuple(rest)) if is_set else Interval(*place, *rest)
 
         conditions = tuple(map(condition, range(len(arrays["points"]))))
-        return cls(conditions, arrays["points"], arrays["slopes"], arrays["intercepts"])
+        weights = arrays["points"], arrays["slopes"], arrays["intercepts"]
+        return cls(conditions, *weights, arrays.get("usual"))
 
 
 def indicators(conditions: Sequence[Condition], features: Any) -> Array:

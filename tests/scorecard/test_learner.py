@@ -69,6 +69,8 @@ def test_contributions_sum_to_the_margins():
     model = fit(rows)
     parts, base = model.contributions(rows.features)
     np.testing.assert_allclose(parts.sum(axis=1) + base, model.margins(rows.features), atol=1e-12)
+    # Measured from the average, so a row that misses a bonus has that as a reason.
+    np.testing.assert_allclose(parts.mean(axis=0), 0, atol=1e-12)
 
 
 def test_it_follows_the_teacher_or_the_labels_as_asked():
