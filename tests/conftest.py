@@ -1,4 +1,5 @@
 import os
+import sys
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -30,6 +31,13 @@ def private_home(tmp_path_factory):
         patch.setenv("CSOPT_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def forget_the_tracking_uri():
+    yield
+    if (mlflow := sys.modules.get("mlflow")) and mlflow.is_tracking_uri_set():
+        mlflow.set_tracking_uri(None)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,8 @@ import pytest
 import csopt
 from csopt.protocols import Problem
 
+pytestmark = pytest.mark.slow
+
 BACKENDS = {point.name: point.load() for point in entry_points(group="csopt.backends")}
 LOSSES = sorted(entry_points(group="csopt.losses").names)
 N_ROWS = 240

@@ -39,6 +39,7 @@ def name_of(path):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
+@pytest.mark.slow
 def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module = ModuleType("docs_page")
@@ -49,6 +50,7 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", TUTORIALS, ids=name_of)
+@pytest.mark.slow
 def test_a_tutorial_works_step_by_step(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
@@ -66,6 +68,7 @@ def test_a_tutorial_works_step_by_step(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=name_of)
+@pytest.mark.slow
 def test_a_pages_commands_use_real_flags_and_keys(page):
     composer = Composer()
     for line in commands(page):
@@ -90,6 +93,7 @@ def test_every_key_is_documented():
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=name_of)
+@pytest.mark.slow
 def test_an_example_runs(script, tmp_path):
     ended = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr

@@ -14,7 +14,7 @@ from released.asking import RELEASE, TABLES
 
 import csopt
 
-pytestmark = pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")]
 
 ROOT = Path(__file__).parents[1]
 LOANS = [f"dataset.path={TABLES / 'loans.csv'}", "dataset.target=status", "dataset.positive=bad"]

@@ -25,9 +25,9 @@ _CHOICES = {
 
 
 def check(spec: RunSpec) -> None:
-    goal_named(spec.task.name)
+    goal = goal_named(spec.task.name)
     for key in ("metric", "at_recall", "at_precision"):
-        if getattr(spec.task, key) is not None and spec.task.name != "metric":
+        if getattr(spec.task, key) is not None and key not in goal.own_keys:
             raise CsoptError(
                 f"task.{key} has no meaning in task={spec.task.name}; set task=metric."
             )

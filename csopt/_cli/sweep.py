@@ -165,7 +165,7 @@ def _job(composer: Composer, chosen: list[Override], swept: list[Override], fold
     varied = [override for override in chosen if override in swept]
     name = _folder_name(varied)
     places = {"output": str(folder / name)}
-    spec, title = composer.plan(chosen).spec, redact(" ".join(map(str, varied)))
+    spec, title = composer.plan(chosen).spec, redact(" ".join(sorted(map(str, varied))))
     table = spec.dataset.name or Path(spec.dataset.path or "").name.split(".")[0]
     places["tracking.name"] = f"{spec.tracking.name or table} {title}".strip()
     if (search := spec.search).storage:

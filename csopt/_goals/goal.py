@@ -46,6 +46,8 @@ class Goal(ABC):
     name: ClassVar[str]
     uses_costs: ClassVar[bool] = False
     """Whether it is judged by the user's prices, rather than choosing costs of its own."""
+    own_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys under `task` that no other goal takes."""
     has_floor: ClassVar[bool] = False
     """Whether a baseline that is not tuned for it could score well by breaking its floor."""
     baseline_titles: ClassVar[Mapping[str, str]] = {

@@ -53,6 +53,7 @@ class HighestScore(Goal):
     """The user's own, which is never stored."""
 
     name = "metric"
+    own_keys = ("metric", "at_recall", "at_precision")
     serves: ClassVar[tuple[str, ...]] = ()
     """In a subclass, the built-in measures that it has a better search for."""
     baseline_titles: ClassVar[Mapping[str, str]] = {

@@ -163,6 +163,7 @@ def test_ctrl_c_stops_a_cross_validation_of_a_search():
     "model",
     ["CostSensitiveClassifier(C, backend='xgboost')", "CostSearchCV(C, estimator=XGBClassifier())"],
 )
+@pytest.mark.slow
 def test_ctrl_c_while_xgboost_bins_is_a_keyboard_interrupt_and_no_abort(model):
     script = f"""
 import signal, numpy, xgboost

@@ -4,6 +4,8 @@ import xgboost as xgb
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")
 dxgb = pytest.importorskip("xgboost.dask")

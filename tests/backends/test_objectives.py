@@ -268,6 +268,7 @@ def test_a_pickled_model_scores_the_same_and_an_objective_can_be_reused(api):
         np.testing.assert_array_equal(again.proba(train(api, again, X, y), X), expected)
 
 
+@pytest.mark.slow
 def test_saved_models_keep_the_priors_in_a_new_process(tmp_path):
     X, y = sample(3)
     np.save(tmp_path / "X.npy", X)

@@ -15,6 +15,8 @@ from csopt._booster_search.judging import Choices, Duel, Judge
 from csopt._math import smoothed_cost
 from csopt._table import Dataset, make_splits
 
+pytestmark = pytest.mark.slow
+
 FIVE = np.array([[0.0, 1], [5, 0]])
 THREE = np.array([[0.0, 1, 2], [6, 0, 1], [3, 2, 0]])
 PARAMS = {"max_depth": 2, "eta": 0.4, "subsample": 0.7, "seed": 3, "nthread": 1}

@@ -54,7 +54,7 @@ GERMAN = "run dataset=german tracking=off"
         (f"{GERMAN} -m seed=1,2 launcher=joblib hydra.launcher.n_job=2", "n_job"),
         ("predict run", "RUN FILE"),
         ("predict nowhere new.csv", "nowhere"),
-        ("predict a b.csv backend=linear", "only costs.* and decide.*"),
+        ("predict a b.csv backend=linear", "only costs.*, decide.*"),
         ("evaluate a b.csv costs.fnn=2", "Did you mean costs.fn?"),
         ("report", "FOLDER"),
         ("report .", "no finished run"),

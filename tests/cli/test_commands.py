@@ -39,9 +39,10 @@ def finished(tmp_path_factory):
     return folder, ended, json.loads((folder / "run" / "result.json").read_bytes())
 
 
+@pytest.mark.slow
 def test_a_run_tells_the_costs_the_winner_and_the_baselines(finished):
     _, ended, result = finished
-    assert f"calling a {LABEL} row 01 costs 5" in ended.stdout
+    assert f"= 01 when it is {LABEL} costs 5" in ended.stdout
     for text in (*result["verdict"], *result["baselines"], "report.html"):
         assert text in ended.stdout
     assert "Warning:" in ended.stderr

@@ -29,6 +29,7 @@ def write(path, text, encoding="utf-8"):
 @pytest.mark.parametrize(
     "option", sorted(f"{p.parent.name}={p.stem}" for p in BUNDLED.glob("*/*.yaml"))
 )
+@pytest.mark.slow
 def test_every_bundled_config_fits_the_schema(config_of, option):
     group, name = option.split("=")
     config = config_of(

@@ -17,6 +17,7 @@ def test_one_fold_is_a_hold_out(tmp_path):
 @pytest.mark.parametrize(
     ("typed", "name"), [(r"\${oc.env:HOME}", "${oc.env:HOME}"), (r"a\\\${b}", r"a\${b}")]
 )
+@pytest.mark.slow
 def test_escaped_text_stays_text(cli, tmp_path, typed, name):
     first = csopt.run([*QUICK, f"dataset.name={typed}", f"output={tmp_path / 'a'}"])
     assert cli("run", "--config", f"{tmp_path}/a/config.yaml", f"output={tmp_path / 'b'}").code == 0

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from joblib.externals.loky import get_reusable_executor
 
+pytestmark = pytest.mark.slow
+
 QUICK = "dataset=german search.n_trials=1 search.folds=2 search.repeats=1 tracking=off output=out"
 
 

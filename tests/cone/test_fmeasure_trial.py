@@ -15,7 +15,7 @@ from csopt._math import cheapest, zero_one
 from csopt._model import Component
 from csopt._study import Limits, Proposal
 from csopt._table import Dataset, Target, make_splits
-from csopt._tuning import Plan
+from csopt._tuning import Aim, Plan
 from csopt._tuning.folds import Folds
 from csopt._tuning.trial import CrossValidation
 
@@ -48,13 +48,15 @@ class Trial:
             pickle.loads(pickle.dumps(self.goal)),
             Proposal(self.candidate, prune_above),
         )
-        outcome = CrossValidation(self.folds, proposal, Limits(**limits)).run(goal)
+        outcome = CrossValidation(self.folds, proposal, Limits(**limits), np.inf).run(Aim(goal))
         self.scores, self.model, self.stopped = outcome.scores, outcome.payload, outcome.stopped
         self.record = TrialRecord(7, "complete", self.candidate, self.scores, 0.0, 0.0)
         return self
 
     def bound(self, blended=False):
-        return self.goal.sections(self.record, blended=blended)["bound"]
+        return self.goal.sections(self.record, self.rule(self.model.proba), blended=blended)[
+            "bound"
+        ]
 
     def rule(self, proba):
         return self.goal.rule(self.folds.forecast(proba))

@@ -93,6 +93,7 @@ def loans(n_rows=600):
     return rows.assign(y=np.where(2 * rows["debt"] + rng.logistic(size=n_rows) > 1, "bad", "good"))
 
 
+@pytest.mark.slow
 def test_a_run_equals_one_on_columns_worked_out_by_hand(tmp_path):
     rows = loans()
     keys = [*QUICK, "dataset.target=y", "dataset.positive=bad"]

@@ -15,6 +15,8 @@ from tables import saved
 import csopt
 from csopt._cli.main import main
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["backend=linear", "loss=cross_entropy", "search.n_trials=1", "search.folds=2"]
 QUICK += ["search.repeats=1", "tracking=off"]
 N = 90

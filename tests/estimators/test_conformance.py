@@ -4,6 +4,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from csopt import ConeSearchCV, CostSearchCV, CostSensitiveClassifier
 
+pytestmark = pytest.mark.slow
+
 SCALED = "weights are scaled to a mean of 1, and encoders and folds count each row once"
 
 

@@ -6,6 +6,8 @@ from sklearn.linear_model import LogisticRegression
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 X, y = loans()
 
 

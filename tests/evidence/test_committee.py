@@ -10,6 +10,8 @@ from sklearn.metrics import roc_auc_score
 import csopt
 from csopt._cli import main
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["dataset.target=status", "dataset.positive=bad", "costs.fn=5", "costs.fp=1"]
 QUICK += ["backend=linear", "search.n_trials=1", "search.folds=2", "tracking=off"]
 

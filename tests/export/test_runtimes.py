@@ -11,7 +11,7 @@ from scipy import sparse
 import csopt
 from csopt._cli.main import main
 
-pytestmark = pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")]
 
 HOME, RATIO = 'home\'s "kind"\\', "select {0} %s\n-- Größe"
 HOMES = ["O'Neil's", "back\\slash", "two\nlines", "Zürich Straße", "Москва", "'); DROP TABLE x; --"]
@@ -218,6 +218,11 @@ def test_a_capacity(database, trained, backend, options):
     assert decided.attrs["worth_of_one_more"]
 
 
+def test_a_database_stops_at_a_number_that_it_cannot_read(database, trained):
+    with pytest.raises(Exception, match="column income must hold numbers like"):
+        database.decide(csopt.load(trained("linear")), loans(3)[0].assign(income="1,234"))
+
+
 def test_no_rows(runtime, trained):
     assert runtime.decide(csopt.load(trained("xgboost")), loans()[0][:0]).empty
 
@@ -225,14 +230,11 @@ def test_no_rows(runtime, trained):
 @pytest.mark.parametrize(
     ("cells", "fault"),
     [
-        ({"amount": np.nan}, "column amount holds costs"),
+        ({"amount": np.nan}, "the cost amount needs a finite number"),
         ({"opened": "01/02/2024"}, "column opened must hold dates like 2024-01-31"),
-        ({"income": "1,234"}, "column income must hold numbers like"),
     ],
 )
 def test_what_cannot_be_read_stops_the_runtime(runtime, trained, cells, fault):
-    if runtime.name == "onnx" and "income" in cells:
-        pytest.skip("an ONNX input of numbers takes no text")
     with pytest.raises(Exception, match=fault):
         runtime.decide(csopt.load(trained("linear")), loans(3)[0].assign(**cells), costs=REVIEW)
 

@@ -18,6 +18,8 @@ from toy_fleet import wait_until
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["dataset=german_numeric", "backend=linear", "search.folds=2", "search.repeats=1"]
 
 

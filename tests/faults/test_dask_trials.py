@@ -12,6 +12,8 @@ from toy_job import ToyJob
 from csopt._base import CsoptError, SearchSpec
 from csopt._study import run_study
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("distributed", reason="needs the dask extra")
 
 

@@ -11,6 +11,8 @@ from toy_job import ToyJob
 from csopt._base import CsoptError, SearchSpec
 from csopt._study import run_study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shared(postgres):

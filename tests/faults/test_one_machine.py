@@ -15,6 +15,8 @@ from csopt._base import SearchSpec
 from csopt._study import coordinator, run_study
 from csopt._study.processes import pack
 
+pytestmark = pytest.mark.slow
+
 needs_two_cores = pytest.mark.skipif(cpu_count() < 2, reason="needs two cores")
 
 

@@ -6,6 +6,8 @@ import pytest
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["tracking=off", "search.folds=2", "search.repeats=1", "search.n_trials=1"]
 
 

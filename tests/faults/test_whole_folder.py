@@ -14,6 +14,8 @@ import pytest
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 KEYS = ["dataset.positive=bad", "costs.fn=5", "costs.fp=1", "search.folds=2", "search.repeats=1"]
 N_KILLS = 10
 

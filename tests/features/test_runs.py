@@ -65,7 +65,7 @@ def test_reasons_go_to_the_column_of_prose(run):
 
 def test_noise_shows_no_gain_in_validation():
     table = tickets(1500, noise=True)
-    search = csopt.CostSensitiveSearchCV(n_trials=3, cv=3).fit(table.drop(columns="y"), table.y)
+    search = csopt.CostSearchCV(n_trials=3, cv=3).fit(table.drop(columns="y"), table.y)
     assert "generated" in [params.get("features") for params in search.cv_results_["params"]]
     assert -search.best_score_ > 0.98 * np.mean(table.y == "yes")
 

@@ -13,6 +13,8 @@ from sklearn import metrics
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["backend=linear", "search.n_trials=1", "search.folds=2", "search.repeats=1"]
 GRADES = np.array(["BBB", "A", "AA", "AAA"])
 PLUGIN = {

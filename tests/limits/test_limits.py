@@ -10,6 +10,8 @@ import pytest
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 REVIEW = "costs.matrix={bad:{good:1000,review:25},good:{bad:400,review:25}}"
 QUICK = ["dataset.positive=bad", "tracking=off", "search.folds=3", "search.n_trials=3"]
 

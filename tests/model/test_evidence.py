@@ -85,7 +85,8 @@ def test_intervals_cover_the_true_saving():
     bootstrap = Bootstrap(sample(400), 0)
     for _ in range(250):
         x, labels = gaussians(400, 0.3, rng)
-        own, other = (bootstrap.resampled(COSTS[labels, 1 * (x > t)]) / 400 for t in (0.6, 1.4))
+        bills = (COSTS[labels, 1 * (x > t)][:, None] for t in (0.6, 1.4))
+        own, other = (bootstrap.resampled(each, lambda sums: sums[:, 0] / 400) for each in bills)
         low, high = bootstrap.interval(other - own)
         covered.append(low <= true_cost(1.4) - true_cost(0.6) <= high)
     assert 0.91 < np.mean(covered) < 0.99

@@ -10,6 +10,8 @@ import pytest
 import csopt
 from csopt._cli.main import main
 
+pytestmark = pytest.mark.slow
+
 KEYS = ["backend=linear", "search.n_trials=1", "search.folds=3", "dataset.positive=bad"]
 KEYS += ["costs.fn=0.5 * amount", "costs.fp=fee"]
 

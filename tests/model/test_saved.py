@@ -27,6 +27,7 @@ def parts_of(file):
         return json.loads(archive.read("state.json")), archive.read("arrays.zst")
 
 
+@pytest.mark.slow
 def test_a_new_process_gives_identical_probabilities_and_decisions(model, tmp_path):
     X = loans(seed=1)[0]
     model.save(tmp_path / "model")

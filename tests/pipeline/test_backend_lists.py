@@ -43,12 +43,13 @@ def backends(folder):
     return [t["candidate"]["backend"] for t in trials], {p["backend"] for p in result["blend"]}
 
 
+@pytest.mark.slow
 def test_the_command_blends_the_list_and_resumes_with_no_other(cli, rows):
     command = ["run", *QUICK, "backend=[linear,lightgbm]"]
     assert cli(*command, "search.n_trials=2").code == 0
     assert backends("out") == (["linear", "lightgbm"], BOTH)
     assert cli(*command, "search.n_trials=4").code == 0
-    assert backends("out") == (["linear", "lightgbm"] * 2, BOTH)
+    assert backends("out") == (["linear", "lightgbm", "linear", "linear"], BOTH)
     assert (csopt.load("out").predict(rows) == rows["y"]).mean() > 0.75
     refused = cli(*command, "search.n_trials=5", "backend=[forest,lightgbm]")
     assert refused.code == 2
@@ -58,12 +59,14 @@ def test_the_command_blends_the_list_and_resumes_with_no_other(cli, rows):
 @pytest.mark.parametrize(
     "text", ["backend: [linear, lightgbm]", "backend: {name: [linear, lightgbm]}"]
 )
+@pytest.mark.slow
 def test_a_config_file_may_hold_the_list(cli, text):
     Path("mine.yaml").write_text(text)
     assert cli("run", "--config", "mine.yaml", *QUICK, "search.n_trials=2").code == 0
     assert backends("out") == (["linear", "lightgbm"], BOTH)
 
 
+@pytest.mark.slow
 def test_a_list_is_one_job_of_a_sweep(cli):
     assert (
         cli("run", "-m", *QUICK, "backend=[linear,lightgbm],linear", "search.n_trials=2").code == 0

@@ -42,6 +42,7 @@ def later_csopt(monkeypatch):
 
 
 @pytest.mark.usefixtures("later_csopt")
+@pytest.mark.slow
 def test_new_ranges_and_first_trials_reach_only_new_studies(begun, tmp_path):
     assert trials(shutil.copytree(begun[0], tmp_path / "old"), 12) == begun[1]
     assert trials(tmp_path / "new", 1)[0]["backend_params"]["l2"] == 7777

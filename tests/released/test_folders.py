@@ -17,6 +17,8 @@ from released.asking import (
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 FOLDERS = RELEASE / "folders"
 FINISHED = ["auto", "linear", "fmeasure"]
 KILLED = ["auto_killed", "xgboost_killed", "fmeasure_killed", "own_ranges_killed"]

@@ -61,15 +61,18 @@ def test_a_model_answers_as_it_did_and_after_saving_again(file, tmp_path):
 @each_model
 def test_predict_and_evaluate_answer_as_they_did(file, tmp_path):
     then = read_json(file.with_suffix(".json"))
+    limits = csopt.load(file).limits
     for asked in then["commands"]:
         now = ask_command(file, RELEASE / then["rows"], asked["keys"], tmp_path)
-        if file.stem == "floor" or any("decide.min_" in key for key in asked["keys"]):
+        has_floor = limits.min_recall or limits.min_precision
+        if has_floor or any("decide.min_" in key for key in asked["keys"]):
             # The release let the baselines ignore a floor, which made the model look dear.
             del asked["answer"]["baselines"]
         assert_holds(now, asked["answer"])
 
 
 @pytest.mark.parametrize("first", ["mlflow", "csopt"])
+@pytest.mark.slow
 def test_a_logged_model_answers_as_it_did(first, tmp_path):
     """It runs on the code that it carries, unless the installed csopt was imported first.
 

@@ -70,6 +70,7 @@ def broken(promised, lines):
 
 
 @pytest.mark.parametrize("part", PARTS, ids=lambda part: part.__name__)
+@pytest.mark.slow
 def test_every_released_name_is_still_there(part, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     promised = [line for line in PROMISED if line.startswith(PARTS[part])]

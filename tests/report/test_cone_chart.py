@@ -33,4 +33,4 @@ def test_the_bounds_are_drawn_by_step(search):
     search["steps"] = search.pop("fits")
     lines = drawn(bound_figure(search, note=False))
     assert lines["polygon bound"].get_ydata()[-1] == search["value"]
-    assert lines["best F"].get_ydata()[-1] == search["reached"]
+    assert lines["best"].get_ydata()[-1] == search["reached"]

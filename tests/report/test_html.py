@@ -9,6 +9,8 @@ import pytest
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<b id=x>$a_$ & 日本"
 QUICK = ["search.folds=2", "search.repeats=1", "search.n_trials=2", "tracking=off"]
 BINARY = ["dataset.target=label", f"dataset.positive={MARKUP}", "dataset.drop=[kind,price]"]
@@ -20,7 +22,7 @@ RUNS = {
         "dataset.drop=[label,price]",
         "costs.matrix=[[0,1,2,0.4],[6,0,1,0.4],[3,2,-1,0.4]]",
     ],
-    "fmeasure": [*BINARY, "task=fmeasure", "task.beta=2", "strategy.max_fits=3"],
+    "fmeasure": [*BINARY, "task=fmeasure", "task.beta=2", "strategy=cone", "strategy.max_fits=3"],
 }
 
 
@@ -137,7 +139,7 @@ def test_pages_stand_alone_and_fit_wide_and_narrow_windows(runs):
             page.wait_for_url(f"**/{name}/report.html")
             check_layout(page)
             result = read_result(runs / name)
-            assert page.inner_text("#verdict") == " ".join(result["verdict"])
+            assert page.locator("#verdict li").all_inner_texts() == result["verdict"]
             assert page.inner_text("#repeat pre") == result["command"]
             assert MARKUP in page.inner_text("#confusion")
             assert "<i id=x>signal" in page.inner_text("#search")

@@ -7,6 +7,8 @@ import pytest
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["backend=linear", "search.n_trials=3", "search.folds=3", "tracking.enabled=false"]
 BASELINES = {"constant", "cost_blind", "cross_entropy", "oversampling", "threshold_moving"}
 

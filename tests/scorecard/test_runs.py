@@ -11,6 +11,8 @@ import pytest
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["backend=scorecard", "backend.teacher=linear", "search.folds=2", "tracking=off"]
 COSTS = ["costs.fn=3", "costs.fp=1", "dataset.positive=bad"]
 

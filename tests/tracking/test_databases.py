@@ -14,6 +14,8 @@ from tracked import RESULT, Study, record
 import csopt
 from csopt._cli import main
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["dataset=german", "backend=linear", "loss=cross_entropy", "search.n_trials=1"]
 QUICK += ["search.folds=2", "search.repeats=1"]
 KINDS = [

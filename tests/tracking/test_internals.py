@@ -12,6 +12,8 @@ from sklearn.linear_model import LogisticRegression
 
 from csopt._tracking import internals
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_built_database_has_the_first_of_the_revisions(tmp_path):
     uri = f"sqlite:///{tmp_path}/new.db"

@@ -17,6 +17,8 @@ from tracked import RESULT, Study, fit, record
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 TRIALS = [record(0), record(1, fits=[fit(0.5, 0.2, 0.9)]), record(2, state="failed")]
 
 

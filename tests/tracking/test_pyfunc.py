@@ -21,6 +21,8 @@ from tracked import Study
 import csopt
 from csopt._cli import main
 
+pytestmark = pytest.mark.slow
+
 NEW_ROWS = """\
 id,amount,region,visits,ratio
 a,120,north,3,0.5

@@ -14,6 +14,8 @@ from tracked import RESULT, Study, fit, record
 
 from csopt._tracking.store import Store
 
+pytestmark = pytest.mark.slow
+
 TRIALS = [record(0, fits=[fit(0.5, 0.2, 0.9)])]
 
 # One interpreter pays for importing MLflow, and forks the processes that race or get killed.

@@ -13,6 +13,8 @@ from csopt import CsoptError
 from csopt._base import Scale, TrackingSpec
 from csopt._tracking import prepare
 
+pytestmark = pytest.mark.slow
+
 TRIALS = [record(0, 3.0), record(1, 2.0), record(2, 1.0, "pruned"), record(3, state="failed")]
 
 

@@ -13,7 +13,7 @@ import csopt
 X, Y = make_classification(80, n_features=4, random_state=0)
 COSTS = [[0, 1], [5, 0]]
 QUICK = ["loss=cross_entropy", "search.n_trials=1", "search.folds=2", "search.repeats=1"]
-pytestmark = pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")]
 
 
 def experiment_of_a_search(client, **tracking):

@@ -14,6 +14,7 @@ class TestLightGBM(BackendContract):
         return csopt_lightgbm.LightGBM()
 
 
+@pytest.mark.slow
 def test_its_preset_narrows_the_search(tmp_path):
     settings = ["dataset=german", "search.n_trials=2", "search.folds=2", "tracking=off"]
     result = csopt.run([*settings, "backend=lightgbm_small", f"output={tmp_path / 'run'}"])

@@ -21,6 +21,8 @@ pytest.importorskip("hydra_plugins.hydra_csopt_sweeper", reason="the sweeper is 
 
 from hydra_plugins.hydra_csopt_sweeper._space import Space
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[1] / "example" / "app.py"
 X = "x=interval(-5, 5)"
 UNTRACKED = "hydra.sweeper.tracking.enabled=false"
