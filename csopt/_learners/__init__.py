@@ -2,12 +2,14 @@
 
 from csopt._learners.derivatives import SOFTMAX_DAMPING, Derivatives, link_params, probabilities
 from csopt._learners.margin_loss import MarginLoss
+from csopt._learners.once import answering_once
 from csopt._learners.params import count, number
 
 __all__ = [
     "SOFTMAX_DAMPING",
     "Derivatives",
     "MarginLoss",
+    "answering_once",
     "count",
     "link_params",
     "number",

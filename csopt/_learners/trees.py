@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib import import_module
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,14 +13,12 @@ from scipy import sparse
 
 from csopt._base import CsoptError
 from csopt._learners.contributions import by_used_column
+from csopt._learners.once import ANSWERS_ONCE
 from csopt.protocols import Array
 
 _CERTAIN = 2**16 - 1
 _BLOCK_VALUES = 2**20
-# The compiled loops take a second to load, so a process's first few small walks do without them.
-_LOOPS = "csopt._learners.tree_loops"
-_MOST_PLAIN_WALKS, _MOST_PLAIN_PATHS = 16, 60_000
-_walks = count()
+_MOST_PLAIN_PATHS = 60_000
 
 
 @dataclass(frozen=True)
@@ -144,7 +140,7 @@ class Trees:
         if sparse.issparse(features):
             used, places = np.unique(columns, return_inverse=True)
             features, columns = features[:, used], places.astype(np.int32)
-        elif _can_spare_the_loops(len(features) * len(self.n_splits)):
+        elif ANSWERS_ONCE.get() and len(features) * len(self.n_splits) <= _MOST_PLAIN_PATHS:
             return self.plain_votes(np.asarray(features, np.float32))
         votes = np.zeros((features.shape[0], self.leaves.shape[1]))
         size = max(_BLOCK_VALUES // max(features.shape[1], 1), 64)
@@ -208,10 +204,6 @@ class Trees:
         return bool((to_leaf | to_split).all() and (self.columns >= 0).all())
 
 
-def _can_spare_the_loops(n_paths: int) -> bool:
-    is_small = _LOOPS not in sys.modules and n_paths <= _MOST_PLAIN_PATHS
-    return is_small and next(_walks) < _MOST_PLAIN_WALKS
-
-
 def _loops() -> Any:
-    return import_module(_LOOPS)
+    """They take a second to load, so only on first use."""
+    return import_module("csopt._learners.tree_loops")

@@ -15,6 +15,7 @@ from csopt._base import CostsSpec, CsoptError, DatasetSpec, DecideSpec, Notes, c
 from csopt._costs import Costs
 from csopt._decide import Batch, Policy
 from csopt._io import write_table
+from csopt._learners import answering_once
 from csopt._model import (
     DecisionModel,
     Groups,
@@ -32,6 +33,7 @@ _Chunk = tuple[Batch, list[pd.Series], tuple[Any, Any] | None]
 """Its ids and, where reasons are wanted, its rows as given and as features."""
 
 
+@answering_once()
 def predict(
     run_dir: str | Path,
     path: str | Path,

@@ -230,11 +230,14 @@ def test_a_database_lets_a_sweep_resume_in_another_folder(app, tmp_path, capsys)
 def test_other_launchers_run_the_jobs(app, launcher):
     pytest.importorskip(f"hydra_plugins.hydra_{launcher.partition('_')[0]}_launcher")
     here = os.getpid()
+    launching = [f"hydra/launcher={launcher}"]
+    # On one core, joblib would run the jobs in this process.
+    launching += ["hydra.launcher.n_jobs=2"] * (launcher == "joblib")
 
     def task(config):
         return {"value": 1 / HydraConfig.get().job.num, "elsewhere": os.getpid() != here}
 
-    assert app.sweep(task, X, UNTRACKED, f"hydra/launcher={launcher}", n_trials=2, n_jobs=2) == 0
+    assert app.sweep(task, X, UNTRACKED, *launching, n_trials=2, n_jobs=2) == 0
     assert app.states == ["FAIL", "COMPLETE"]
     assert app.study.trials[1].user_attrs["metrics"] == {"value": 1, "elsewhere": 1}
 
