@@ -23,7 +23,7 @@ import csopt
 
 def tables(folder: Path) -> Iterator[tuple[str, Any, Any]]:
     bank = pd.read_csv(next(folder.glob("bank_marketing.csv*"))).sample(8_000, random_state=0)
-    yield "bank_marketing", bank.iloc[:, :-1], bank.iloc[:, -1]
+    yield "bank_marketing", bank.iloc[:, :-1].filter(regex="^(?!cost_)"), bank.iloc[:, -1]
     random = np.random.default_rng(0)
     X = random.normal(size=(8_000, 50))
     risk = X[:, :10].sum(axis=1) + 2 * X[:, 10] * X[:, 11] + random.normal(size=len(X))
@@ -59,7 +59,8 @@ def main() -> None:
         rows = X[picks] if sparse.issparse(X) else X.iloc[picks]
         for backend in options.backends.split(","):
             try:
-                model = csopt.CostSearchCV(backend=backend, n_trials=1, cv=2).fit(X, y).model_
+                search = csopt.CostSearchCV(backend=backend, n_trials=1, timeout=30, cv=2)
+                model = search.fit(X, y).model_
             except csopt.CsoptError:  # The backend declines the table.
                 continue
             calls = [partial(model.decide, rows), partial(model.decide, rows, reasons=3)]

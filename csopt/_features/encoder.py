@@ -212,7 +212,7 @@ def _codes(features: pd.DataFrame, at: int | np.integer, rows: Array | None) -> 
 def _columns_worth_keeping(features: Any) -> Array:
     """Hashed indices leave most columns empty, and a learner would hold weights for each."""
     used = np.flatnonzero(features.getnnz(axis=0))
-    return used if features.shape[1] > max(4 * len(used), _WIDEST_SPARSE_KEPT_WHOLE) else used[:0]
+    return used if features.shape[1] > max(2 * len(used), _WIDEST_SPARSE_KEPT_WHOLE) else used[:0]
 
 
 def _largest_values(features: Any) -> Array:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -126,26 +127,29 @@ class Trees:
 
     def contributions(self, features: Any) -> tuple[Any, Array]:
         """Each split's change in the expected margin goes to its column, as Saabas proposed."""
+        features = self._layout.apply(features)
         if not sparse.issparse(features):
-            values = self._paths(features, slice(None))
+            values = _paths(self._booster, features)
             return values[:, :-1], values[0, -1].astype(float)
-        base = self._paths(features[:1], [-1])[0, 0].astype(float)
-        parts = partial(self._paths, columns=self._used)
-        return by_used_column(features, self._used, features.shape[1] * len(base) // 4, parts), base
+        booster, used = self._narrowed
+        base = _paths(booster, features[:1, used])[0, -1].astype(float)
+
+        def parts(rows: Any) -> Array:
+            return _paths(booster, rows[:, used])[:, :-1]
+
+        return by_used_column(features, used, len(used) * len(base), parts), base
 
     @cached_property
-    def _used(self) -> Array:
-        return np.array(sorted(int(name[1:]) for name in self._booster.get_score()), dtype=int)
-
-    def _paths(self, features: Any, columns: Any) -> Array:
-        """(n, columns, J). The column after the last feature holds the base."""
-        rows = xgb.DMatrix(self._layout.apply(features), nthread=1)
-        values = self._booster.predict(
-            rows, pred_contribs=True, approx_contribs=True, strict_shape=True
-        )[..., columns]
-        if values.shape[1] == 1:
-            values = np.concatenate([np.zeros_like(values), values], axis=1)
-        return values.swapaxes(1, 2)
+    def _narrowed(self) -> tuple[xgb.Booster, Array]:
+        """The same trees over only the columns that they use, since XGBoost answers for all."""
+        saved = json.loads(self._booster.save_raw("json"))
+        trees = saved["learner"]["gradient_booster"]["model"]["trees"]
+        used = np.unique([0, *(column for tree in trees for column in tree["split_indices"])])
+        saved["learner"]["learner_model_param"]["num_feature"] = str(len(used))
+        for tree in trees:
+            tree["split_indices"] = used.searchsorted(tree["split_indices"]).tolist()
+            tree["tree_param"]["num_feature"] = str(len(used))
+        return xgb.Booster(model_file=bytearray(json.dumps(saved), "utf-8")), used
 
     def arrays(self) -> Mapping[str, Array]:
         return {
@@ -176,6 +180,15 @@ class _ShiftedTrees(Trees):
 
     def arrays(self) -> Mapping[str, Array]:
         return {**super().arrays(), "ubjson": np.frombuffer(self._saved, dtype=np.uint8)}
+
+
+def _paths(booster: xgb.Booster, features: Any) -> Array:
+    """(n, columns + 1, J). The last column holds the base."""
+    rows = xgb.DMatrix(features, nthread=1)
+    values = booster.predict(rows, pred_contribs=True, approx_contribs=True, strict_shape=True)
+    if values.shape[1] == 1:
+        values = np.concatenate([np.zeros_like(values), values], axis=1)
+    return values.swapaxes(1, 2)
 
 
 def _tree_params(params: Params) -> Params:

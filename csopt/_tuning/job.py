@@ -19,6 +19,7 @@ from csopt._tuning.tags import Tags
 from csopt._tuning.trial import CROSS_ENTROPY, CrossValidation
 from csopt.protocols import Problem
 
+PRUNING_QUANTILE = 0.5
 _FEWEST_TRIALS_TO_PRUNE = 3
 _FEWEST_ROWS_TO_PRUNE = 300
 _LARGEST_RESERVE = 0.5
@@ -129,7 +130,7 @@ class TuningJob:
         seen = np.cumsum([len(valid) for _, valid in self.folds.splits.pairs])
         enough = min(_FEWEST_ROWS_TO_PRUNE, seen[-1] / 2)
         return [
-            float(np.median(values)) if rows >= enough else np.inf
+            float(np.quantile(values, PRUNING_QUANTILE)) if rows >= enough else np.inf
             for rows, values in zip(seen, zip(*steps, strict=False), strict=False)
         ]
 
