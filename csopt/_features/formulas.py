@@ -79,7 +79,7 @@ class Formula:
         return self, self.transform(request.rows).astype(np.float32)
 
     def transform(self, rows: pd.DataFrame | Numbers) -> Array:
-        cells = [rows[name] for name in self.columns]
+        cells: list[Any] = [rows[name] for name in self.columns]
         if isinstance(rows, Numbers):
             if self not in rows:
                 rows[self] = _OF_NUMBERS[self.operation](*cells)
