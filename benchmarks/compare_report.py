@@ -106,7 +106,8 @@ def _comparisons(
     ]
     record = "Won / tied / lost"
     header = ["", "Cost ratio", "Median ratio", record, "F1 points", record]
-    return _section(title, note, header, [line for line in lines if set(line[1:]) != {"-"}])
+    measured = [line for line in lines if set(line[1:]) != {"-"}]
+    return _section(title, note, header, measured) if measured else ""
 
 
 def _worst_cases(rows: pd.DataFrame) -> str:
@@ -207,7 +208,7 @@ def markdown(rows: pd.DataFrame) -> str:
         _means(rows, "Mean test F1", FMEASURE_TASKS, "max"),
         _times(rows),
     ]
-    return "\n\n".join(sections) + "\n"
+    return "\n\n".join(filter(None, sections)) + "\n"
 
 
 def _draw_peer(

@@ -14,6 +14,8 @@ import pytest
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["backend=linear", "search.n_trials=2", "search.folds=2", "search.repeats=1"]
 LABEL = "[bold]>50K"
 
@@ -39,7 +41,6 @@ def finished(tmp_path_factory):
     return folder, ended, json.loads((folder / "run" / "result.json").read_bytes())
 
 
-@pytest.mark.slow
 def test_a_run_tells_the_costs_the_winner_and_the_baselines(finished):
     _, ended, result = finished
     assert f"= 01 when it is {LABEL} costs 5" in ended.stdout

@@ -12,6 +12,8 @@ from tables import saved
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 
 def far_cell(folder):
     book = openpyxl.Workbook()

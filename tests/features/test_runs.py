@@ -10,6 +10,8 @@ from tables import loaded, said, saved
 import csopt
 from csopt._features import Addition
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["costs.fn=3", "search.n_trials=3", "search.folds=2", "tracking=off"]
 
 

@@ -10,6 +10,8 @@ from oracles import loans
 import csopt
 from csopt.protocols import Float
 
+pytestmark = pytest.mark.slow
+
 LINEAR = entry_points(group="csopt.backends")["linear"].load()
 KEYS = [
     "backend=linear",
@@ -42,7 +44,6 @@ def later_csopt(monkeypatch):
 
 
 @pytest.mark.usefixtures("later_csopt")
-@pytest.mark.slow
 def test_new_ranges_and_first_trials_reach_only_new_studies(begun, tmp_path):
     assert trials(shutil.copytree(begun[0], tmp_path / "old"), 12) == begun[1]
     assert trials(tmp_path / "new", 1)[0]["backend_params"]["l2"] == 7777

@@ -11,7 +11,7 @@ from oracles import loans
 
 import csopt
 
-pytestmark = pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")]
 
 COSTS = {"fn": 5, "fp": 1}
 KEYS = [
@@ -56,7 +56,6 @@ def by_command(tmp_path_factory):
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
-@pytest.mark.slow
 def test_a_run_on_a_frame_is_the_command_on_a_file(by_command, frame, tmp_path):
     csopt.run([*BLEND, f"output={tmp_path}"], data=frame(TABLE))
     assert_same(csopt.load(tmp_path), by_command)
@@ -69,7 +68,6 @@ def test_the_cost_search_is_the_command(by_command):
     assert (search.predict(LATER) == by_command.predict(LATER)).all()
 
 
-@pytest.mark.slow
 def test_the_cone_search_is_the_f_measure_task(tmp_path):
     keys = "task=fmeasure task.beta=2 backend=linear strategy=cone strategy.max_fits=3"
     result = csopt.run(
@@ -80,7 +78,6 @@ def test_the_cone_search_is_the_f_measure_task(tmp_path):
     assert (search.best_t_, search.bound_) == (result["bound"]["t"], result["bound"]["value"])
 
 
-@pytest.mark.slow
 def test_the_classifier_is_a_run_of_one_trial(tmp_path):
     keys = ["backend=xgboost", "loss=bregman", "loss.R=4", "search.n_trials=1"]
     result = csopt.run([*PRICED, *keys, f"output={tmp_path}"], data=TABLE)

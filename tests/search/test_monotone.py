@@ -8,6 +8,8 @@ from sklearn.linear_model import LogisticRegression
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 HELD = {"debt": 1, "income": -1, "insured": -1, "since": 1}
 
 

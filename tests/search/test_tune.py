@@ -5,6 +5,8 @@ from oracles import FIVE_TO_ONE, saved_components, toy_backends
 
 import csopt
 
+pytestmark = pytest.mark.slow
+
 
 def curved(n_rows, seed=0):
     """Rows whose posterior no linear model can match, their labels, and that posterior."""
