@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles import loans
-from released.asking import RELEASE, TABLES
+from released.asking import RELEASES, TABLES
 
 import csopt
 
@@ -33,7 +33,7 @@ def test_the_lowest_versions_are_the_floors():
 def test_a_tracked_run_knows_its_rows_and_its_params_and_logs_its_model(tmp_path):
     keys = ["backend=xgboost", "backend.xgboost.n_rounds=10", "search.n_trials=8", "search.folds=2"]
     result = csopt.run([*LOANS, *COSTS.split(), *keys, f"output={tmp_path}"])
-    released = json.loads((RELEASE / "folders" / "linear" / "result.json").read_text())
+    released = json.loads((RELEASES[0] / "folders" / "linear" / "result.json").read_text())
     assert result["data"]["fingerprint"] == released["data"]["fingerprint"]
     assert sum(result["importance"]["params"].values()) == pytest.approx(1)
     client = mlflow.MlflowClient(result["mlflow"]["tracking_uri"])
@@ -61,9 +61,9 @@ def test_the_users_frame_is_left_as_it_was(text):
 
 @pytest.mark.parametrize("name", ["xgboost", "three_classes"])
 def test_trees_of_a_later_xgboost_are_explained_from_their_own_start(name):
-    asked = json.loads((RELEASE / "models" / f"{name}.json").read_text())
-    model = csopt.load(RELEASE / "models" / f"{name}.csopt")
-    rows = pd.read_csv(RELEASE / asked["rows"])
+    asked = json.loads((RELEASES[0] / "models" / f"{name}.json").read_text())
+    model = csopt.load(RELEASES[0] / "models" / f"{name}.csopt")
+    rows = pd.read_csv(RELEASES[0] / asked["rows"])
     table, proba = model.explain(rows, model.classes[0]), model.predict_proba(rows)
     log_odds = np.log(proba[:, 0] / proba[:, 1:].sum(axis=1))
     np.testing.assert_allclose(table.sum(axis=1) + table.attrs["base"], log_odds, atol=1e-4)

@@ -17,11 +17,20 @@ import pytest
 
 import csopt
 
-RELEASE = Path(__file__).with_name("v0_1")
-TABLES = RELEASE / "tables"
+RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
+TABLES = RELEASES[0] / "tables"
 COSTS = {"bad": {"good": 5}, "good": {"bad": 1}}
 DEARER = {"bad": {"good": 12}, "good": {"bad": 1}}
 NUMBERS = ["risk", "age", "amount"]
+
+
+def each_released(argument, pattern):
+    """Run a test for each release's files that match."""
+    files = [file for release in RELEASES for file in sorted(release.glob(pattern))]
+    assert files, pattern
+    return pytest.mark.parametrize(
+        argument, files, ids=lambda file: f"{file.parents[1].name}-{file.stem}"
+    )
 
 
 def read_json(path):
@@ -238,6 +247,17 @@ def ask_sampler(sampler):
     return ask_study(optuna.create_study(direction="maximize", sampler=sampler))
 
 
+def ask_tuned(tuned):
+    import xgboost as xgb
+
+    (X, y), (new, _) = numbers("loans"), numbers("loans_new")
+    course = {"obj": tuned.objective, "callbacks": tuned.callbacks}
+    again = xgb.train(tuned.params, xgb.DMatrix(X, y), tuned.num_boost_round, **course)
+    said = {"winner": tuned.winner, "verdict": tuned.verdict, "decide": tuned.decide(new)}
+    said["trials"] = [trial.value for trial in tuned.study.trials]
+    return plain(said | {"again": tuned.objective.proba(again, new)})
+
+
 def ask_pickle(name, value):
     """The first word of `name` is the kind of object, and the second may be its library."""
     kind, _, rest = name.partition("_")
@@ -256,4 +276,5 @@ def ask_pickle(name, value):
         "booster": ask_booster,
         "sampler": ask_sampler,
         "study": ask_study,
+        "tuned": ask_tuned,
     }[kind](value)

@@ -1,14 +1,14 @@
-"""Objects that were pickled under the release still load and work as they did."""
+"""Objects that were pickled under a release still load and work as they did."""
 
 import pickle
 
 import numpy as np
 import pytest
 from released.asking import (
-    RELEASE,
     ask_model,
     ask_pickle,
     assert_holds,
+    each_released,
     fitted_names,
     numbers,
     plain,
@@ -19,27 +19,25 @@ from sklearn.base import clone
 
 import csopt
 
-PICKLES = RELEASE / "pickles"
-
 
 def each(pattern):
-    return pytest.mark.parametrize("name", sorted(file.stem for file in PICKLES.glob(pattern)))
+    return each_released("file", f"pickles/{pattern}")
 
 
-def unpickled(name):
-    return pickle.loads((PICKLES / f"{name}.pkl").read_bytes())
+def unpickled(file):
+    return pickle.loads(file.read_bytes())
 
 
 @each("*.pkl")
-def test_a_pickle_answers_as_it_did_and_after_pickling_again(name):
-    then = read_json(PICKLES / f"{name}.json")
-    assert_holds(ask_pickle(name, unpickled(name)), then)
-    assert_holds(ask_pickle(name, pickle.loads(pickle.dumps(unpickled(name)))), then)
+def test_a_pickle_answers_as_it_did_and_after_pickling_again(file):
+    then = read_json(file.with_suffix(".json"))
+    assert_holds(ask_pickle(file.stem, unpickled(file)), then)
+    assert_holds(ask_pickle(file.stem, pickle.loads(pickle.dumps(unpickled(file)))), then)
 
 
 @each("estimator_*.pkl")
-def test_an_estimator_is_cloned_and_fitted_again(name):
-    old = unpickled(name)
+def test_an_estimator_is_cloned_and_fitted_again(file):
+    old = unpickled(file)
     assert type(old) is getattr(csopt, type(old).__name__)
     assert type(old).__name__ in repr(old)
     attributes, copy = set(fitted_names(old)), clone(old)
@@ -53,23 +51,25 @@ def test_an_estimator_is_cloned_and_fitted_again(name):
 
 
 @each("estimator_*.pkl")
-def test_the_model_of_an_estimator_is_saved(name, tmp_path):
-    estimator = unpickled(name)
-    model = csopt.load(estimator.model_.save(tmp_path), trust=name.endswith("wrapped"))
-    then = read_json(PICKLES / f"{name}.json")["fitted"]["model_"]
+def test_the_model_of_an_estimator_is_saved(file, tmp_path):
+    estimator = unpickled(file)
+    model = csopt.load(estimator.model_.save(tmp_path), trust=file.stem.endswith("wrapped"))
+    then = read_json(file.with_suffix(".json"))["fitted"]["model_"]
     rows = rows_for(estimator, "loans_new")[0]
     assert_holds(plain(model.predict_proba(rows)), then["predict_proba"])
     assert plain(model.predict(rows)) == then["predict"]
 
 
-def test_an_xgboost_classifier_is_cloned_and_fitted_again():
-    copy = clone(unpickled("booster_xgboost")).fit(*numbers("loans"))
-    assert_holds(ask_pickle("booster_xgboost", copy), read_json(PICKLES / "booster_xgboost.json"))
+@each("booster_xgboost.pkl")
+def test_an_xgboost_classifier_is_cloned_and_fitted_again(file):
+    copy = clone(unpickled(file)).fit(*numbers("loans"))
+    assert_holds(ask_pickle("booster_xgboost", copy), read_json(file.with_suffix(".json")))
 
 
-def test_the_saved_model_of_a_wrapped_estimator_opens_on_trust():
+@each("wrapped.csopt")
+def test_the_saved_model_of_a_wrapped_estimator_opens_on_trust(file):
     with pytest.raises(csopt.CsoptError, match="trust"):
-        csopt.load(PICKLES / "wrapped.csopt")
-    model = csopt.load(PICKLES / "wrapped.csopt", trust=True)
+        csopt.load(file)
+    model = csopt.load(file, trust=True)
     now = ask_model(model, numbers("loans_new")[0], {})
-    assert_holds(now, read_json(PICKLES / "wrapped.json"))
+    assert_holds(now, read_json(file.with_suffix(".json")))

@@ -6,12 +6,16 @@ import subprocess
 import sys
 
 import pytest
-from released.asking import RELEASE
+from released.asking import RELEASES
 from released.surface import PARTS
 
 import csopt
 
-PROMISED = (RELEASE / "public_names.txt").read_text(encoding="utf-8").splitlines()
+PROMISED = {
+    line
+    for release in RELEASES
+    for line in (release / "public_names.txt").read_text(encoding="utf-8").splitlines()
+}
 # Whatever is added here is promised from the next release on.
 EXPORTED = [
     "ConeSampler",
@@ -73,7 +77,7 @@ def broken(promised, lines):
 @pytest.mark.slow
 def test_every_released_name_is_still_there(part, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    promised = [line for line in PROMISED if line.startswith(PARTS[part])]
+    promised = sorted(line for line in PROMISED if line.startswith(PARTS[part]))
     assert promised
     faults = list(broken(promised, part()))
     assert not faults, "\n".join(faults)
