@@ -19,8 +19,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from csopt._base.math.costs import best_constant, cheapest, paid, zero_one
+from csopt._base.math.link import softmax
+from csopt._base.math.losses import Bregman, CrossEntropy
 from csopt._learners.network import PAPER, Network
-from csopt._math import Bregman, CrossEntropy, best_constant, cheapest, paid, softmax, zero_one
 from csopt.protocols import FitRequest, Loss, Rows
 
 FILES = {"German": "german_numeric", "Heart": "heart"}

@@ -18,7 +18,8 @@ from cone_protocol import LARGE, SETTINGS, TASKS, Run
 from threadpoolctl import threadpool_limits
 
 from csopt import ConeSearchCV
-from csopt._cone import TSearch, load_strategy
+from csopt._decide.cone.strategies import load_strategy
+from csopt._decide.cone.t_search import TSearch
 
 BUDGETS = (3, 7, 19)
 # Learner, strategy, and the paper's method with whether its threshold was tuned.

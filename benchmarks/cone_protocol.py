@@ -12,20 +12,17 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from csopt._cone import (
-    Auto,
-    Dinkelbach,
-    Errors,
-    FMeasure,
-    decision_t,
-    noise_of,
-    search_t,
-    smoothed_f,
-)
-from csopt._features import Encoder
+from csopt._base.math.calibration import Calibrator
+from csopt._base.math.costs import zero_one
+from csopt._base.math.link import softmax
+from csopt._base.math.losses import Bregman, CrossEntropy
+from csopt._decide.cone.f_rule import decision_t, smoothed_f
+from csopt._decide.cone.fmeasure import Errors, FMeasure
+from csopt._decide.cone.strategies import Auto, Dinkelbach
+from csopt._decide.cone.t_search import noise_of, search_t
+from csopt._features.encoder import Encoder
 from csopt._learners.linear import Linear
 from csopt._learners.svm import Svm
-from csopt._math import Bregman, Calibrator, CrossEntropy, softmax, zero_one
 from csopt.protocols import FitRequest, Rows, Strategy
 
 # File, positive labels (None for micro-F), and the size of the official training part.

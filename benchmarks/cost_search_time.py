@@ -14,7 +14,8 @@ from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
 
 import csopt
-from csopt._goals import metric, search_costs
+from csopt._decide.goals import metric
+from csopt._decide.goals.over_costs import search_costs
 
 
 def main() -> None:

@@ -17,9 +17,11 @@ import tasks
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
-from csopt._features import Encoder
+from csopt._base.math.link import softmax
+from csopt._base.math.losses import CrossEntropy
+from csopt._base.math.smoothing import log_loss
+from csopt._features.encoder import Encoder
 from csopt._learners.network import Network
-from csopt._math import CrossEntropy, log_loss, softmax
 from csopt.protocols import FitRequest, Problem, Rows
 
 NAMES = ["ijcnn1", "satimage", "pageblocks", "segment", "car", "vehicle"]

@@ -9,7 +9,7 @@ import sys
 
 from business import main
 
-from csopt._tuning import job
+from csopt._search import job
 
 if __name__ == "__main__":
     job.PRUNING_QUANTILE = 0.75

@@ -21,10 +21,13 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from csopt._base import Candidate, Scores, SearchSpec, TrackingSpec
+from csopt._base.records import Candidate, Scores
+from csopt._base.spec import SearchSpec, TrackingSpec
 from csopt._learners.xgboost import XGBoost
-from csopt._study import Outcome, Proposal, run_study
-from csopt._tracking import Tracker, open_tracker, prepare
+from csopt._search.study.engine import run_study
+from csopt._search.study.job import Outcome, Proposal
+from csopt._tracking.opening import open_tracker, prepare
+from csopt._tracking.tracker import Tracker
 from csopt.protocols import Float
 
 WORKERS = (1, 2, 4, 8, 16)

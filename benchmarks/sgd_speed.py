@@ -17,8 +17,8 @@ from scipy import sparse
 from sklearn.linear_model import SGDClassifier
 from threadpoolctl import threadpool_limits
 
+from csopt._base.math.losses import Bregman, CrossEntropy
 from csopt._learners.network import PAPER, Network
-from csopt._math import Bregman, CrossEntropy
 from csopt.protocols import FitRequest, Rows
 
 # Columns, the share of their values that is stored, and classes.

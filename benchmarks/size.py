@@ -30,8 +30,9 @@ CASES = {
     "with text, CSV": ("csv", True),
 }
 LOAD_ONLY = (
-    "import sys; from csopt._loading.files import load_data; from csopt._base import *; "
-    "load_data(RunSpec(DatasetSpec(path=sys.argv[1])), None, Notes())"
+    "import sys; from csopt._data.loading.files import GoalNeeds, load_data; "
+    "from csopt._base.notes import Notes; from csopt._base.spec import DatasetSpec, RunSpec; "
+    "load_data(RunSpec(DatasetSpec(path=sys.argv[1])), None, GoalNeeds(), Notes())"
 )
 
 

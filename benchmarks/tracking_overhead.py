@@ -21,9 +21,11 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 import mlflow
 import optuna
 
-from csopt._base import Candidate, Scores, SearchSpec, TrackingSpec
-from csopt._study import Outcome, Proposal, run_study
-from csopt._tracking import open_tracker, prepare
+from csopt._base.records import Candidate, Scores
+from csopt._base.spec import SearchSpec, TrackingSpec
+from csopt._search.study.engine import run_study
+from csopt._search.study.job import Outcome, Proposal
+from csopt._tracking.opening import open_tracker, prepare
 from csopt.protocols import Float
 
 PARAMS = ["R", "learning_rate", "half_life", "alpha", "subsample", "ramp"]

@@ -1,6 +1,6 @@
 import sys
 
-from csopt._cli import main
+from csopt._cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -9,7 +9,7 @@ from mkdocs.structure.files import File
 
 import csopt
 from csopt import protocols
-from csopt._base import RunSpec
+from csopt._base.spec import RunSpec
 from csopt._cli.schema import key_types
 
 ROOT = Path(__file__).parents[1]

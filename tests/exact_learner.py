@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from hypothesis import strategies as st
 
-from csopt._cone import Errors, Totals
+from csopt._decide.cone.fmeasure import Errors, Totals
 
 CASES = [
     json.loads(line)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from csopt._math import CrossEntropy, cheapest, paid, softmax
+from csopt._base.math.costs import cheapest, paid
+from csopt._base.math.link import softmax
+from csopt._base.math.losses import CrossEntropy
 from csopt.protocols import FitRequest, Rows
 
 MISS_5 = np.array([[0.0, 1.0], [5.0, 0.0]])

@@ -9,8 +9,8 @@ import time
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 
-from csopt._base import TrackingSpec
-from csopt._tracking import prepare
+from csopt._base.spec import TrackingSpec
+from csopt._tracking.opening import prepare
 
 
 def free_port():

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from csopt._base import CostsSpec, DatasetSpec, RunSpec, TaskSpec
-from csopt._loading import RunData
+from csopt._base.spec import CostsSpec, DatasetSpec, RunSpec, TaskSpec
+from csopt._data.loading.files import GoalNeeds
+from csopt._data.loading.run_data import RunData
 
 
 def loans(n_rows=40):
@@ -36,7 +37,8 @@ def saved(folder, content, name="rows.csv"):
 def loaded(path, costs=None, task="cost", **keys):
     """What a run would learn from, without the search. No rows are set aside unless asked."""
     dataset = DatasetSpec(path=str(path), **{"test_size": 0} | keys)
-    run = RunData.of(RunSpec(dataset, CostsSpec(**costs or {}), TaskSpec(task)))
+    needs = GoalNeeds(costs=task == "cost", positive_class=task == "fmeasure")
+    run = RunData.of(RunSpec(dataset, CostsSpec(**costs or {}), TaskSpec(task)), needs)
     return SimpleNamespace(
         data=run.train.rows,
         test=run.test,

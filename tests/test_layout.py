@@ -19,7 +19,7 @@ def test_the_model_and_the_errors_are_exported():
 
 def goals():
     """The name and the class of each goal, as the source has them."""
-    for path in SOURCE.glob("_goals/*.py"):
+    for path in SOURCE.glob("_decide/goals/*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ClassDef) and "Goal" in map(ast.unparse, node.bases):
                 yield node.name
@@ -55,7 +55,7 @@ def test_no_module_outside_the_goals_asks_which_goal_it_is():
     asking = [
         f"{path.relative_to(SOURCE)}:{line}"
         for path in SOURCE.rglob("*.py")
-        if path.parent.name != "_goals"
+        if path.parent.name != "goals"
         for line in questions(path.read_text(encoding="utf-8"), names)
     ]
     assert asking == []

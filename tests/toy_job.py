@@ -7,8 +7,10 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from csopt._base import Candidate, CsoptError, RunError, Scores, SearchSpec
-from csopt._study import Outcome, Proposal
+from csopt._base.errors import CsoptError, RunError
+from csopt._base.records import Candidate, Scores
+from csopt._base.spec import SearchSpec
+from csopt._search.study.job import Outcome, Proposal
 from csopt.protocols import Choice, Float, Int
 
 
@@ -73,7 +75,7 @@ class ToyJob:
 
 
 def main(settings):
-    from csopt._study import run_study
+    from csopt._search.study.engine import run_study
 
     job = ToyJob(**settings["job"])
     try:

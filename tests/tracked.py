@@ -2,8 +2,9 @@
 
 from mlflow import MlflowClient
 
-from csopt._base import Candidate, Scale, Scores, TrackingSpec, TrialRecord
-from csopt._tracking import open_tracker
+from csopt._base.records import Candidate, Scale, Scores, TrialRecord
+from csopt._base.spec import TrackingSpec
+from csopt._tracking.opening import open_tracker
 
 COST = Scale()
 RESULT = {

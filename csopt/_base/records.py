@@ -78,7 +78,7 @@ class Scores:
     """Params fixed by early stopping, for the refit."""
     t_search: dict[str, Any] | None = None
     """The goal's search over costs, if it made one. Its `fits` are flat dicts of numbers."""
-    hurried: bool = False
+    cut_short: bool = False
     """Whether the time budget cut some fit short."""
     limits: str | None = None
     """Stands for the limits that it was scored under, if any."""
@@ -92,7 +92,7 @@ class Scores:
             "curve": self.curve,
             "settled": self.settled,
             "t_search": self.t_search,
-            "hurried": self.hurried,
+            "hurried": self.cut_short,
             "limits": self.limits,
         }
 
@@ -106,7 +106,7 @@ class Scores:
             curve=stored["curve"],
             settled=stored["settled"],
             t_search=stored["t_search"],
-            hurried=stored.get("hurried", False),
+            cut_short=stored.get("hurried", False),
             limits=stored.get("limits"),
         )
 

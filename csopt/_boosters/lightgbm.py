@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError, listing
+from csopt._base.errors import CsoptError, listing
 from csopt._boosters.caller import callers, thread_count
 from csopt._boosters.objective import RAMP_ROUNDS, Objective
 from csopt.protocols import Array, Loss

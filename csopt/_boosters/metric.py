@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError, warn
+from csopt._base.errors import CsoptError
+from csopt._base.math.costs import cheapest, paid
+from csopt._base.messages import warn
 from csopt._boosters.prices import Prices
 from csopt._boosters.training import Call, Library
-from csopt._learners import probabilities
-from csopt._math import cheapest, paid
+from csopt._learners.derivatives import probabilities
 from csopt.protocols import Array
 
 SINCE_LAST_GRADIENT = threading.local()

@@ -9,12 +9,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from csopt._base import CsoptError, CsoptWarning, component
+from csopt._base.errors import CsoptError, CsoptWarning
+from csopt._base.math.costs import cheapest, class_priors
+from csopt._base.math.labels import Label
+from csopt._base.math.losses import Bregman
+from csopt._base.registry import component
 from csopt._boosters.metric import SINCE_LAST_GRADIENT, CostMetric
 from csopt._boosters.prices import Prices
 from csopt._boosters.training import Call, Library, Recipe, Training
-from csopt._learners import count, probabilities
-from csopt._math import Bregman, Label, cheapest, class_priors
+from csopt._learners.derivatives import probabilities
+from csopt._learners.params import count
 from csopt.protocols import Array, Loss
 
 RAMP_ROUNDS = 30

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError, listing
-from csopt._costs import Costs, classes_named, costs_for, count_classes
-from csopt._math import Label, class_numbers, regrets, sorted_labels
+from csopt._base.errors import CsoptError, listing
+from csopt._base.math.costs import regrets
+from csopt._base.math.labels import Label, class_numbers, sorted_labels
+from csopt._data.costs.alone import costs_for
+from csopt._data.costs.costs import Costs
+from csopt._data.costs.parsing import classes_named, count_classes
 from csopt.protocols import Array
 
 _ROWS_FOR_A_GLANCE = 10_000

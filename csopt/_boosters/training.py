@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError, warn
+from csopt._base.errors import CsoptError
+from csopt._base.math.link import loss_scale
+from csopt._base.messages import warn
 from csopt._boosters.caller import stops_early
 from csopt._boosters.prices import Prices
-from csopt._learners import Derivatives
-from csopt._math import loss_scale
+from csopt._learners.derivatives import Derivatives
 from csopt.protocols import Array, Loss
 
 _ROWS_FOR_SCALE = 10_000

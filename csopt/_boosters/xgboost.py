@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError
+from csopt._base.errors import CsoptError
 from csopt._boosters.caller import callers, thread_count
 from csopt._boosters.objective import RAMP_ROUNDS, Objective
 from csopt._boosters.prices import is_lazy
-from csopt._learners import SOFTMAX_DAMPING, link_params
+from csopt._learners.derivatives import SOFTMAX_DAMPING, link_params
 from csopt.protocols import Array, Loss
 
 # A row's number travels in two float32 fields, each exact up to here.

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from csopt._base import CsoptError
+from csopt._base.errors import CsoptError
 
 if TYPE_CHECKING:
     from csopt._cli.compose import Invocation
@@ -69,7 +69,7 @@ def carry_out(
     plan: Invocation, progress: TerminalProgress | None = None, frame: Any = None
 ) -> dict[str, Any]:
     # Imported late, so that a fault in the config is reported before the heavy libraries load.
-    from csopt._workflow import run as run_spec
+    from csopt._runs.runner import run as run_spec
 
     return run_spec(
         plan.spec,

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
-from csopt._base import GROUPS, CsoptError, RunSpec, choices_hint, component, installed
-from csopt._goals import goal_named
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.registry import GROUPS, component, installed
+from csopt._base.spec import RunSpec
+from csopt._decide.goals.catalogue import goal_named
 
 _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "dataset.test_size": (lambda share: 0 <= share < 1, "a share from 0 to below 1, such as 0.25"),

@@ -8,14 +8,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from csopt._base import (
-    ENTRY_POINTS,
-    CsoptError,
-    RunSpec,
-    component,
-    installed,
-    write_text,
-)
+from csopt._base.errors import CsoptError
+from csopt._base.files import write_text
+from csopt._base.registry import ENTRY_POINTS, component, installed
+from csopt._base.spec import RunSpec
 from csopt._cli import exits
 from csopt._cli.overrides import Override, tree_of
 from csopt._cli.schema import build, unknown_key
@@ -48,7 +44,7 @@ def run(options: Namespace) -> int:
 def predict(options: Namespace) -> int:
     (folder, path), settings = _arguments(options, "costs", "decide", "dataset")
     output = _output(options, path)
-    from csopt._scoring import predict
+    from csopt._runs.prediction import predict
 
     terminal = Terminal(sys.stderr)
     for message in predict(
@@ -63,7 +59,7 @@ def evaluate(options: Namespace) -> int:
         options, "costs", "decide", "baseline", "report", "dataset"
     )
     output = _output(options, path)
-    from csopt._scoring import evaluate
+    from csopt._runs.evaluation import evaluate
 
     given = settings["report"].by
     given = given if isinstance(given, list) else [] if given is None else [given]
@@ -83,8 +79,8 @@ def monitor(options: Namespace) -> int:
     output = _output(options, path, reference or path)
     if output and output.suffix.lower() != ".json":
         raise CsoptError(f"-o names a .json file, beside which the page is written; got {output}.")
-    from csopt._report import write_drift
-    from csopt._scoring import monitor
+    from csopt._evidence.report.html import write_drift
+    from csopt._runs.monitoring import monitor
 
     drift = {"model": str(folder)} | monitor(folder, path, settings["dataset"], reference)
     terminal = Terminal()
@@ -95,7 +91,7 @@ def monitor(options: Namespace) -> int:
         page = write_drift(drift, file.with_suffix(".html"))
         terminal.field("Report", *[str(page)] * bool(output))
         if options.log or settings["tracking"] != RunSpec().tracking:
-            from csopt._tracking import log_drift
+            from csopt._tracking.opening import log_drift
 
             terminal.field("MLflow", f"run {log_drift(settings['tracking'], drift, [file, page])}")
     return exits.FAILED if options.strict and drift["alerts"] else exits.DONE
@@ -104,7 +100,7 @@ def monitor(options: Namespace) -> int:
 def export(options: Namespace) -> int:
     (folder,), settings = _arguments(options, "costs", "decide")
     output = _output(options, folder, *folder.glob("**/model.csopt"))
-    from csopt._model import load
+    from csopt._model.saved import load
 
     if options.format == "csopt" or (not options.format and output and output.suffix == ".csopt"):
         if not output or output.suffix != ".csopt" or options.words[1:]:
@@ -126,7 +122,7 @@ def baseline(options: Namespace) -> int:
         raise CsoptError(
             "Give a run's folder, a name and a place: csopt baseline RUN NAME -o MODEL."
         )
-    from csopt._model import load
+    from csopt._model.saved import load
 
     folder, output = (Path(word).expanduser() for word in (options.words[0], options.output))
     if output.is_file() or any(output.glob("*")):
@@ -136,8 +132,8 @@ def baseline(options: Namespace) -> int:
 
 
 def report(options: Namespace) -> int:
-    from csopt._report import write_comparison, write_report
-    from csopt._results import find_runs, read_result
+    from csopt._evidence.report.html import write_comparison, write_report
+    from csopt._evidence.results.reading import find_runs, read_result
 
     if not options.words:
         raise CsoptError("Name the folder of a run or a sweep: csopt report FOLDER.")
@@ -157,7 +153,7 @@ def report(options: Namespace) -> int:
 
 
 def ui(options: Namespace) -> int:
-    from csopt._results import read_result
+    from csopt._evidence.results.reading import read_result
 
     if len(options.words) > 1 or any("=" in word for word in options.words):
         raise CsoptError("Give one run's folder, or --uri URI, or neither: csopt ui [RUN].")
@@ -168,7 +164,7 @@ def ui(options: Namespace) -> int:
         uri = (read_result(Path(options.words[0])).get("mlflow") or {}).get("tracking_uri")
         if not uri:
             raise CsoptError(f"The run in {options.words[0]} was not tracked in MLflow.")
-    from csopt._tracking import serve
+    from csopt._tracking.ui import serve
 
     serve(uri, options.port)
     return exits.DONE

@@ -16,7 +16,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from csopt._base import GROUPS, CsoptError, RunSpec, choices_hint, installed, redact
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.registry import GROUPS, installed
+from csopt._base.secrets import redact
+from csopt._base.spec import RunSpec
 from csopt._cli.checks import check
 from csopt._cli.overrides import Override, surviving_costs, tree_of
 from csopt._cli.schema import build, key_types, settings_of

@@ -13,7 +13,8 @@ from hydra.core.utils import env_override
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
-from csopt._base import RunError, redact
+from csopt._base.errors import RunError
+from csopt._base.secrets import redact
 from csopt._cli import exits
 from csopt._cli.compose import Composer, Invocation
 from csopt._cli.overrides import Override

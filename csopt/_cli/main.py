@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from csopt._base import CsoptWarning, redact
+from csopt._base.errors import CsoptWarning
+from csopt._base.secrets import redact
 from csopt._cli import exits
 from csopt._cli.parser import parse_arguments
 
@@ -60,6 +61,6 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 
 def _tell(text: str) -> None:
-    from csopt._base import printable
+    from csopt._base.wording import printable
 
     print(printable(text), file=sys.stderr)

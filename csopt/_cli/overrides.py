@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from csopt._base import GROUPS, CsoptError
+from csopt._base.errors import CsoptError
+from csopt._base.registry import GROUPS
 from csopt._cli import values
 from csopt._cli.schema import holds_names, is_text, key_types, unknown_key
 

@@ -5,7 +5,10 @@ import textwrap
 from itertools import groupby
 from typing import Any, NoReturn
 
-from csopt._base import GROUPS, VERSION, choices_hint, redact
+from csopt._base.errors import choices_hint
+from csopt._base.registry import GROUPS
+from csopt._base.secrets import redact
+from csopt._base.version import VERSION
 from csopt._cli import exits
 from csopt._cli.schema import key_types
 

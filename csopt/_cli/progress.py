@@ -9,9 +9,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from csopt._base import STAGES, TrialRecord, counted, showing
+from csopt._base.messages import STAGES, showing
+from csopt._base.records import TrialRecord
+from csopt._base.wording import counted
 from csopt._cli.terminal import Terminal
-from csopt._results import words
+from csopt._evidence.results import words
 
 _QUIET_SECONDS = 30
 _FAILURES_SHOWN = 3

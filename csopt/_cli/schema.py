@@ -11,7 +11,9 @@ from os.path import expanduser
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from csopt._base import GROUPS, ComponentSpec, CsoptError, RunSpec, choices_hint, listing
+from csopt._base.errors import CsoptError, choices_hint, listing
+from csopt._base.registry import GROUPS
+from csopt._base.spec import ComponentSpec, RunSpec
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*(_[0-9]+)*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")

@@ -19,7 +19,9 @@ from hydra.core.utils import setup_globals
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
-from csopt._base import GROUPS, CsoptError, guess_encoding, installed
+from csopt._base.encoding import guess_encoding
+from csopt._base.errors import CsoptError
+from csopt._base.registry import GROUPS, installed
 
 BUNDLED = Path(str(files("csopt.conf")))
 # Editors indent with tabs and web pages with no-break spaces; YAML takes neither.

@@ -13,7 +13,10 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from csopt._base import GROUPS, CsoptError, cannot_write, redact
+from csopt._base.errors import CsoptError
+from csopt._base.files import cannot_write
+from csopt._base.registry import GROUPS
+from csopt._base.secrets import redact
 from csopt._cli import exits
 from csopt._cli.api import carry_out
 from csopt._cli.compose import Composer, Invocation, worded_errors
@@ -21,13 +24,13 @@ from csopt._cli.launch import launch
 from csopt._cli.overrides import Override
 from csopt._cli.progress import TerminalProgress
 from csopt._cli.terminal import Terminal
-from csopt._results import read_result
+from csopt._evidence.results.reading import read_result
 
 MAX_JOBS = 10_000
 
 
 @dataclass(frozen=True)
-class Job:
+class SweepJob:
     title: str
     plan: Invocation
 
@@ -39,7 +42,7 @@ class Job:
 @dataclass(frozen=True)
 class Sweep:
     composer: Composer
-    jobs: list[Job]
+    jobs: list[SweepJob]
     folder: Path
     launcher: list[Override]
     """The overrides that choose and set up a launcher; none to run the jobs in turn."""
@@ -49,7 +52,7 @@ class Sweep:
         """Every job is composed and checked here, before any starts."""
         own, launcher = _sort_out(overrides, is_multirun)
         if not is_multirun:
-            return cls(composer, [Job("", composer.plan(own))], Path(), [])
+            return cls(composer, [SweepJob("", composer.plan(own))], Path(), [])
         axes = [_axis(composer, override) for override in {o.key: o for o in own}.values()]
         if (count := math.prod(map(len, axes))) > MAX_JOBS:
             raise CsoptError(f"The sweep has {count:,} jobs; the limit is {MAX_JOBS:,}.")
@@ -80,7 +83,7 @@ class Sweep:
     def _run_in_turn(self, terminal: Terminal, debug: bool) -> list[tuple[int, str]]:
         endings: list[tuple[int, str]] = []
         for number, job in enumerate(self.jobs, 1):
-            terminal.heading(f"Job {number} of {len(self.jobs)}  {job.title}")
+            terminal.heading(f"SweepJob {number} of {len(self.jobs)}  {job.title}")
             try:
                 is_stopped = run_job(job.plan, terminal).get("interrupted")
                 endings.append((exits.DONE, ""))
@@ -104,7 +107,7 @@ class Sweep:
         terminal.heading("Comparison")
         terminal.comparison(results, failures)
         if results:
-            from csopt._report import write_comparison
+            from csopt._evidence.report.html import write_comparison
 
             page = write_comparison(results, self.folder / "report.html", failures)
             terminal.field("Report", str(page))
@@ -161,7 +164,9 @@ def _axis(composer: Composer, override: Override) -> list[Override]:
     )
 
 
-def _job(composer: Composer, chosen: list[Override], swept: list[Override], folder: Path) -> Job:
+def _job(
+    composer: Composer, chosen: list[Override], swept: list[Override], folder: Path
+) -> SweepJob:
     varied = [override for override in chosen if override in swept]
     name = _folder_name(varied)
     places = {"output": str(folder / name)}
@@ -172,7 +177,7 @@ def _job(composer: Composer, chosen: list[Override], swept: list[Override], fold
         places["search.study"] = f"{search.study}-{name}"
     kept = [override for override in chosen if override.key not in places]
     plan = composer.plan([*kept, *(Override(key, text) for key, text in places.items())])
-    return Job(title, plan)
+    return SweepJob(title, plan)
 
 
 def _applicable(chosen: Sequence[Override], swept: Sequence[Override]) -> list[Override]:

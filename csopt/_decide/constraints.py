@@ -11,11 +11,11 @@ from typing import Self
 
 import numpy as np
 
+from csopt._base.math.costs import cheapest, regrets
+from csopt._data.table.dataset import Dataset
 from csopt._decide.floors import Scored, recall_threshold
+from csopt._decide.goals.goal import Forecast
 from csopt._decide.settings import Settings
-from csopt._goals import Forecast
-from csopt._math import cheapest, regrets
-from csopt._table import Dataset
 from csopt.protocols import Array
 
 _DOUBLINGS, _HALVINGS = 14, 16

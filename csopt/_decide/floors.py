@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from csopt._base import CsoptError
+from csopt._base.errors import CsoptError
 from csopt.protocols import Array
 
 _MOST_CANDIDATES = 400

@@ -7,8 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
-from csopt._base import Part, component, installed
-from csopt._math import margin_curvature
+from csopt._base.math.link import margin_curvature
+from csopt._base.records import Part
+from csopt._base.registry import component, installed
 from csopt.protocols import Array, Loss
 
 _LOG_ODDS = np.linspace(-12, 12, 481)

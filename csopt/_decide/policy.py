@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csopt._base import CsoptError, amount
-from csopt._costs import Costs
+from csopt._base.errors import CsoptError
+from csopt._base.math.costs import expected_costs
+from csopt._base.wording import amount
+from csopt._data.costs.costs import Costs
 from csopt._decide.capacity import Shortlist, next_best
 from csopt._decide.priors import estimate_priors
 from csopt._decide.settings import Settings
-from csopt._decide.terms import Terms
+from csopt._decide.terms import FittedLimits
 from csopt._decide.validation import Validation
-from csopt._math import expected_costs
 from csopt.protocols import Array
 
 _MOST_ROWS_FOR_PRIORS = 200_000
@@ -57,7 +58,7 @@ class Policy:
         batches: Iterable[Batch],
         validation: Validation | None,
         validation_costs: Array | None,
-        terms: Terms | None = None,
+        terms: FittedLimits | None = None,
         decides_by: Array | None = None,
     ) -> None:
         self.settings, self.table = settings, table
@@ -77,8 +78,8 @@ class Policy:
     def decide(self, batch: Batch) -> Decided:
         proba = self.terms.rebalanced(batch.proba)
         expected = expected_costs(proba, batch.costs)
-        aversion = expected if self.decides_by is None else proba @ self.decides_by
-        ranked = self.terms.ranked(self.settings, batch.proba, aversion)
+        ranking_costs = expected if self.decides_by is None else proba @ self.decides_by
+        ranked = self.terms.ranked(self.settings, batch.proba, ranking_costs)
         decisions = ranked.argmin(axis=1)
         if self._admitted is not None:
             first, last = np.searchsorted(self._admitted, [batch.start, batch.start + len(proba)])
@@ -99,8 +100,8 @@ class Policy:
 
     def _terms(
         self, batches: Iterable[Batch], validation: Validation | None, costs: Array | None
-    ) -> Terms:
-        settings, table, terms = self.settings, self.table, Terms()
+    ) -> FittedLimits:
+        settings, table, terms = self.settings, self.table, FittedLimits()
         if settings.estimates_priors or settings.priors is not None:
             terms = self._balance(_needed(validation, rows=False), batches)
         if floors := settings.floors:
@@ -111,7 +112,7 @@ class Policy:
             terms = terms.with_share(settings, _needed(validation), costs, decision)
         return terms
 
-    def _balance(self, validation: Validation, batches: Iterable[Batch]) -> Terms:
+    def _balance(self, validation: Validation, batches: Iterable[Batch]) -> FittedLimits:
         old, errors = validation.priors, None
         priors = self.settings.priors
         if priors is None:
@@ -133,7 +134,7 @@ class Policy:
                 "The estimated class balance is within noise of the one in training, so "
                 "adjusting to it may only add error. Leave out decide.priors, or bring more rows."
             )
-        return Terms(priors, priors / old, notes=(note,))
+        return FittedLimits(priors, priors / old, notes=(note,))
 
     def _ration(self, capacity: int, batches: Iterable[Batch]) -> None:
         limited, shortlist = self.settings.limited, Shortlist(capacity)

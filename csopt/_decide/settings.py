@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csopt._base import CsoptError, DecideSpec, choices_hint, is_number, listing
-from csopt._costs import Costs
-from csopt._loading import TrainingData
-from csopt._math import Label, class_priors, find_label, right_decisions
-from csopt._table import Dataset, Schema
+from csopt._base.errors import CsoptError, choices_hint, listing
+from csopt._base.math.costs import class_priors, right_decisions
+from csopt._base.math.labels import Label, find_label
+from csopt._base.spec import DecideSpec, is_number
+from csopt._data.costs.costs import Costs
+from csopt._data.loading.training import TrainingData
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.schema import Schema
 from csopt.protocols import Array
 
 _USUAL_CONFIDENCE = 0.95

@@ -11,14 +11,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from csopt._base import CsoptError, amount
+from csopt._base.errors import CsoptError
+from csopt._base.math.costs import cheapest, expected_costs
+from csopt._base.math.labels import Label
+from csopt._base.wording import amount
 from csopt._decide.capacity import next_best
 from csopt._decide.constraints import price_of_share
 from csopt._decide.floors import Scored, precision_threshold, recall_threshold
 from csopt._decide.priors import shifted
 from csopt._decide.settings import Floors, Settings
 from csopt._decide.validation import Validation
-from csopt._math import Label, cheapest, expected_costs
 from csopt.protocols import Array
 
 # Finite, so that a forbidden decision still ranks before one that has run out.
@@ -26,7 +28,7 @@ FORBIDDEN = float(np.finfo(float).max) / 4
 
 
 @dataclass(frozen=True)
-class Terms:
+class FittedLimits:
     priors: Array | None = None
     ratios: Array | None = None
     """Each class's share now, over its share in training."""

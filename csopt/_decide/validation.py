@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from csopt._goals import Forecast
-from csopt._math import class_priors, log_loss, regrets
+from csopt._base.math.costs import class_priors, regrets
+from csopt._base.math.smoothing import log_loss
+from csopt._decide.goals.goal import Forecast
 from csopt.protocols import Array
 
 _LEARNT_BY_HEART = 0.95

@@ -10,11 +10,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import has_fit_parameter
 
-from csopt._base import CsoptError, choices_hint
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.math.labels import Label, find_label, plain
 from csopt._estimators.scorers import last_step
 from csopt._estimators.spaces import as_range, checked_space
-from csopt._math import Label, find_label, plain
-from csopt._model import Unpickler, WrappedModel
+from csopt._model.wrapped import Unpickler, WrappedModel
 from csopt.protocols import Array, Choice, Fit, FitRequest, Int, Params, Problem, Range
 
 

@@ -12,23 +12,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from csopt._base import (
-    CsoptError,
-    DecideSpec,
-    Notes,
-    RunSpec,
-    choices_hint,
-    respelled,
-    respelling,
-    warn,
-)
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.messages import respelled, respelling, warn
+from csopt._base.notes import Notes
+from csopt._base.spec import DecideSpec, RunSpec
+from csopt._data.loading.training import TrainingData
+from csopt._decide.goals.catalogue import goal_named
+from csopt._decide.goals.goal import Goal
 from csopt._estimators.inputs import FitParams, checked_rows, column_names, training_data
 from csopt._estimators.scorers import mean_cost_under
-from csopt._goals import Goal, goal_named
-from csopt._loading import TrainingData
-from csopt._model import apply, costs_in_force, label_array
-from csopt._tracking import without_autologging
-from csopt._tuning import Plan, TuneResult, tune
+from csopt._model.applying import apply, costs_in_force, label_array
+from csopt._search.observer import TuneResult
+from csopt._search.pipeline import tune
+from csopt._search.plan import Plan
+from csopt._tracking.internals import without_autologging
 from csopt.protocols import Array
 
 # What Python's faces call the config keys that messages name.

@@ -5,12 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from csopt._base import ComponentSpec, CsoptError, RunSpec, SearchSpec, component, warn
+from csopt._base.errors import CsoptError
+from csopt._base.messages import warn
+from csopt._base.registry import component
+from csopt._base.spec import ComponentSpec, RunSpec, SearchSpec
+from csopt._data.loading.training import TrainingData
 from csopt._estimators.base import CostDecider
 from csopt._estimators.inputs import FitParams, seed_of, splits_of
 from csopt._estimators.spaces import component_specs
-from csopt._loading import TrainingData
-from csopt._tuning import Plan
+from csopt._search.plan import Plan
 from csopt.protocols import Array
 
 _LARGEST_TRUSTED_R = 8

@@ -7,11 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from csopt._base import ComponentSpec, CsoptError, RunSpec, SearchSpec, TaskSpec
+from csopt._base.errors import CsoptError
+from csopt._base.math.labels import class_numbers, find_label
+from csopt._base.spec import ComponentSpec, RunSpec, SearchSpec, TaskSpec
+from csopt._data.loading.training import TrainingData
 from csopt._estimators.inputs import FitParams, checked_weights
 from csopt._estimators.search import Searcher
-from csopt._loading import TrainingData
-from csopt._math import class_numbers, find_label
 from csopt.protocols import Array
 
 

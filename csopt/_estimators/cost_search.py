@@ -2,11 +2,11 @@
 
 from typing import Any, Self
 
-from csopt._base import RunSpec, SearchSpec
+from csopt._base.spec import RunSpec, SearchSpec
+from csopt._data.loading.training import TrainingData
 from csopt._estimators.base import CostDecider
 from csopt._estimators.inputs import FitParams
 from csopt._estimators.search import Searcher
-from csopt._loading import TrainingData
 
 
 class CostSearchCV(Searcher, CostDecider):

@@ -18,22 +18,25 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from csopt._base import CsoptError, Notes, choices_hint, listing
-from csopt._costs import classes_named, is_per_row, needs_positive, parse_costs
-from csopt._io import find_name
-from csopt._loading import TrainingData, note_guessed_positive
-from csopt._math import Label, find_label, likely_positive, plain, positive_by_name, sorted_labels
-from csopt._model import RawSchema
-from csopt._table import (
-    Dataset,
-    Schema,
-    Splits,
-    Target,
-    as_frame,
-    check_class_count,
-    make_splits,
-    names_of,
+from csopt._base.errors import CsoptError, choices_hint, listing
+from csopt._base.math.labels import (
+    Label,
+    find_label,
+    likely_positive,
+    plain,
+    positive_by_name,
+    sorted_labels,
 )
+from csopt._base.notes import Notes
+from csopt._data.costs.parsing import classes_named, is_per_row, needs_positive, parse_costs
+from csopt._data.io.cells import find_name
+from csopt._data.loading.training import TrainingData, note_guessed_positive
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.frames import as_frame, names_of
+from csopt._data.table.schema import Schema
+from csopt._data.table.split import Splits, make_splits
+from csopt._data.table.target import Target, check_class_count
+from csopt._model.wrapped import RawSchema
 from csopt.protocols import Array
 
 

@@ -7,14 +7,15 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from csopt._base import CsoptError, RunSpec, TrackingSpec, choices_hint
-from csopt._goals import Goal
-from csopt._loading import TrainingData
-from csopt._model import WRAPPED
-from csopt._results import RunFolder
-from csopt._tracking import prepare
-from csopt._tuning import Observer, TuneResult
-from csopt._workflow import Tracked
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.spec import RunSpec, TrackingSpec
+from csopt._data.loading.training import TrainingData
+from csopt._decide.goals.goal import Goal
+from csopt._evidence.results.folder import RunFolder
+from csopt._model.wrapped import WRAPPED
+from csopt._runs.tracked import Tracked
+from csopt._search.observer import Observer, TuneResult
+from csopt._tracking.opening import prepare
 
 _CONFIG_SECTIONS = ("task", "backend", "loss", "features", "strategy", "search", "seed")
 

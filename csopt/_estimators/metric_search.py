@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from csopt._base import DatasetSpec, RunSpec, SearchSpec, TaskSpec
+from csopt._base.math.labels import class_numbers
+from csopt._base.spec import DatasetSpec, RunSpec, SearchSpec, TaskSpec
+from csopt._data.loading.training import TrainingData
 from csopt._estimators.inputs import FitParams, checked_weights
 from csopt._estimators.search import Searcher
-from csopt._loading import TrainingData
-from csopt._math import class_numbers
 from csopt.protocols import Array
 
 

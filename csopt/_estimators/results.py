@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import Scale, TrialRecord
+from csopt._base.records import Scale, TrialRecord
 
 
 def cv_results(

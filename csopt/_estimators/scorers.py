@@ -10,12 +10,17 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from csopt._base import CsoptError
-from csopt._costs import Costs, classes_for, classes_named, costs_for, count_classes, is_per_row
+from csopt._base.errors import CsoptError
+from csopt._base.math.costs import cheapest, of_true_class, paid
+from csopt._base.math.labels import Label, class_numbers, plain, sorted_labels
+from csopt._data.costs.alone import classes_for, costs_for
+from csopt._data.costs.costs import Costs
+from csopt._data.costs.parsing import classes_named, count_classes, is_per_row
+from csopt._data.table.schema import Schema
 from csopt._estimators.inputs import checked_weights
-from csopt._math import Label, cheapest, class_numbers, of_true_class, paid, plain, sorted_labels
-from csopt._model import DecisionModel, costs_in_force, label_array, objective_of
-from csopt._table import Schema
+from csopt._model.applying import costs_in_force, label_array
+from csopt._model.model import DecisionModel
+from csopt._model.wrapped import objective_of
 from csopt.protocols import Array
 
 

@@ -10,26 +10,23 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
-from csopt._base import (
-    TRIALS,
-    ComponentSpec,
-    CsoptError,
-    RunSpec,
-    SearchSpec,
-    TrialRecord,
-    showing,
-    warn,
-)
+from csopt._base.errors import CsoptError
+from csopt._base.messages import TRIALS, showing, warn
+from csopt._base.records import TrialRecord
+from csopt._base.spec import ComponentSpec, RunSpec, SearchSpec
+from csopt._data.loading.training import TrainingData
+from csopt._decide.goals.goal import Goal
 from csopt._estimators.adapter import Adapter
 from csopt._estimators.base import Decider
 from csopt._estimators.inputs import seed_of, splits_of
 from csopt._estimators.log import tracked, tracking_spec
 from csopt._estimators.results import cv_results
 from csopt._estimators.spaces import component_specs
-from csopt._goals import Goal
-from csopt._loading import TrainingData
-from csopt._model import WRAPPED
-from csopt._tuning import PLAIN, Plan, TuneResult, tune
+from csopt._model.wrapped import WRAPPED
+from csopt._search.observer import TuneResult
+from csopt._search.pipeline import tune
+from csopt._search.plan import Plan
+from csopt._search.space import PLAIN
 
 
 class Searcher(Decider):

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import ComponentSpec, CsoptError, component, installed
-from csopt._math import plain
-from csopt._tuning import AUTO_LOSSES
+from csopt._base.errors import CsoptError
+from csopt._base.math.labels import plain
+from csopt._base.registry import component, installed
+from csopt._base.spec import ComponentSpec
+from csopt._search.space import AUTO_LOSSES
 from csopt.protocols import Choice, Float, Int, Range
 
 

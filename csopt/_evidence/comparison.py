@@ -6,20 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import DecideSpec, ReportSpec
-from csopt._costs import Costs
-from csopt._decide import Batch, Policy
-from csopt._evidence.contest import Contest
+from csopt._base.math.costs import paid
+from csopt._base.math.labels import Label
+from csopt._base.math.smoothing import log_loss
+from csopt._base.spec import DecideSpec, ReportSpec
+from csopt._data.costs.costs import Costs
+from csopt._data.table.bands import slice_rows
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.repeats import Repeats
+from csopt._decide.goals.cost import LeastCost
+from csopt._decide.goals.goal import Goal
+from csopt._decide.policy import Batch, Policy
 from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.intervals import Bootstrap
+from csopt._evidence.paired import PairedComparison
 from csopt._evidence.rivals import baseline_decisions
 from csopt._evidence.slices import TODAY, Slicer, failures_in_words
 from csopt._evidence.today import better_constant, constants, per_year, swap_set
 from csopt._evidence.verdict import constant_title, verdict
-from csopt._goals import Goal, LeastCost
-from csopt._math import Label, log_loss, paid
-from csopt._model import Fitted, policy_for, priced
-from csopt._table import Dataset, Repeats, slice_rows
+from csopt._model.applying import policy_for, priced
+from csopt._model.fitted import Fitted
 from csopt.protocols import Array
 
 
@@ -49,11 +55,13 @@ def judge(
     spec = model.limits.overlaid(decide or DecideSpec())
     policy = policy_for(model, spec, pricing, expected, [batch])
     decided = policy.decide(batch)
-    contest = Contest(goal, replace(data, costs=costs), decided.decisions, Bootstrap(data, seed))
+    paired = PairedComparison(
+        goal, replace(data, costs=costs), decided.decisions, Bootstrap(data, seed)
+    )
     test = {
         "n_rows": len(data),
-        **contest.own(),
-        **goal.figures(contest.rows, decided.decisions, contest.bootstrap.units),
+        **paired.own(),
+        **goal.figures(paired.rows, decided.decisions, paired.bootstrap.units),
         "log_loss": log_loss(decided.proba, data.labels, data.weights),
         **_confusion(data, costs, decided.decisions),
     }
@@ -65,21 +73,21 @@ def judge(
         rivals = {"incumbent": rule.decide(data, model.schema, model.target, pricing), **rivals}
         descriptions["incumbent"] = rule.in_words(pricing.decisions)
     baselines: dict[str, dict[str, Any]] = {
-        name: contest.against(decisions) | {"description": descriptions[name]}
+        name: paired.against(decisions) | {"description": descriptions[name]}
         for name, decisions in rivals.items()
     }
     # A constant breaks a limit, so the model need not beat it.
-    free = {} if policy.settings.is_limited else constants(contest, pricing.decisions)
+    free = {} if policy.settings.is_limited else constants(paired, pricing.decisions)
     if "constant" in rivals:
         baselines["constant"] |= {
             "decision": pricing.decisions[np.bincount(rivals["constant"]).argmax()],
-            "best_on_these_rows": better_constant(contest, rivals["constant"], free),
+            "best_on_these_rows": better_constant(paired, rivals["constant"], free),
         }
     if "incumbent" in rivals:
-        baselines["incumbent"]["swap_set"] = swap_set(contest, rivals["incumbent"], pricing)
+        baselines["incumbent"]["swap_set"] = swap_set(paired, rivals["incumbent"], pricing)
     for baseline in baselines.values() if report.volume and goal.uses_costs else ():
         baseline |= per_year(baseline, report.volume or 0)
-    slices = _slices(model, policy, contest, decided.proba, rivals, free, report.by or (), seed)
+    slices = _slices(model, policy, paired, decided.proba, rivals, free, report.by or (), seed)
     for name, decisions in rivals.items() if policy.settings.floors else ():
         counts = np.array(_confusion(data, costs, decisions)["confusion"]["counts"])
         baselines[name] |= _precision_and_recall(model, policy, goal, counts)
@@ -87,7 +95,7 @@ def judge(
     if len(np.unique(data.labels)) < 2:
         test["interval"] = None
     if repeats is not None and repeats.twinned.any() and "constant" in rivals:
-        test["without_repeats"], doubt = without_repeats(contest, rivals["constant"], repeats)
+        test["without_repeats"], doubt = without_repeats(paired, rivals["constant"], repeats)
         doubts += doubt
     for baseline in baselines.values():
         baseline["in_doubt"] = bool(doubts) and baseline["significant"] and baseline["saving"] > 0
@@ -105,7 +113,7 @@ def judge(
         "doubts": doubts,
     }
     arrays = {"proba": decided.proba, "labels": data.labels, "costs": costs}
-    arrays |= {"decisions": decided.decisions, "units": contest.bootstrap.units}
+    arrays |= {"decisions": decided.decisions, "units": paired.bootstrap.units}
     arrays |= {"expected": expected} if pricing.outcome else {}
     return evidence, arrays if data.weights is None else arrays | {"weights": data.weights}
 
@@ -113,7 +121,7 @@ def judge(
 def _slices(
     model: Fitted,
     policy: Policy,
-    contest: Contest,
+    paired: PairedComparison,
     proba: Array,
     baselines: Mapping[str, Array],
     free: Mapping[Label, Array],
@@ -121,17 +129,17 @@ def _slices(
     seed: int,
 ) -> list[dict[str, Any]]:
     """By the columns asked for, and by period if the rows have times."""
-    cells, positive, right = contest.rows.beside, model.target.positive, policy.settings.right
+    cells, positive, right = paired.rows.beside, model.target.positive, policy.settings.right
     wanted = dict.fromkeys([model.schema.roles.get("time"), *by])
     names = [name for name in wanted if cells is not None and name in cells]
     titles = {constant_title(name, model.target.name): made for name, made in free.items()}
-    rivals = titles if contest.goal.uses_costs else {}
+    rivals = titles if paired.goal.uses_costs else {}
     if "incumbent" in baselines:
         rivals[TODAY] = baselines["incumbent"]
     known = [(name, baselines[name]) for name in ("incumbent", "constant") if name in baselines]
     flag = None if positive is None else (positive, right[positive])
     decisions = policy.table.decisions
-    slicer = Slicer(contest, proba, decisions, flag, right, next(iter(known), None), rivals, seed)
+    slicer = Slicer(paired, proba, decisions, flag, right, next(iter(known), None), rivals, seed)
     return slicer.slices({str(name): slice_rows(cells[name], model.schema.style) for name in names})
 
 

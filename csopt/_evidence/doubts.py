@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import amount, listing
-from csopt._evidence.contest import Contest
-from csopt._math import Label
-from csopt._table import Dataset, Repeats
+from csopt._base.errors import listing
+from csopt._base.math.labels import Label
+from csopt._base.wording import amount
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.repeats import Repeats
+from csopt._evidence.paired import PairedComparison
 from csopt.protocols import Array
 
 _FEWEST_FRESH_ROWS = 20
@@ -29,17 +31,17 @@ def absent_classes(data: Dataset, classes: Sequence[Label], rows: str) -> list[s
 
 
 def without_repeats(
-    contest: Contest, constant: Array, repeats: Repeats
+    paired: PairedComparison, constant: Array, repeats: Repeats
 ) -> tuple[dict[str, Any], list[str]]:
     """The score of the test rows that have no twin in training, and a doubt if it is worse."""
-    fresh, scale = ~repeats.twinned, contest.goal.scale
+    fresh, scale = ~repeats.twinned, paired.goal.scale
     figures: dict[str, Any] = {"n_rows": int(fresh.sum())}
     finding, matters = "too few others are left to judge the model by", True
     if fresh.sum() >= _FEWEST_FRESH_ROWS:
-        rest = replace(contest, among=fresh)
+        rest = replace(paired, among=fresh)
         own, rival = rest.own(), rest.against(constant)
         figures |= own | {key: rival[key] for key in ("saving", "saving_interval")}
-        overall = contest.against(constant)
+        overall = paired.against(constant)
         interval = rival["saving_interval"] or (-math.inf, math.inf)
         # The rest clearly save less, or they save less and the repeats alone make it clear.
         matters = interval[1] < overall["saving"] or (
@@ -47,7 +49,7 @@ def without_repeats(
         )
         finding = (
             f"on the {fresh.sum():,} others the model "
-            f"{contest.goal.in_words(amount(own[scale.key]))}, against "
+            f"{paired.goal.in_words(amount(own[scale.key]))}, against "
             f"{amount(rival[scale.key])} for the constant decision"
         )
     if repeats.is_natural or repeats.twinned.mean() < _FEWEST_REPEATS or not matters:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr, stdtrit
 
-from csopt._table import Dataset
+from csopt._data.table.dataset import Dataset
 from csopt.protocols import Array
 
 _TAIL = 0.025

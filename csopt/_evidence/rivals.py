@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from csopt._base import CsoptError
-from csopt._decide import Batch, Policy, Shortlist, Terms, group_numbers, next_best
-from csopt._model import Baseline, Fitted
-from csopt._table import Dataset
+from csopt._base.errors import CsoptError
+from csopt._data.table.dataset import Dataset
+from csopt._decide.capacity import Shortlist, next_best
+from csopt._decide.policy import Batch, Policy, group_numbers
+from csopt._decide.terms import FittedLimits
+from csopt._model.baseline import Baseline
+from csopt._model.fitted import Fitted
 from csopt.protocols import Array
 
 
@@ -21,18 +24,20 @@ def baseline_decisions(
     limits = _room(batch, policy)
     for name, baseline in model.baselines.items():
         if baseline.predictor is None:
-            aversion = np.tile(_constant(model, baseline.decision, batch, policy), (len(data), 1))
+            ranking_costs = np.tile(
+                _constant(model, baseline.decision, batch, policy), (len(data), 1)
+            )
         else:
             if id(baseline.predictor) not in known:
                 known[id(baseline.predictor)] = baseline.predictor.proba(data.features)
             if policy.table != model.pricing:
                 baseline = replace(baseline, costs=None)
             proba = known[id(baseline.predictor)]
-            aversion = baseline.aversion(policy.terms.rebalanced(proba), batch.costs)
+            ranking_costs = baseline.ranking_costs(policy.terms.rebalanced(proba), batch.costs)
             if policy.settings.floors:
                 example = proba, _floor_terms(model, baseline, proba, batch, policy, example)
-                aversion = example[1].ranked(policy.settings, proba, aversion)
-        yield name, _within(limits, aversion, policy.settings.limited, seed)
+                ranking_costs = example[1].ranked(policy.settings, proba, ranking_costs)
+        yield name, _within(limits, ranking_costs, policy.settings.limited, seed)
 
 
 def _floor_terms(
@@ -41,19 +46,19 @@ def _floor_terms(
     proba: Array,
     batch: Batch,
     policy: Policy,
-    example: tuple[Array, Terms],
-) -> Terms:
+    example: tuple[Array, FittedLimits],
+) -> FittedLimits:
     floors, known = policy.settings.floors, model.validation
     assert floors is not None
     if baseline.validated is None or known is None:
         theirs, mine = np.sort(example[0][:, floors.label]), np.sort(proba[:, floors.label])
         places = np.searchsorted(theirs, [example[1].always_from, example[1].never_below])
         always_from, never_below = np.append(mine, np.inf)[places]
-        return Terms(always_from=always_from, never_below=never_below)
+        return FittedLimits(always_from=always_from, never_below=never_below)
     held, *own = baseline.validated.astype(float)
     rows = replace(known, proba=held, refitted=own[0] if own else None)
     costs = batch.costs if batch.costs.ndim == 2 else known.costs
-    terms = Terms(ratios=policy.terms.ratios)
+    terms = FittedLimits(ratios=policy.terms.ratios)
     try:
         return terms.with_floors(floors, rows, costs, "")
     except CsoptError:
@@ -69,16 +74,16 @@ def _constant(model: Fitted, decision: int | None, batch: Batch, policy: Policy)
     if priors is None:
         n_classes = len(model.pricing.classes)
         priors = model.validation.priors if model.validation else np.full(n_classes, 1 / n_classes)
-    aversion = priors @ (batch.costs if batch.costs.ndim == 2 else batch.costs.mean(axis=0))
+    ranking_costs = priors @ (batch.costs if batch.costs.ndim == 2 else batch.costs.mean(axis=0))
     if policy.table == model.pricing and (policy.terms.priors is None or not model.goal.uses_costs):
-        aversion[decision] = aversion.min() - 1
+        ranking_costs[decision] = ranking_costs.min() - 1
     if floors := policy.settings.floors:
         # Only flagging every row keeps a recall, and only flagging none a precision above chance.
         if floors.recall:
-            aversion[floors.decision] = aversion.min() - 1
+            ranking_costs[floors.decision] = ranking_costs.min() - 1
         elif floors.precision > priors[floors.label]:
-            aversion[floors.decision] = aversion.max() + 1
-    return aversion
+            ranking_costs[floors.decision] = ranking_costs.max() + 1
+    return ranking_costs
 
 
 def _room(batch: Batch, policy: Policy) -> list[tuple[int, Array]]:
@@ -94,12 +99,14 @@ def _room(batch: Batch, policy: Policy) -> list[tuple[int, Array]]:
     return limits
 
 
-def _within(limits: list[tuple[int, Array]], aversion: Array, limited: int, seed: int) -> Array:
-    decisions = aversion.argmin(axis=1)
+def _within(
+    limits: list[tuple[int, Array]], ranking_costs: Array, limited: int, seed: int
+) -> Array:
+    decisions = ranking_costs.argmin(axis=1)
     for places, groups in limits:
         # Ties are broken by chance: a file sorted by label must not help the constant decision.
         rows = np.random.default_rng([seed, 3]).permutation(np.flatnonzero(decisions == limited))
-        decisions[rows], savings = next_best(aversion[rows], limited)
+        decisions[rows], savings = next_best(ranking_costs[rows], limited)
         shortlist = Shortlist(places)
         shortlist.offer(np.arange(len(rows)), savings, groups[rows])
         decisions[rows[shortlist.admitted()]] = limited

@@ -8,10 +8,13 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtrit
 
-from csopt._base import Scale, amount, counted
-from csopt._evidence.contest import Contest
+from csopt._base.math.costs import paid
+from csopt._base.math.labels import Label
+from csopt._base.math.link import softmax
+from csopt._base.records import Scale
+from csopt._base.wording import amount, counted
 from csopt._evidence.intervals import Bootstrap
-from csopt._math import Label, paid, softmax
+from csopt._evidence.paired import PairedComparison
 from csopt.protocols import Array
 
 _RISK, _TAIL = 0.05, 0.025
@@ -23,9 +26,9 @@ TODAY = "today's rule"
 
 @dataclass(frozen=True)
 class Slicer:
-    """`contest` and `proba` cover all the rows."""
+    """`paired` and `proba` cover all the rows."""
 
-    contest: Contest
+    paired: PairedComparison
     proba: Array
     decisions: Sequence[Label]
     flag: tuple[int, int] | None
@@ -47,58 +50,59 @@ class Slicer:
         ]
 
     def _figures(self, rows: Array, risk: float) -> dict[str, Any]:
-        whole = self.contest
+        whole = self.paired
         data = replace(whole.rows, features=whole.rows.labels, beside=None).take(rows)
-        contest = Contest(whole.goal, data, whole.decisions[rows], Bootstrap(data, self.seed))
-        figures = {"n_rows": len(rows), **contest.own()}
+        paired = PairedComparison(
+            whole.goal, data, whole.decisions[rows], Bootstrap(data, self.seed)
+        )
+        figures = {"n_rows": len(rows), **paired.own()}
         if self.reference:
-            saving = contest.against(self.reference[1][rows])
+            saving = paired.against(self.reference[1][rows])
             figures |= {"against": self.reference[0]}
             figures |= {key: saving[key] for key in ("saving", "saving_interval")}
-        everyone, made = np.ones(len(rows)), contest.decisions
+        everyone, made = np.ones(len(rows)), paired.decisions
         shares = {
-            str(name): _rate(contest, made == at, everyone)
-            for at, name in enumerate(self.decisions)
+            str(name): _rate(paired, made == at, everyone) for at, name in enumerate(self.decisions)
         }
         figures["shares"] = {name: rate[0] for name, rate in shares.items()}
         figures["share_intervals"] = {name: rate[1] for name, rate in shares.items()}
         mistaken = np.isin(made, self.right) & (made != np.array(self.right)[data.labels])
-        rates = {"error_rate": _rate(contest, mistaken, everyone)}
+        rates = {"error_rate": _rate(paired, mistaken, everyone)}
         if self.flag:
             chance, real = self.proba[rows, self.flag[0]], data.labels == self.flag[0]
             rates |= {
-                "predicted_rate": _rate(contest, chance, everyone),
-                "observed_rate": _rate(contest, real, everyone),
-                "false_negative_rate": _rate(contest, mistaken, real),
-                "false_positive_rate": _rate(contest, made == self.flag[1], ~real),
-                "auc": _auc(contest, chance, real),
+                "predicted_rate": _rate(paired, chance, everyone),
+                "observed_rate": _rate(paired, real, everyone),
+                "false_negative_rate": _rate(paired, mistaken, real),
+                "false_positive_rate": _rate(paired, made == self.flag[1], ~real),
+                "auc": _auc(paired, chance, real),
             }
         for name, (rate, interval) in rates.items():
             figures |= {name: rate, f"{name}_interval": interval}
-        return figures | {"loses_to": self._loss(contest, rows, risk)}
+        return figures | {"loses_to": self._loss(paired, rows, risk)}
 
-    def _loss(self, contest: Contest, rows: Array, risk: float) -> dict[str, Any] | None:
+    def _loss(self, paired: PairedComparison, rows: Array, risk: float) -> dict[str, Any] | None:
         """The rival that beats the model by most, among those that do beyond doubt."""
-        losses, n_units = [], contest.bootstrap.n_units
+        losses, n_units = [], paired.bootstrap.n_units
         for title, decisions in self.rivals.items() if n_units > 2 else ():
-            outcome = contest.against(decisions[rows])
+            outcome = paired.against(decisions[rows])
             if len(rows) >= _FEWEST_ROWS_TO_LOSE and outcome["significant"]:
                 error = max(
-                    contest.error(decisions[rows]), self._expected_error(contest, rows, decisions)
+                    paired.error(decisions[rows]), self._expected_error(paired, rows, decisions)
                 )
                 if outcome["saving"] < stdtrit(n_units - 1, risk) * error:
                     losses.append({"rival": title, "by": -outcome["saving"]})
         return max(losses, key=lambda loss: loss["by"], default=None)
 
-    def _expected_error(self, contest: Contest, rows: Array, decisions: Array) -> float:
+    def _expected_error(self, paired: PairedComparison, rows: Array, decisions: Array) -> float:
         """The noise if the two were level, since a slice may lack a rare class by chance."""
-        data, proba = contest.rows, self.proba[rows]
-        if not contest.goal.uses_costs:
+        data, proba = paired.rows, self.proba[rows]
+        if not paired.goal.uses_costs:
             return 0.0
         classes = (np.full(len(rows), label) for label in range(data.n_classes))
         gaps = np.column_stack(
             [
-                paid(c, decisions[rows], data.costs) - paid(c, contest.decisions, data.costs)
+                paid(c, decisions[rows], data.costs) - paid(c, paired.decisions, data.costs)
                 for c in classes
             ]
         )
@@ -131,12 +135,14 @@ def failures_in_words(slices: Sequence[Mapping[str, Any]], scale: Scale) -> list
     return sentences + [f"It clearly loses in {counted(rest, 'other slice')} too."] * (rest > 0)
 
 
-def _rate(contest: Contest, hits: Array, among: Array) -> tuple[float | None, list[float] | None]:
-    weights = among * (1.0 if contest.rows.weights is None else contest.rows.weights)
+def _rate(
+    paired: PairedComparison, hits: Array, among: Array
+) -> tuple[float | None, list[float] | None]:
+    weights = among * (1.0 if paired.rows.weights is None else paired.rows.weights)
     if not weights.sum():
         return None, None
-    resampled = _resampled_mean(contest, hits, among)
-    interval = contest.bootstrap.interval(resampled)
+    resampled = _resampled_mean(paired, hits, among)
+    interval = paired.bootstrap.interval(resampled)
     rate = float(hits @ weights / weights.sum())
     if interval and hits.dtype == bool and rate in (0, 1):
         # No resample differs, so this is the exact bound for none, or all, of so many rows.
@@ -145,16 +151,18 @@ def _rate(contest: Contest, hits: Array, among: Array) -> tuple[float | None, li
     return rate, interval
 
 
-def _resampled_mean(contest: Contest, values: Array, among: Array) -> Array:
+def _resampled_mean(paired: PairedComparison, values: Array, among: Array) -> Array:
     """NaN for a resample that holds none of the rows."""
     terms = np.column_stack([values * among, among * 1.0])
     with np.errstate(invalid="ignore"):
-        return contest.bootstrap.resampled(terms, lambda sums: sums[:, 0] / sums[:, 1])
+        return paired.bootstrap.resampled(terms, lambda sums: sums[:, 0] / sums[:, 1])
 
 
-def _auc(contest: Contest, scores: Array, real: Array) -> tuple[float | None, list[float] | None]:
+def _auc(
+    paired: PairedComparison, scores: Array, real: Array
+) -> tuple[float | None, list[float] | None]:
     """Resampled through each row's share of the other class that it is rightly ranked against."""
-    weights = np.ones(len(real)) if contest.rows.weights is None else contest.rows.weights
+    weights = np.ones(len(real)) if paired.rows.weights is None else paired.rows.weights
     ranks = np.unique(scores, return_inverse=True)[1]
     positive, negative = (np.bincount(ranks, weights * side) for side in (real, ~real))
     if not (positive.sum() and negative.sum()):
@@ -162,5 +170,5 @@ def _auc(contest: Contest, scores: Array, real: Array) -> tuple[float | None, li
     beaten = ((np.cumsum(negative) - negative / 2) / negative.sum())[ranks]
     beating = (1 - (np.cumsum(positive) - positive / 2) / positive.sum())[ranks]
     auc = float(np.average(beaten, weights=weights * real))
-    halves = _resampled_mean(contest, beaten, real) + _resampled_mean(contest, beating, ~real)
-    return auc, contest.bootstrap.interval((halves - auc).clip(0, 1))
+    halves = _resampled_mean(paired, beaten, real) + _resampled_mean(paired, beating, ~real)
+    return auc, paired.bootstrap.interval((halves - auc).clip(0, 1))

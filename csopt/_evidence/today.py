@@ -5,25 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from csopt._costs import Costs
-from csopt._evidence.contest import Contest
-from csopt._math import Label, paid
+from csopt._base.math.costs import paid
+from csopt._base.math.labels import Label
+from csopt._data.costs.costs import Costs
+from csopt._evidence.paired import PairedComparison
 from csopt.protocols import Array
 
 _MOST_CONSTANTS = 50
 
 
-def constants(contest: Contest, decisions: Sequence[Label]) -> dict[Label, Array]:
+def constants(paired: PairedComparison, decisions: Sequence[Label]) -> dict[Label, Array]:
     """Each decision, given to every row."""
-    n_rows, few = len(contest.rows), decisions if len(decisions) <= _MOST_CONSTANTS else ()
+    n_rows, few = len(paired.rows), decisions if len(decisions) <= _MOST_CONSTANTS else ()
     return {name: np.full(n_rows, at, dtype=np.int16) for at, name in enumerate(few)}
 
 
 def better_constant(
-    contest: Contest, chosen: Array, others: Mapping[Label, Array]
+    paired: PairedComparison, chosen: Array, others: Mapping[Label, Array]
 ) -> dict[str, Any] | None:
     """The constant that does best on these rows, if it beats the one chosen in training."""
-    goal, rows = contest.goal, contest.rows
+    goal, rows = paired.goal, paired.rows
 
     def merit(decisions: Array) -> float:
         return goal.scale.sign * goal.score(rows.labels, decisions, rows.costs, rows.weights)
@@ -31,21 +32,21 @@ def better_constant(
     best = max(others, key=lambda name: merit(others[name]), default=None)
     if best is None or merit(others[best]) <= merit(chosen):
         return None
-    return {"decision": best, **contest.against(others[best]), "in_doubt": False}
+    return {"decision": best, **paired.against(others[best]), "in_doubt": False}
 
 
-def swap_set(contest: Contest, today: Array, costs: Costs) -> list[dict[str, Any]]:
+def swap_set(paired: PairedComparison, today: Array, costs: Costs) -> list[dict[str, Any]]:
     """For each pair of differing decisions: its rows by class, and what either side pays in all."""
-    rows, swaps = contest.rows, []
+    rows, swaps = paired.rows, []
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    bills = [weights * paid(rows.labels, made, rows.costs) for made in (today, contest.decisions)]
-    differ = today != contest.decisions
-    for old, new in np.unique(np.column_stack([today, contest.decisions])[differ], axis=0):
-        these = (today == old) & (contest.decisions == new)
+    bills = [weights * paid(rows.labels, made, rows.costs) for made in (today, paired.decisions)]
+    differ = today != paired.decisions
+    for old, new in np.unique(np.column_stack([today, paired.decisions])[differ], axis=0):
+        these = (today == old) & (paired.decisions == new)
         counts = np.bincount(rows.labels[these], weights[these], len(costs.classes))
         swap: dict[str, Any] = {"incumbent": costs.decisions[old], "model": costs.decisions[new]}
         swap |= {"n_rows": int(these.sum()), "class_counts": counts.tolist()}
-        if contest.goal.uses_costs:
+        if paired.goal.uses_costs:
             before, after = (float(bill[these].sum()) for bill in bills)
             swap |= {"incumbent_cost": before, "model_cost": after, "saving": before - after}
         swaps.append(swap)

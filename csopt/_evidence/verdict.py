@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from csopt._base import Scale, amount, decimals_for
-from csopt._goals import Goal
-from csopt._math import Label
+from csopt._base.math.labels import Label
+from csopt._base.records import Scale
+from csopt._base.wording import amount, decimals_for
+from csopt._decide.goals.goal import Goal
 
 _ROUNDING = 1e-12
 _TITLES = {

@@ -8,10 +8,14 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from csopt._base import CsoptError, Notes
+from csopt._base.errors import CsoptError
+from csopt._base.notes import Notes
+from csopt._data.io.cells import find_name, value_keys
+from csopt._data.table.columns import Text
+from csopt._data.table.frames import match_names
+from csopt._data.table.numeric import Number
+from csopt._data.table.schema import Schema
 from csopt._export.graph import Node, call, checked
-from csopt._io import find_name, value_keys
-from csopt._table import Number, Schema, Text, match_names
 
 OPEN_YEARS = ("0000", "0001", "4712", "9999")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)

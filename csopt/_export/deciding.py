@@ -1,4 +1,4 @@
-"""From probabilities to the decision, as `Policy` and `Terms` do it."""
+"""From probabilities to the decision, as `Policy` and `FittedLimits` do it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from csopt._costs import term_of
-from csopt._decide import FORBIDDEN, Policy
+from csopt._base.math.labels import Label
+from csopt._data.costs.costs import term_of
+from csopt._data.table.formula import Formula
+from csopt._decide.policy import Policy
+from csopt._decide.terms import FORBIDDEN
 from csopt._export.columns import Columns
 from csopt._export.formulas import amount_of
 from csopt._export.graph import Node, Value, call, total, where
-from csopt._math import Label
-from csopt._table import Formula
 
 # A floor's threshold is some row's very probability, which rounding must not bring below it.
 _SLACK_IN_LOG_ODDS = 1e-5

@@ -3,7 +3,7 @@
 import string
 from dataclasses import dataclass, replace
 
-from csopt._base import CsoptError
+from csopt._base.errors import CsoptError
 
 
 @dataclass(frozen=True)

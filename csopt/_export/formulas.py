@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from csopt._data.table.formula import Formula, Term, evaluate
 from csopt._export.columns import Columns
 from csopt._export.graph import Node, Value, call, checked, clip
-from csopt._table import Formula, Term, evaluate
 
 _LARGEST_EXPONENT = 700.0
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from csopt._export.columns import Columns, threshold
 from csopt._export.graph import Node, Split, Value, call, clip, total, where
-from csopt._features import Encoder
-from csopt._scorecard import Condition, OneOf, ScorecardModel, as_feature
+from csopt._features.encoder import Encoder
+from csopt._learners.scorecard.model import Condition, OneOf, ScorecardModel, as_feature
 from csopt.protocols import Array, Model
 
 LARGEST_SCORE = 1e4

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import VERSION, CsoptError
+from csopt._base.errors import CsoptError
+from csopt._base.version import VERSION
+from csopt._data.table.columns import Text
+from csopt._data.table.numeric import LARGEST
 from csopt._export.columns import OPEN_YEARS, codes_by_spelling
 from csopt._export.deciding import Program
 from csopt._export.graph import Node, Split, call, checked, total, where
-from csopt._table import LARGEST, Text
 
 _OPERATORS = {
     **{"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "=": "Equal", "missing": "IsNaN"},

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+from csopt._base.math.calibration import Calibrator
+from csopt._base.math.losses import SMALLEST_PROBABILITY
 from csopt._export.graph import Value, call, clip, total
-from csopt._math import SMALLEST_PROBABILITY, Calibrator
 
 # Past this the probability is at its floor. PostgreSQL raises an error where exp underflows.
 _WIDEST = -math.log(SMALLEST_PROBABILITY)

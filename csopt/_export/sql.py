@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from csopt._base import CsoptError, choices_hint, limits
+from csopt._base import limits
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._data.table.numeric import LARGEST
 from csopt._export.columns import OPEN_YEARS, codes_by_spelling
 from csopt._export.deciding import Program
 from csopt._export.dialects import DIALECTS, Dialect, quoted
 from csopt._export.graph import Node, Split, call
-from csopt._table import LARGEST
 
 # SQLite's parser nests 100 symbols, its expressions 1,000 levels and its functions 127 arguments.
 _DEEPEST, _LONGEST = 8, 40

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from csopt._data.table.dataset import take_rows
 from csopt._features.view import as_counts
-from csopt._table import take_rows
 from csopt.protocols import Array
 
 _MOST_INDICATORS = 40

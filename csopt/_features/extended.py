@@ -10,16 +10,18 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from csopt._base import component
+from csopt._base.registry import component
+from csopt._data.table.dataset import Dataset, take_rows
+from csopt._data.table.few_rows import FEW_ROWS, FewRows
+from csopt._data.table.numeric import LARGEST
 from csopt._features.encoder import Encoder, digest
 from csopt._features.formulas import Numbers
 from csopt._features.view import View, inner_splits
-from csopt._table import FEW_ROWS, LARGEST, Dataset, FewRows, take_rows
 from csopt.protocols import Array, FeatureMaker
 
 
 @dataclass(frozen=True)
-class Addition:
+class FittedFeatureStep:
     """A feature step fitted to some rows. It serves the encodings of all backends."""
 
     view: View
@@ -32,7 +34,7 @@ class Addition:
     @classmethod
     def fit(
         cls, name: str, view: View, data: Dataset, seed: int, deadline: float
-    ) -> tuple[Addition, Array]:
+    ) -> tuple[FittedFeatureStep, Array]:
         maker, values = component("features", name)().fit(view.request(data, seed, deadline))
         table = data.features
         sources = [tuple(map(table.columns.get_loc, each.sources)) for each in maker.features]
@@ -73,7 +75,7 @@ class Addition:
         return own | {"maker": self.maker.state()}
 
     @classmethod
-    def from_state(cls, name: str, state: Mapping[str, Any]) -> Addition:
+    def from_state(cls, name: str, state: Mapping[str, Any]) -> FittedFeatureStep:
         maker = component("features", name)().load(state["maker"])
         sources = [tuple(each) for each in state["sources"]]
         return cls(View.from_json(state["view"]), maker, sources, state["period"])
@@ -92,13 +94,13 @@ class Addition:
 class Extended:
     """Like an `Encoder`, for the input columns followed by a feature step's."""
 
-    addition: Addition
+    addition: FittedFeatureStep
     encoder: Encoder
     n_inputs: int
 
     @classmethod
     def fit_transform(
-        cls, style: str, addition: Addition, values: Array, data: Dataset, seed: int
+        cls, style: str, addition: FittedFeatureStep, values: Array, data: Dataset, seed: int
     ) -> tuple[Extended, Any]:
         # A ratio's long tails would swamp a linear model.
         style = "squashed" if style == "scaled" else style
@@ -141,14 +143,14 @@ Encoding: TypeAlias = Encoder | Extended
 def load_encoding(name: str, state: Mapping[str, Any]) -> Encoding:
     if "addition" not in state:
         return Encoder.from_state(state)
-    addition = Addition.from_state(name, state["addition"])
+    addition = FittedFeatureStep.from_state(name, state["addition"])
     return Extended(addition, Encoder.from_state(state["encoder"]), state["n_inputs"])
 
 
 def encode_once(
     encodings: Iterable[Encoding], features: Any, added: Mapping[str, Array] | None = None
 ) -> Iterator[tuple[str, Any]]:
-    """The key and matrix of each distinct encoding. `added` holds values by `Addition.key`."""
+    """The key and matrix of each distinct encoding. `added` holds values by their step's key."""
     known, distinct = dict(added or {}), {encoding.key: encoding for encoding in encodings}
     if isinstance(features, pd.DataFrame) and len(features) <= FEW_ROWS and not known:
         is_typed = all(each.style != "raw" for each in distinct.values())

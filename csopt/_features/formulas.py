@@ -64,7 +64,7 @@ class Numbers(dict[Any, Array]):
 
 
 @dataclass(frozen=True)
-class Formula:
+class Derived:
     operation: str
     columns: tuple[str, ...]
 

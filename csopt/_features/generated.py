@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csopt._features.formulas import Formula, Numbers
+from csopt._features.formulas import Derived, Numbers
 from csopt._features.lookups import Lookup
-from csopt._features.prose import Wording
+from csopt._features.prose import NgramScore
 from csopt._features.selection import Selection
 from csopt._features.view import columns_of
 from csopt.protocols import Array, Feature, FeatureRequest
 
-_KINDS: dict[str, Any] = {"formula": Formula, "lookup": Lookup, "wording": Wording}
+_KINDS: dict[str, Any] = {"formula": Derived, "lookup": Lookup, "wording": NgramScore}
 _MOST_DATES = 6
 _MOST_COUNTED = 300
 _FEWEST_ROWS = 50
@@ -27,7 +27,7 @@ _MOST_PROSE_SECONDS, _MOST_SELECTION_SECONDS = 16.0, 2.0
 
 @dataclass(frozen=True)
 class Recipes:
-    recipes: Sequence[Formula | Lookup | Wording]
+    recipes: Sequence[Derived | Lookup | NgramScore]
 
     @property
     def features(self) -> list[Feature]:
@@ -66,7 +66,7 @@ class Generated:
                 recipes += Selection(request, recipes, allowed).chosen()
             fitted = [recipe.fit(request) for recipe in recipes]
             each = min(seconds, _MOST_PROSE_SECONDS) / max(len(prose), 1)
-            fitted += [Wording.fit(name, request, each) for name in prose]
+            fitted += [NgramScore.fit(name, request, each) for name in prose]
             values = _side_by_side([values for _, values in fitted], len(rows))
         return Recipes([recipe for recipe, _ in fitted]), values
 
@@ -74,16 +74,16 @@ class Generated:
         return Recipes([_KINDS[recipe["kind"]].load(recipe) for recipe in state["recipes"]])
 
 
-def _derived(rows: pd.DataFrame, prose: list[str], dates: list[str]) -> Iterator[Formula]:
+def _derived(rows: pd.DataFrame, prose: list[str], dates: list[str]) -> Iterator[Derived]:
     """The features that need no test: they show a learner what it cannot see in the columns."""
-    formulas = [Formula("days", (end, start)) for start, end in combinations(dates, 2)]
+    formulas = [Derived("days", (end, start)) for start, end in combinations(dates, 2)]
     for name in dates:
         days = (rows[name].max() - rows[name].min()) / pd.Timedelta(days=1)
-        formulas += [Formula(part, (name,)) for part in _CYCLE_DAYS if days > _CYCLE_DAYS[part]]
-    formulas += [Formula(count, (name,)) for name in prose for count in ("length", "digits")]
+        formulas += [Derived(part, (name,)) for part in _CYCLE_DAYS if days > _CYCLE_DAYS[part]]
+    formulas += [Derived(count, (name,)) for name in prose for count in ("length", "digits")]
     sample = rows.iloc[:: len(rows) // 5_000 + 1] if len(rows) > 5_000 else rows
     if rows.shape[1] <= _MOST_COUNTED and len(gappy := sample.columns[sample.isna().any()]) > 2:
-        formulas.append(Formula("missing", tuple(gappy)))
+        formulas.append(Derived("missing", tuple(gappy)))
     return (f for f in formulas if pd.Series(f.transform(sample)).nunique() > 1)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from csopt._features.formulas import Formula, Numbers, ratio
+from csopt._features.formulas import Derived, Numbers, ratio
 from csopt.protocols import Array, Feature, FeatureRequest
 
 _MOST_CLASSES = 8
@@ -26,8 +26,8 @@ class Lookup:
     """A statistic of the training rows that share a row's values in the columns `by`."""
 
     statistic: Literal["frequency", "rate", "over_usual", "less_usual"]
-    by: tuple[Formula, ...]
-    of: Formula | None = None
+    by: tuple[Derived, ...]
+    of: Derived | None = None
     keys: Array = field(default_factory=lambda: np.empty(0))
     table: Array = field(default_factory=lambda: np.empty((0, 0)))
     """A row for each of the sorted keys, and a last one for all others."""
@@ -68,7 +68,7 @@ class Lookup:
 
     @classmethod
     def load(cls, state: Mapping[str, Any]) -> Self:
-        by, of = tuple(map(Formula.load, state["by"])), state["of"] and Formula.load(state["of"])
+        by, of = tuple(map(Derived.load, state["by"])), state["of"] and Derived.load(state["of"])
         return cls(state["statistic"], by, of, state["keys"], state["table"])
 
     def _tabulator(
@@ -92,7 +92,7 @@ class Lookup:
         return np.log(np.maximum(times, 1e-6))
 
 
-def keys_of(rows: pd.DataFrame | Numbers, by: Sequence[Formula]) -> Array:
+def keys_of(rows: pd.DataFrame | Numbers, by: Sequence[Derived]) -> Array:
     """A whole number for each row, equal for rows that agree in `by`."""
     if not isinstance(rows, Numbers):
         return _hashed(_codes(rows, part) for part in by)
@@ -101,7 +101,7 @@ def keys_of(rows: pd.DataFrame | Numbers, by: Sequence[Formula]) -> Array:
     return rows[key]
 
 
-def _codes(rows: pd.DataFrame | Numbers, part: Formula) -> Array:
+def _codes(rows: pd.DataFrame | Numbers, part: Derived) -> Array:
     cells: Any = rows[name := part.columns[0]]
     if isinstance(rows, Numbers) and name in rows.categories:
         return np.fmax(cells, -1)

@@ -25,7 +25,7 @@ _PENALTY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Wording:
+class NgramScore:
     column: str
     length: int
     """Only so many characters of a text are read."""

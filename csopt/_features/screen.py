@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from csopt._math import softmax
+from csopt._base.math.link import softmax
 from csopt.protocols import Array
 
 _CUTS = np.array([0.04, 0.15, 0.32, 0.5, 0.68, 0.85, 0.96])

@@ -6,7 +6,7 @@ from itertools import combinations, islice
 import numpy as np
 import pandas as pd
 
-from csopt._features.formulas import ARITHMETIC, Formula
+from csopt._features.formulas import ARITHMETIC, Derived
 from csopt._features.lookups import Lookup, keys_of
 from csopt._features.screen import Screen, as_numbers, balanced_sample
 from csopt._features.view import columns_of
@@ -22,13 +22,13 @@ _KEYS_CROSSED = 20
 _SHARE_OF_CHANCE = 0.5
 _LEAST_EXCESS = 2.3
 
-Candidate = Formula | Lookup
+Candidate = Derived | Lookup
 
 
 class Selection:
     """`derived` are features that will be added anyway, such as the parts of dates."""
 
-    def __init__(self, request: FeatureRequest, derived: Sequence[Formula], seconds: float) -> None:
+    def __init__(self, request: FeatureRequest, derived: Sequence[Derived], seconds: float) -> None:
         self._request, self._seconds = request, seconds
         sample = self._sample = balanced_sample(request.labels, request.weights, request.seed)
         rows, labels = request.rows.iloc[sample], request.labels[sample]
@@ -37,7 +37,7 @@ class Selection:
         blocks += [as_numbers(rows[name], labels) for name in categories]
         blocks += [formula.transform(rows) for formula in derived]
         values = np.vstack(blocks, dtype=np.float32)
-        columns = [*(Formula("value", (name,)) for name in numbers + categories), *derived]
+        columns = [*(Derived("value", (name,)) for name in numbers + categories), *derived]
         self._screen = Screen(values, labels, request.weights[sample])
         ranked = {columns[at]: values[at].copy() for at in self._screen.ranked}
         # More rows than the screen's, to tell the codes that repeat and their usual values.
@@ -102,14 +102,14 @@ class Selection:
         affordable = islice(formulas, int(self._seconds * _CELLS_A_SECOND / len(self._sample)))
         while batch := list(islice(affordable, 512)):
             yield (
-                [Formula(operation, a.columns + b.columns) for operation, a, b in batch],
+                [Derived(operation, a.columns + b.columns) for operation, a, b in batch],
                 np.array([ARITHMETIC[name](numbers[a], numbers[b]) for name, a, b in batch]),
             )
 
     def _usual_values(self) -> Iterator[tuple[list[Candidate], Array]]:
         numbers = list(self._numbers)[:8]
         amounts = [column for column in numbers if not (self._numbers[column] < 0).any()]
-        ratios = [Formula("ratio", a.columns + b.columns) for a, b in combinations(amounts[:6], 2)]
+        ratios = [Derived("ratio", a.columns + b.columns) for a, b in combinations(amounts[:6], 2)]
         own = {of: of.transform(self._wider) for of in numbers + ratios}
         keys = [key for key in self._keys if self._levels[key] > 2]
         codes = [key for key in keys if key in self._numbers and self._levels[key] > 10]
@@ -141,7 +141,7 @@ class Selection:
         keys = [k for at, k in enumerate(self._keys) if at < 10 or k in self._categories]
         codes = {key: self._codes[key][self._within] for key in self._keys}
         alone = {key: screen.excess(each) for key, each in codes.items()}
-        excess: dict[tuple[Formula, ...], float] = {(key,): value for key, value in alone.items()}
+        excess: dict[tuple[Derived, ...], float] = {(key,): value for key, value in alone.items()}
         for a, b in combinations(keys[: round(_KEYS_CROSSED * self._seconds**0.5)], 2):
             if self._request.is_overdue():
                 break

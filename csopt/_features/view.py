@@ -7,7 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from csopt._table import Dataset, Number, Schema, Text
+from csopt._data.table.columns import Text
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.numeric import Number
+from csopt._data.table.schema import Schema
 from csopt.protocols import Array, FeatureRequest
 
 _PARTS = 5

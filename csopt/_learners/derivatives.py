@@ -12,17 +12,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from csopt._math import (
-    Bregman,
-    CrossEntropy,
-    costs_of_rows,
-    gains,
-    margin_curvature,
-    margin_gradient,
-    of_true_class,
-    regrets,
-    softmax,
-)
+from csopt._base.math.costs import costs_of_rows, of_true_class, regrets
+from csopt._base.math.link import margin_curvature, margin_gradient, softmax
+from csopt._base.math.losses import Bregman, CrossEntropy, gains
 from csopt.protocols import Array, Loss
 
 SOFTMAX_DAMPING = 2.0

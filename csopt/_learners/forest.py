@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy import sparse
 
-from csopt._base import CsoptError, choices_hint
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.math.costs import class_priors
 from csopt._learners.params import count, number
 from csopt._learners.trees import Trees
-from csopt._math import class_priors
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Int, Params, Problem, Space
 
 _SPLITTERS = ("random", "best")

@@ -7,11 +7,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy import linalg, optimize, sparse
 
+from csopt._base.math.costs import class_priors, costs_of_rows
+from csopt._base.math.link import margin_curvature, softmax, stages
+from csopt._base.math.losses import CrossEntropy
 from csopt._learners.contributions import centre_arrays, centre_of, linear_parts
 from csopt._learners.margin_loss import MarginLoss, is_compiled
 from csopt._learners.params import count, number
 from csopt._learners.starts import recall, remember
-from csopt._math import CrossEntropy, class_priors, costs_of_rows, margin_curvature, softmax, stages
 from csopt.protocols import Array, Fit, FitRequest, Float, Loss, Params, Problem, Space
 
 _BLOCK_VALUES = 2**19

@@ -2,16 +2,9 @@
 
 import numpy as np
 
-from csopt._math import (
-    Bregman,
-    CrossEntropy,
-    costs_of_rows,
-    gains,
-    loss_scale,
-    margin_gradient,
-    of_true_class,
-    softmax,
-)
+from csopt._base.math.costs import costs_of_rows, of_true_class
+from csopt._base.math.link import loss_scale, margin_gradient, softmax
+from csopt._base.math.losses import Bregman, CrossEntropy, gains
 from csopt.protocols import Array, Loss, Rows
 
 

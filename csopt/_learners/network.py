@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal
 
+from csopt._base.math.schedules import SCHEDULES
 from csopt._learners.contributions import centre_of
 from csopt._learners.network_model import NetworkModel
-from csopt._math import SCHEDULES
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Int, Params, Problem, Space
 
 PAPER: Params = {
@@ -64,9 +64,9 @@ class Network:
 
     def fit(self, request: FitRequest) -> Fit:
         # Importing numba takes half a second, which a model that only predicts can spare.
-        from csopt._learners.network_training import Training
+        from csopt._learners.network_training import NetworkTraining
 
-        fit = Training(request).run()
+        fit = NetworkTraining(request).run()
         assert isinstance(fit.model, NetworkModel)
         return replace(fit, model=replace(fit.model, centre=centre_of(request.train)))
 

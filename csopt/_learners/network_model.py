@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from csopt._base.math.secants import shares_of_change
 from csopt._learners.contributions import by_stored_value, centre_arrays
-from csopt._math import shares_of_change
 from csopt.protocols import Array
 
 _BLOCK_ROWS = 2048

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from csopt._base.math.costs import costs_of_rows
+from csopt._base.math.link import margin_gradient, softmax
 from csopt._learners import kernels
 from csopt._learners.margin_loss import MarginLoss
 from csopt._learners.network_model import NetworkModel
-from csopt._math import costs_of_rows, margin_gradient, softmax
 from csopt.protocols import Array
 
 LEAST_ERROR = 0.05

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from csopt._base.math.costs import class_priors
+from csopt._base.math.link import stages
+from csopt._base.math.schedules import rate_factors
 from csopt._learners.margin_loss import MarginLoss, is_compiled
 from csopt._learners.network_model import NetworkModel
 from csopt._learners.network_steps import descend, readable, squared_lengths
 from csopt._learners.params import count, number
-from csopt._math import class_priors, rate_factors, stages
 from csopt.protocols import Array, Fit, FitRequest, Loss
 
 _CHECKS = 50
@@ -25,7 +27,7 @@ _COMPILED_OVERHEAD, _NUMPY_OVERHEAD = 1_500, 40_000
 _EPOCH_LIMITS = (3, 200)
 
 
-class Training:
+class NetworkTraining:
     def __init__(self, request: FitRequest) -> None:
         self.request = request
         params, train = request.params, request.train

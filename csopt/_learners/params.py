@@ -3,7 +3,7 @@
 import math
 from numbers import Real
 
-from csopt._base import CsoptError
+from csopt._base.errors import CsoptError
 from csopt.protocols import Params
 
 

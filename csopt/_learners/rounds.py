@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from csopt._base.math.link import loss_scale, softmax, stages
+from csopt._base.math.losses import CrossEntropy
+from csopt._base.math.schedules import rate_factors
 from csopt._learners.params import count, number
 from csopt._learners.starts import recall, remember
-from csopt._math import CrossEntropy, loss_scale, rate_factors, softmax, stages
 from csopt.protocols import Array, Fit, FitRequest, Loss, Model, Params
 
 ROUND_DEFAULTS: Params = {"n_rounds": 0, "loss_rounds": 0, "kept_rounds": 0}

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from csopt._base import CsoptError, choices_hint
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.math.costs import class_priors, of_true_class, regrets
 from csopt._learners.contributions import centre_arrays, centre_of, linear_parts
 from csopt._learners.params import number
-from csopt._math import class_priors, of_true_class, regrets
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Params, Problem, Rows, Space
 
 # LIBLINEAR's own stopping rule for the dual is 0.1; scikit-learn's takes far longer to no gain.

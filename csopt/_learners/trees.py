@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from csopt._base import CsoptError
+from csopt._base.errors import CsoptError
 from csopt._learners.contributions import by_used_column
 from csopt._learners.once import ANSWERS_ONCE
 from csopt.protocols import Array

@@ -12,12 +12,14 @@ import numpy as np
 import xgboost as xgb
 from scipy import sparse
 
+from csopt._base.math.costs import class_priors
+from csopt._base.math.link import loss_scale
+from csopt._base.math.losses import CrossEntropy
 from csopt._learners.contributions import by_used_column
 from csopt._learners.derivatives import SOFTMAX_DAMPING, Derivatives, by_class, link_params
 from csopt._learners.params import count, number
 from csopt._learners.rounds import ROUND_DEFAULTS, run_rounds
 from csopt._learners.xgboost_data import Layout, binned, held_out
-from csopt._math import CrossEntropy, class_priors, loss_scale
 from csopt.protocols import (
     Array,
     Choice,
@@ -99,7 +101,7 @@ class XGBoost:
         ):
             return run_rounds(request, _Training(request, params, layout, train, valid))
 
-    def load(self, arrays: Mapping[str, Array]) -> Trees:
+    def load(self, arrays: Mapping[str, Array]) -> BoostedTrees:
         saved = arrays["ubjson"].tobytes()
         booster = xgb.Booster(model_file=bytearray(saved))
         ordered = tuple(map(int, arrays.get("ordered", ())))
@@ -111,10 +113,10 @@ class XGBoost:
             if len(start) > 1:
                 return _ShiftedTrees(booster, layout, saved, start - 0.5)
             booster.set_param({"base_score": start[0]})
-        return Trees(booster, layout)
+        return BoostedTrees(booster, layout)
 
 
-class Trees:
+class BoostedTrees:
     """A fitted booster."""
 
     def __init__(self, booster: xgb.Booster, layout: Layout) -> None:
@@ -164,7 +166,7 @@ class Trees:
         return XGBoost().load, (self.arrays(),)
 
 
-class _ShiftedTrees(Trees):
+class _ShiftedTrees(BoostedTrees):
     """A booster that has lost its base score for each class, with the bytes that hold them."""
 
     def __init__(self, booster: xgb.Booster, layout: Layout, saved: bytes, lost: Array) -> None:
@@ -258,13 +260,13 @@ class _Training:
         assert self._valid is not None
         return by_class(self._margins(self._valid))
 
-    def resume(self, model: Trees, n_rounds: int) -> None:
+    def resume(self, model: BoostedTrees, n_rounds: int) -> None:
         self._booster, self._rate = model._booster[:n_rounds], None
         self._booster.set_param(self._params)
 
-    def model(self, n_rounds: int) -> Trees:
+    def model(self, n_rounds: int) -> BoostedTrees:
         # Unlike `reset`, a slice sheds the training buffers without a round trip through bytes.
-        return Trees(self._booster[:n_rounds], self._layout)
+        return BoostedTrees(self._booster[:n_rounds], self._layout)
 
     def _margins(self, matrix: xgb.DMatrix) -> Array:
         return self._booster.predict(matrix, output_margin=True, validate_features=False)

@@ -10,14 +10,20 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from csopt._base import CostsSpec, CsoptError, DecideSpec, Notes, listing, warn
-from csopt._costs import Costs, parse_costs
-from csopt._decide import Batch, Decided, Policy, Settings, far_from_focus, positive_class
-from csopt._math import Label, class_numbers
+from csopt._base.errors import CsoptError, listing
+from csopt._base.math.labels import Label, class_numbers
+from csopt._base.messages import warn
+from csopt._base.notes import Notes
+from csopt._base.spec import CostsSpec, DecideSpec
+from csopt._data.costs.costs import Costs
+from csopt._data.costs.parsing import parse_costs
+from csopt._data.table.columns import Text
+from csopt._decide.focus import far_from_focus
+from csopt._decide.policy import Batch, Decided, Policy
+from csopt._decide.settings import Settings, positive_class
 from csopt._model.fitted import Fitted
 from csopt._model.groups import Groups
 from csopt._model.profile import Answers
-from csopt._table import Text
 from csopt.protocols import Array
 
 M = TypeVar("M", bound=Fitted)

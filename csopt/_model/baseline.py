@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from csopt._math import expected_costs, regrets, right_decisions
+from csopt._base.math.costs import expected_costs, regrets, right_decisions
 from csopt._model.predictor import Predictor
 from csopt.protocols import Array
 
@@ -24,7 +24,7 @@ class Baseline:
     own if it is a refit.
     """
 
-    def aversion(self, proba: Array, costs: Array) -> Array:
+    def ranking_costs(self, proba: Array, costs: Array) -> Array:
         """(n, K), lowest for the decision that the rule takes; a capacity ranks rows by it."""
         costs = costs if self.costs is None else self.costs
         if self.rule == "cheapest":
@@ -32,7 +32,7 @@ class Baseline:
         if self.rule == "threshold_moving":
             # Liu and Zhou weigh each class by the summed price of getting it wrong.
             proba = proba * regrets(costs).sum(axis=-1)
-        aversion = np.ones((len(proba), costs.shape[-1]))
+        ranking_costs = np.ones((len(proba), costs.shape[-1]))
         for label, decision in enumerate(right_decisions(costs)):
-            aversion[:, decision] = np.minimum(aversion[:, decision], -proba[:, label])
-        return aversion
+            ranking_costs[:, decision] = np.minimum(ranking_costs[:, decision], -proba[:, label])
+        return ranking_costs

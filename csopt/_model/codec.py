@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from csopt._base import DecideSpec, Part
-from csopt._costs import Costs
-from csopt._decide import Terms, Validation
-from csopt._goals import goal_from_json
+from csopt._base.records import Part
+from csopt._base.spec import DecideSpec
+from csopt._data.costs.costs import Costs
+from csopt._data.table.schema import Schema
+from csopt._data.table.target import Target
+from csopt._decide.goals.catalogue import goal_from_json
+from csopt._decide.terms import FittedLimits
+from csopt._decide.validation import Validation
 from csopt._model.baseline import Baseline
 from csopt._model.deferred import on_first_use
 from csopt._model.expectation import Expectation
@@ -15,7 +19,6 @@ from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Predictor
 from csopt._model.profile import Profile
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
-from csopt._table import Schema, Target
 
 
 def to_state(model: Fitted) -> dict[str, Any]:
@@ -69,7 +72,7 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
         validation=state["validation"] and Validation.from_state(state["validation"]),
         incumbent=Incumbent.from_json(state["incumbent"]) if state.get("incumbent") else None,
         decides_by=state.get("decides_by"),
-        terms=Terms.from_state(state["terms"]) if state.get("terms") else None,
+        terms=FittedLimits.from_state(state["terms"]) if state.get("terms") else None,
         surcharge=state.get("surcharge"),
         profile=Profile.from_state(state["profile"]) if state.get("profile") else None,
         expectations={

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from csopt._base import component
+from csopt._base.registry import component
 from csopt.protocols import Array, Model
 
 

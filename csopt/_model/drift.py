@@ -13,11 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
-from csopt._base import CsoptError, Notes, amount
+from csopt._base.errors import CsoptError
+from csopt._base.notes import Notes
+from csopt._base.wording import amount
+from csopt._data.table.bands import MISSING, OTHERS, moment_in_words
+from csopt._data.table.columns import Column, Text
+from csopt._data.table.numeric import Number
 from csopt._model.applying import answers_to, priced
 from csopt._model.fitted import Fitted
 from csopt._model.profile import Answers, Histogram, Profile
-from csopt._table import MISSING, OTHERS, Column, Number, Text, moment_in_words
 from csopt.protocols import Array
 
 DRIFT_FORMAT = 1

@@ -6,21 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError, DecideSpec, choices_hint, listing, replacing, warn
-from csopt._decide import Policy
-from csopt._export import (
-    EXPORTED,
-    Columns,
-    calibrated,
-    clip,
-    margins_of,
-    mean_of,
-    pooled,
-    program_of,
-    to_onnx,
-    to_sql,
-)
-from csopt._features import Encoder
+from csopt._base.errors import CsoptError, choices_hint, listing
+from csopt._base.files import replacing
+from csopt._base.messages import warn
+from csopt._base.spec import DecideSpec
+from csopt._decide.policy import Policy
+from csopt._export.columns import Columns
+from csopt._export.deciding import program_of
+from csopt._export.graph import clip
+from csopt._export.learners import EXPORTED, margins_of
+from csopt._export.onnx import to_onnx
+from csopt._export.probabilities import calibrated, mean_of, pooled
+from csopt._export.sql import to_sql
+from csopt._features.encoder import Encoder
 from csopt._model.applying import estimates_priors, policy_for, repriced
 from csopt._model.expectation import Expectation
 from csopt._model.fitted import Fitted

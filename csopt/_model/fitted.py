@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from csopt._base import DecideSpec, Part
-from csopt._costs import Costs
-from csopt._decide import Terms, Validation
-from csopt._goals import Goal
+from csopt._base.records import Part
+from csopt._base.spec import DecideSpec
+from csopt._data.costs.costs import Costs
+from csopt._data.table.schema import Schema
+from csopt._data.table.target import Target
+from csopt._decide.goals.goal import Goal
+from csopt._decide.terms import FittedLimits
+from csopt._decide.validation import Validation
 from csopt._model.baseline import Baseline
 from csopt._model.expectation import Expectation
 from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Predictor
 from csopt._model.profile import Profile
-from csopt._table import Schema, Target
 from csopt.protocols import Array
 
 
@@ -31,7 +34,7 @@ class Fitted:
     incumbent: Incumbent | None = None
     decides_by: Array | None = None
     """Costs that stand for a baseline's rule, where that does not decide by the real ones."""
-    terms: Terms | None = None
+    terms: FittedLimits | None = None
     """What `limits` come to under the model's own costs, unless that depends on the batch."""
     surcharge: Array | None = None
     """What the limits added to the costs that the loss was trained with."""

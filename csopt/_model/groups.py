@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import CsoptError
-from csopt._table import Schema
+from csopt._base.errors import CsoptError
+from csopt._data.table.schema import Schema
 
 
 class Groups:

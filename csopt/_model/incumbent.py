@@ -8,13 +8,16 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from csopt._base import CsoptError, listing
-from csopt._costs import Costs
-from csopt._decide import Constraints
-from csopt._goals import Goal
-from csopt._io import distinct, value_key
-from csopt._math import Label, find_label
-from csopt._table import Dataset, Schema, Target, measured
+from csopt._base.errors import CsoptError, listing
+from csopt._base.math.labels import Label, find_label
+from csopt._data.costs.costs import Costs
+from csopt._data.io.cells import distinct, value_key
+from csopt._data.table.bands import measured
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.schema import Schema
+from csopt._data.table.target import Target
+from csopt._decide.constraints import Constraints
+from csopt._decide.goals.goal import Goal
 from csopt.protocols import Array
 
 _MOST_CUTS_TRIED = 2_000

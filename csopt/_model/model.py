@@ -9,8 +9,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from csopt._base import CsoptError, DecideSpec, Notes, respelling
-from csopt._math import Label
+from csopt._base.errors import CsoptError
+from csopt._base.math.labels import Label
+from csopt._base.messages import respelling
+from csopt._base.notes import Notes
+from csopt._base.spec import DecideSpec
 from csopt._model.applying import apply, decided_frame, priced, without_rows
 from csopt._model.codec import from_first_pickle, from_state, to_state
 from csopt._model.drift import drift

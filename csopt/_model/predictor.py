@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base import component
-from csopt._features import Encoding, encode_once, load_encoding
-from csopt._math import Calibrator, pool
-from csopt._table import take_rows
+from csopt._base.math.calibration import Calibrator
+from csopt._base.math.pooling import pool
+from csopt._base.registry import component
+from csopt._data.table.dataset import take_rows
+from csopt._features.extended import Encoding, encode_once, load_encoding
 from csopt.protocols import Array, Backend, Model
 
 _BLOCK_ROWS = 65_536

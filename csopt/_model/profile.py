@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from csopt._decide import Decided
-from csopt._math import regrets
-from csopt._table import Schema, take_rows
+from csopt._base.math.costs import regrets
+from csopt._data.table.dataset import take_rows
+from csopt._data.table.schema import Schema
+from csopt._decide.policy import Decided
 from csopt.protocols import Array
 
 MOST_ROWS = 50_000

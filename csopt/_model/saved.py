@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from csopt._base import CsoptError
+from csopt._base.errors import CsoptError
 from csopt._model.codec import from_state, holds_pickle
 from csopt._model.model import MODEL_FILE, DecisionModel
 from csopt._model.store import FAULTS_OF_A_STATE, damaged, read_state

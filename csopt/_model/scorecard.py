@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from csopt._decide import Batch
-from csopt._math import pool, regrets
+from csopt._base.math.costs import regrets
+from csopt._base.math.pooling import pool
+from csopt._data.table.numeric import Number
+from csopt._data.table.schema import Schema
+from csopt._decide.policy import Batch
+from csopt._learners.scorecard.cuts import as_moments
+from csopt._learners.scorecard.model import Condition, OneOf, ScorecardModel
 from csopt._model.applying import estimates_priors, policy_for, row_by_row
 from csopt._model.fitted import Fitted
-from csopt._scorecard import Condition, OneOf, ScorecardModel, as_moments
-from csopt._table import Number, Schema
 from csopt.protocols import Array
 
 _ADD = (

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from csopt._base import CsoptError, Part, choices_hint
-from csopt._math import regrets, right_decisions
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.math.costs import regrets, right_decisions
+from csopt._base.records import Part
 from csopt._model.applying import M, with_limits
 from csopt._model.baseline import Baseline
 from csopt.protocols import Array

@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from csopt._base import VERSION, CsoptError, limits, replacing
+from csopt._base import limits
+from csopt._base.errors import CsoptError
+from csopt._base.files import replacing
+from csopt._base.version import VERSION
 from csopt.protocols import Array
 
 MODEL_FORMAT = 2

@@ -11,8 +11,9 @@ import cloudpickle
 import numpy as np
 from scipy import sparse
 
-from csopt._base import CsoptError, Notes, listing
-from csopt._table import Schema
+from csopt._base.errors import CsoptError, listing
+from csopt._base.notes import Notes
+from csopt._data.table.schema import Schema
 from csopt.protocols import Array
 
 WRAPPED = "wrapped"

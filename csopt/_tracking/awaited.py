@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from csopt._base import TrialRecord
+from csopt._base.records import TrialRecord
 from csopt._tracking.tracker import Tracker
 
 

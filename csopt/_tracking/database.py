@@ -9,7 +9,7 @@ import mlflow
 from filelock import FileLock
 from sqlalchemy import NullPool, create_engine, inspect, text
 
-from csopt._base import CsoptError
+from csopt._base.errors import CsoptError
 from csopt._tracking import internals
 from csopt._tracking.address import Address
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from csopt._tracking.address import Address
 from csopt._tracking.entries import as_text, texts
-from csopt._tracking.store import Store
+from csopt._tracking.store import MlflowStore
 
 
 def log(
     address: Address, experiment: str, name: str, drift: Mapping[str, Any], files: Sequence[Path]
 ) -> str:
     """Returns the run's ID."""
-    store, now = Store(address, lambda slow: None), int(1_000 * time.time())
+    store, now = MlflowStore(address, lambda slow: None), int(1_000 * time.time())
     tags = texts({"csopt.monitored": drift["file"], "csopt.model": drift["model"]})
     run = store.start(store.experiment(experiment).experiment_id, as_text(name)[:250], now, tags)
     figures = {

@@ -8,7 +8,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from csopt._base import Scale, TrialRecord, redact
+from csopt._base.records import Scale, TrialRecord
+from csopt._base.secrets import redact
 
 STUDY_TAG = "csopt.study"
 KEY_TAG = "csopt.key"
@@ -30,7 +31,7 @@ class Point(NamedTuple):
     step: int = 0
 
 
-class Entry(NamedTuple):
+class RunEntry(NamedTuple):
     """One run. Its `key` says which part of the study it shows, on any machine."""
 
     key: str
@@ -122,7 +123,7 @@ def _by_step(fits: Sequence[Mapping[str, Any]], scale: Scale, timestamp: int) ->
         yield from points({k: v for k, v in fit.items() if drawn(k)}, timestamp, step)
 
 
-def trial_entries(record: TrialRecord, model: Path | None, heading: Heading) -> list[Entry]:
+def trial_entries(record: TrialRecord, model: Path | None, heading: Heading) -> list[RunEntry]:
     """A trial's run, then one run for each of its fits over t."""
     start, end = milliseconds(record.started), milliseconds(record.started + record.seconds)
     candidate, scores = record.candidate, record.scores
@@ -142,7 +143,7 @@ def trial_entries(record: TrialRecord, model: Path | None, heading: Heading) -> 
         measured += _by_step(fits, heading.scale, end)
         params |= texts({f"settled.{name}": value for name, value in scores.settled.items()})
     tags = {"csopt.trial": record.number, "csopt.state": record.state}
-    trial = Entry(
+    trial = RunEntry(
         key=key,
         parent_key=SEARCH_KEY,
         name=f"trial {record.number} {candidate.backend} {candidate.loss}",
@@ -155,7 +156,7 @@ def trial_entries(record: TrialRecord, model: Path | None, heading: Heading) -> 
         model=model,
     )
     return [trial] + [
-        Entry(
+        RunEntry(
             key=f"{key}/fit/{index}",
             parent_key=key,
             name=f"trial {record.number} fit {index}",

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from csopt._base import TrialRecord
-from csopt._tracking.entries import Entry, Heading, Point, progress_points, trial_entries
+from csopt._base.records import TrialRecord
+from csopt._tracking.entries import Heading, Point, RunEntry, progress_points, trial_entries
 
 
-class Ledger:
+class PendingRuns:
     def __init__(self, heading: Heading) -> None:
         self._heading = heading
         self._records: dict[int, TrialRecord] = {}
@@ -28,7 +28,7 @@ class Ledger:
         if self._heading.models != "none":
             self._kept.add(number)
 
-    def trials(self, numbers: Sequence[int] = ()) -> Iterator[Entry]:
+    def trials(self, numbers: Sequence[int] = ()) -> Iterator[RunEntry]:
         """The runs of these trials, or else of all."""
         for number in numbers or sorted(self._records):
             keep = self._heading.models == "all" or number in self._kept

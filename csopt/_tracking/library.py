@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-from csopt._base import CsoptError, redact
+from csopt._base.errors import CsoptError
+from csopt._base.secrets import redact
 
 THREAD_NAME = "csopt-mlflow"
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_DISABLE_AGENT_HINT": "true"}

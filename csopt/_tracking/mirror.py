@@ -12,14 +12,14 @@ from mlflow.exceptions import MlflowException
 from csopt._tracking import entries, internals, views
 from csopt._tracking.entries import KEY_TAG, PARENT_TAG, REASON_TAG, SEARCH_KEY, STUDY_TAG, Point
 from csopt._tracking.pyfunc import Package
-from csopt._tracking.store import TRIAL_MODELS, Store, Stored
+from csopt._tracking.store import TRIAL_MODELS, MlflowStore, Stored
 
 _DIGEST_TAG = "csopt.digest"
 _FINAL_MODEL = "the final model"
 
 
 class Mirror:
-    def __init__(self, store: Store, heading: entries.Heading) -> None:
+    def __init__(self, store: MlflowStore, heading: entries.Heading) -> None:
         self.store, self._heading = store, heading
         self._runs: dict[str, Stored] = {}
         self._plotted: set[Point] = set()

@@ -11,11 +11,14 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from csopt._base import VERSION, CsoptError, Scale, TrackingSpec, choices_hint
+from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.records import Scale
+from csopt._base.spec import TrackingSpec
+from csopt._base.version import VERSION
 from csopt._tracking import internals, library
 from csopt._tracking.address import Address
 from csopt._tracking.awaited import Awaited
-from csopt._tracking.courier import Courier
+from csopt._tracking.background import BackgroundWriter
 from csopt._tracking.entries import Heading, as_text, config_params, texts
 from csopt._tracking.tracker import Tracker
 
@@ -37,12 +40,12 @@ def prepare(spec: TrackingSpec, *, load: bool = True) -> None:
         return
     library.load("csopt._tracking.session")
     if address.file:
-        from csopt._tracking.store import Store
+        from csopt._tracking.store import MlflowStore
 
         # A fault is reported when the tracker meets it again.
-        courier = Courier(lambda pulse: Store(address, pulse))
-        courier.wait(lambda store: None, check=lambda: None)
-        courier.stop()
+        writer = BackgroundWriter(lambda pulse: MlflowStore(address, pulse))
+        writer.wait(lambda store: None, check=lambda: None)
+        writer.stop()
 
 
 def open_tracker(spec: TrackingSpec, **heading: Any) -> Tracker:

@@ -12,9 +12,11 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from csopt._base import CsoptError
-from csopt._io import name_key
-from csopt._model import DecisionModel, input_columns, load, plugins_needed
+from csopt._base.errors import CsoptError
+from csopt._data.io.cells import name_key
+from csopt._model.fitted import input_columns, plugins_needed
+from csopt._model.model import DecisionModel
+from csopt._model.saved import load
 from csopt._tracking import library, shipping
 
 # Otherwise MLflow uploads the uv.lock and pyproject.toml of the working directory.

@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from csopt._base import TrialRecord
+from csopt._base.records import TrialRecord
 from csopt._tracking import library, pyfunc
 from csopt._tracking.address import Address
-from csopt._tracking.courier import Courier
+from csopt._tracking.background import BackgroundWriter
 from csopt._tracking.entries import Heading
-from csopt._tracking.ledger import Ledger
+from csopt._tracking.ledger import PendingRuns
 from csopt._tracking.mirror import Mirror
-from csopt._tracking.store import Store
+from csopt._tracking.store import MlflowStore
 from csopt._tracking.tracker import Tracker
 
 _ANSWER_SECONDS, _RETRY_SECONDS, _PLOT_SECONDS = 4.0, 60.0, 2.0
@@ -29,7 +29,7 @@ class Session(Tracker):
     ) -> None:
         self._keep_rows = keep_rows
         self._address, self._heading, self._warn = address, heading, warn
-        self._ledger = Ledger(heading)
+        self._ledger = PendingRuns(heading)
         self._where = super().where() | {"tracking_uri": str(address)}
         self._warned = self._closed = False
         self._held = ExitStack()
@@ -38,11 +38,11 @@ class Session(Tracker):
 
     def log_trial(self, record: TrialRecord, model_file: Path | None) -> None:
         self._ledger.add(record, model_file)
-        if self._courier.error and not self._where["run_id"]:
+        if self._writer.error and not self._where["run_id"]:
             self._warn_once()
-        if self._courier.error and time.monotonic() > self._next_attempt:
+        if self._writer.error and time.monotonic() > self._next_attempt:
             self._begin()
-        self._courier.submit(Mirror.resume)
+        self._writer.submit(Mirror.resume)
         self._send([record.number])
 
     def catch_up(
@@ -51,7 +51,7 @@ class Session(Tracker):
         for record in sorted(records, key=lambda record: record.number):
             self._ledger.add(record, model_file(record.number))
         if records:
-            self._courier.submit(Mirror.refresh)
+            self._writer.submit(Mirror.refresh)
             self._send()
 
     def log_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
@@ -91,7 +91,7 @@ class Session(Tracker):
             self._deliver(settle)
         finally:
             self._closed = True
-            self._courier.stop()
+            self._writer.stop()
             self._held.close()
         if missed:
             self._warn(
@@ -101,30 +101,30 @@ class Session(Tracker):
 
     def _begin(self) -> None:
         def connect(pulse: Callable[[bool], None]) -> Mirror:
-            mirror = Mirror(Store(self._address, pulse), self._heading)
+            mirror = Mirror(MlflowStore(self._address, pulse), self._heading)
             self._where.update(run_id=mirror.run_id, url=self._address.link(mirror.page))
             return mirror
 
-        self._courier = Courier(connect)
+        self._writer = BackgroundWriter(connect)
         self._next_attempt, self._next_plot = time.monotonic() + _RETRY_SECONDS, 0.0
         self._send()
 
     def _send(self, numbers: Sequence[int] = ()) -> None:
-        self._courier.submit(Mirror.put, self._ledger.trials(numbers))
+        self._writer.submit(Mirror.put, self._ledger.trials(numbers))
         if time.monotonic() > self._next_plot and (points := self._ledger.progress()):
             self._next_plot = time.monotonic() + _PLOT_SECONDS
-            self._courier.submit(Mirror.plot, points)
+            self._writer.submit(Mirror.plot, points)
 
     def _deliver(self, step: Callable[[Mirror], None] = lambda mirror: None) -> bool:
         """Wait for `step` and all before it. A second failure ends the tracking of this run."""
         if self._closed:
             return False
-        failed_earlier = self._courier.error is not None
-        if self._courier.wait(step, lambda: self._address.check(_ANSWER_SECONDS)):
+        failed_earlier = self._writer.error is not None
+        if self._writer.wait(step, lambda: self._address.check(_ANSWER_SECONDS)):
             return True
-        if failed_earlier or not isinstance(self._courier.error, ConnectionError):
+        if failed_earlier or not isinstance(self._writer.error, ConnectionError):
             self._begin()
-            if self._courier.wait(step, lambda: self._address.check(_ANSWER_SECONDS)):
+            if self._writer.wait(step, lambda: self._address.check(_ANSWER_SECONDS)):
                 return True
         self._closed = True
         self._warn_once()
@@ -134,6 +134,6 @@ class Session(Tracker):
         if not self._warned:
             self._warned = True
             self._warn(
-                f"Cannot log to MLflow at {self._address}: {library.cause(self._courier.error)}. "
+                f"Cannot log to MLflow at {self._address}: {library.cause(self._writer.error)}. "
                 f"The search is not affected. Once that is mended, {_REPEAT}"
             )

@@ -15,7 +15,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from csopt._base import installed
+from csopt._base.registry import installed
 
 _ONLY_FOR_TUNING = {"hydra-core", "jinja2", "matplotlib", "optuna", "rich"}
 _CACHES = shutil.ignore_patterns("__pycache__", "*.pyc")

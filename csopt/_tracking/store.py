@@ -31,7 +31,7 @@ class Stored(NamedTuple):
     has_model: bool
 
 
-class Store:
+class MlflowStore:
     """`pulse(slow)` is called before each request, and raises to stop the work."""
 
     def __init__(self, address: Address, pulse: Callable[[bool], None]) -> None:

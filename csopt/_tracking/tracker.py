@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from csopt._base import TrialRecord
+from csopt._base.records import TrialRecord
 
 
 class Tracker:

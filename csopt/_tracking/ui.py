@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import suppress
 
-from csopt._base import CsoptError, RunError
+from csopt._base.errors import CsoptError, RunError
 from csopt._tracking import library, views
 from csopt._tracking.address import UI_PORT, Address
 
@@ -71,12 +71,12 @@ def _check_free(port: int) -> None:
 def _latest_page(address: Address) -> str:
     """The experiment of the newest run, which is the one that the user came to see."""
     library.load("mlflow")
-    from csopt._tracking.store import Store
+    from csopt._tracking.store import MlflowStore
 
     registry = os.environ.get("MLFLOW_REGISTRY_STORE_URI")  # The server opens this one too.
     for place in [Address(registry), address] if registry else [address]:
         try:
-            client = Store(place, lambda slow: None).client()
+            client = MlflowStore(place, lambda slow: None).client()
         except Exception as error:
             raise CsoptError(f"Cannot show {place}: {library.cause(error)}.") from error
     experiments = {one.experiment_id: one for one in client.search_experiments()}

@@ -9,13 +9,13 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from csopt._base import Scale
+from csopt._base.records import Scale
 
 SEARCHES = "csopt-searches"
 _BOUNDS = ["best_f_measure", "parambath_bound", "cone_bound", "polygon_bound"]
 
 
-class View(NamedTuple):
+class SavedView(NamedTuple):
     key: str
     name: str
     state: dict[str, Any]
@@ -37,7 +37,7 @@ def page(experiment_id: str | None, view: str | None = None, charts: bool = Fals
     return f"#/{path}?workflowType=machine_learning{chosen}{mode}"
 
 
-def searches(dataset: str | None = None) -> View:
+def searches(dataset: str | None = None) -> SavedView:
     """Every search, or those of one data set. Only the latter share an axis for their scores."""
     columns = ["params.dataset", "params.backend", "params.loss", "tags.csopt.best_backend"]
     # The view outlives this search, so it has room for the scores of any other.
@@ -46,14 +46,14 @@ def searches(dataset: str | None = None) -> View:
     columns += [f"metrics.{name}" for name in (*scores, "n_trials")]
     query, charts = "tags.`csopt.kind` = 'search'", [{"type": "BAR", "metricKey": "n_trials"}]
     if dataset is None:
-        return View(SEARCHES, "Searches", _state(query, columns, charts))
+        return SavedView(SEARCHES, "Searches", _state(query, columns, charts))
     charts = [_lines(_BOUNDS), _lines(["best_objective"])]
     charts += [{"type": "BAR", "metricKey": name} for name in scores]
     state = _state(f"{query} and {_on(dataset)}", columns, charts)
-    return View(_key(f"searches {dataset}"), f"{dataset}: searches", state)
+    return SavedView(_key(f"searches {dataset}"), f"{dataset}: searches", state)
 
 
-def trials(dataset: str, scale: Scale) -> View:
+def trials(dataset: str, scale: Scale) -> SavedView:
     """The trials of every search on one data set, best first."""
     score = scale.cv_key
     words = score.removeprefix("cv_").replace("f_measure", "F-measure")
@@ -64,7 +64,7 @@ def trials(dataset: str, scale: Scale) -> View:
     order = {"orderByKey": f"metrics.`{score}`", "orderByAsc": not scale.rises}
     # The last clause asks only that the trial has this score.
     state = _state(f"{query} and metrics.{score} > -1e300", columns, charts) | order
-    return View(_key(f"{score} {dataset}"), f"{dataset}: trials by {words}", state)
+    return SavedView(_key(f"{score} {dataset}"), f"{dataset}: trials by {words}", state)
 
 
 def _on(dataset: str) -> str:

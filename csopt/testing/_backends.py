@@ -14,7 +14,9 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from csopt._math import Bregman, CrossEntropy, best_constant, cheapest, paid, softmax
+from csopt._base.math.costs import best_constant, cheapest, paid
+from csopt._base.math.link import softmax
+from csopt._base.math.losses import Bregman, CrossEntropy
 from csopt.protocols import Array, Backend, Choice, Fit, FitRequest, Loss, Problem, Rows
 from csopt.testing._losses import COSTS, ends_of
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from csopt._features import inner_splits
-from csopt._model import read_state, write_state
-from csopt._table import Dataset
+from csopt._data.table.dataset import Dataset
+from csopt._features.view import inner_splits
+from csopt._model.store import read_state, write_state
 from csopt.protocols import FeatureRequest, FeatureStep
 
 

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pytest
 
-from csopt._goals import CheckedMeasure, Forecast, search_costs
-from csopt._math import cheapest, zero_one
+from csopt._base.math.costs import cheapest, zero_one
+from csopt._decide.goals.checked import CheckedMeasure
+from csopt._decide.goals.goal import Forecast
+from csopt._decide.goals.over_costs import search_costs
 from csopt.protocols import Array
 
 

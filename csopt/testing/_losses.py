@@ -10,15 +10,8 @@ from typing import Any
 import numpy as np
 import pytest
 
-from csopt._math import (
-    cheapest,
-    loss_scale,
-    margin_curvature,
-    margin_gradient,
-    paid,
-    softmax,
-    stages,
-)
+from csopt._base.math.costs import cheapest, paid
+from csopt._base.math.link import loss_scale, margin_curvature, margin_gradient, softmax, stages
 from csopt.protocols import Array, Choice, Loss, Space
 
 _N_ROWS = 40

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pytest
 
-from csopt._cone import Errors, Totals, TSearch, search_t
+from csopt._decide.cone.fmeasure import Errors, Totals
+from csopt._decide.cone.t_search import TSearch, search_t
 from csopt.protocols import Strategy
 
 

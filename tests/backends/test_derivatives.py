@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from registered import Bregman, CrossEntropy
 
-from csopt._learners import Derivatives, probabilities
-from csopt._learners.derivatives import LONGEST_STEP, reference
-from csopt._math import loss_scale
+from csopt._base.math.link import loss_scale
+from csopt._learners.derivatives import LONGEST_STEP, Derivatives, probabilities, reference
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from csopt import CsoptError
+from csopt._base.math.costs import class_priors
 from csopt._learners import forest
 from csopt._learners.trees import Trees
-from csopt._math import class_priors
 
 
 @pytest.mark.parametrize("splitter", ["random", "best"])

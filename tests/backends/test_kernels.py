@@ -12,10 +12,10 @@ from learner_problems import MISS_5, THREE_CLASSES, clouds
 from registered import Bregman, CrossEntropy
 from scipy import sparse
 
+from csopt._base.math.link import loss_scale, margin_gradient, softmax
 from csopt._learners import network_steps
 from csopt._learners.margin_loss import MarginLoss
 from csopt._learners.network_model import NetworkModel
-from csopt._math import loss_scale, margin_gradient, softmax
 from csopt.protocols import Rows
 
 LOSSES = [CrossEntropy(), Bregman(R=1.001), Bregman(R=2), Bregman(R=40), Bregman(R=1000)]

@@ -16,8 +16,8 @@ from registered import Bregman, CrossEntropy, Linear, Network
 from scipy import sparse
 
 from csopt import CsoptError
+from csopt._base.math.schedules import SCHEDULES
 from csopt._learners.network import PAPER
-from csopt._math import SCHEDULES
 from csopt.protocols import Problem, Rows
 
 DEPTHS = pytest.mark.parametrize("hidden_layers", [0, 1, 2])

@@ -14,8 +14,8 @@ from registered import Bregman
 from sklearn.base import clone
 
 import csopt
+from csopt._base.math.link import loss_scale
 from csopt._learners.derivatives import reference
-from csopt._math import loss_scale
 
 lgb = pytest.importorskip("lightgbm")
 

@@ -7,7 +7,8 @@ from scipy import sparse
 from sklearn.datasets import make_blobs, make_classification
 
 from csopt import CsoptError
-from csopt._math import cheapest, softmax, zero_one
+from csopt._base.math.costs import cheapest, zero_one
+from csopt._base.math.link import softmax
 from csopt.protocols import FitRequest, Rows
 
 X, Y = make_classification(400, n_features=5, weights=[0.8], flip_y=0.1, random_state=0)

@@ -11,9 +11,10 @@ from scipy import sparse
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import csopt
-from csopt._booster_search.judging import Choices, Duel, Judge
-from csopt._math import smoothed_cost
-from csopt._table import Dataset, make_splits
+from csopt._base.math.smoothing import smoothed_cost
+from csopt._boosters.search.judging import Choices, Duel, Judge
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.split import make_splits
 
 pytestmark = pytest.mark.slow
 

@@ -4,8 +4,8 @@ from exact_learner import CASES, exact_learners
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csopt._cone import Totals, cones
-from csopt._cone.bounds import parambath_cones, polygon_bound
+from csopt._decide.cone.bounds import cones, parambath_cones, polygon_bound
+from csopt._decide.cone.fmeasure import Totals
 from csopt.protocols import Step
 
 some_ts = st.lists(st.integers(1, 120).map(lambda n: n / 100), min_size=1, max_size=8)

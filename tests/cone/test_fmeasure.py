@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import fbeta_score
 
 from csopt import CsoptError
-from csopt._cone import FMeasure, decision_t, smoothed_f
-from csopt._math import cheapest, paid
+from csopt._base.math.costs import cheapest, paid
+from csopt._decide.cone.f_rule import decision_t, smoothed_f
+from csopt._decide.cone.fmeasure import FMeasure
 
 
 @st.composite

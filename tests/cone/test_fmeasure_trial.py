@@ -9,15 +9,19 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import fbeta_score
 
 from csopt import CsoptError
-from csopt._base import Candidate, ComponentSpec, RunSpec, TaskSpec, TrialRecord
-from csopt._goals import goal_named
-from csopt._math import cheapest, zero_one
-from csopt._model import Component
-from csopt._study import Limits, Proposal
-from csopt._table import Dataset, Target, make_splits
-from csopt._tuning import Aim, Plan
-from csopt._tuning.folds import Folds
-from csopt._tuning.trial import CrossValidation
+from csopt._base.math.costs import cheapest, zero_one
+from csopt._base.records import Candidate, TrialRecord
+from csopt._base.spec import ComponentSpec, RunSpec, TaskSpec
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.split import make_splits
+from csopt._data.table.target import Target
+from csopt._decide.goals.catalogue import goal_named
+from csopt._model.predictor import Component
+from csopt._search.folds import Folds
+from csopt._search.limited_goal import GoalWithLimits
+from csopt._search.plan import Plan
+from csopt._search.study.job import Limits, Proposal
+from csopt._search.trial import CrossValidation
 
 
 def dataset(shares=(0.85, 0.15), **options):
@@ -48,7 +52,9 @@ class Trial:
             pickle.loads(pickle.dumps(self.goal)),
             Proposal(self.candidate, prune_above),
         )
-        outcome = CrossValidation(self.folds, proposal, Limits(**limits), np.inf).run(Aim(goal))
+        outcome = CrossValidation(self.folds, proposal, Limits(**limits), np.inf).run(
+            GoalWithLimits(goal)
+        )
         self.scores, self.model, self.stopped = outcome.scores, outcome.payload, outcome.stopped
         self.record = TrialRecord(7, "complete", self.candidate, self.scores, 0.0, 0.0)
         return self
@@ -150,9 +156,9 @@ def test_useless_features_end_in_flagging_every_row():
 def test_a_trial_is_pruned_or_cut_short():
     assert "worse than the median" in Trial(dataset()).run(prune_above=[0.0]).stopped
     assert "time budget" in Trial(dataset()).run(seconds=0).stopped
-    hurried = Trial(dataset()).run(seconds=0, must_finish=True)
-    assert hurried.stopped is None
-    assert len(hurried.scores.t_search["fits"]) == 1
+    cut_short = Trial(dataset()).run(seconds=0, must_finish=True)
+    assert cut_short.stopped is None
+    assert len(cut_short.scores.t_search["fits"]) == 1
 
 
 @pytest.mark.parametrize(

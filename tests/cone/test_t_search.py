@@ -8,8 +8,9 @@ from exact_learner import CASES, ExactLearner, exact_learners
 from hypothesis import given
 
 from csopt import ConeSampler, CsoptError
-from csopt._cone import Errors, Totals, TSearch, load_strategy, search_t
-from csopt._cone.strategies import Cone
+from csopt._decide.cone.fmeasure import Errors, Totals
+from csopt._decide.cone.strategies import Cone, load_strategy
+from csopt._decide.cone.t_search import TSearch, search_t
 from csopt.protocols import History
 from csopt.testing import StrategyContract
 

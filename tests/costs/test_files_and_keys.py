@@ -50,7 +50,7 @@ FILES = {
     "excel": workbook(),
     "parquet": PRICES.rename_axis("true").to_parquet(),
     "classes last": "good,bad,review,\n0,1.5,0.25,good\n5000.5,-2,12,bad\n",
-    "dressed": "Prices for 2024,,,,,\n,Decision,,,,\nActual, Good ,BAD,review,Notes,\n"
+    "formatted": "Prices for 2024,,,,,\n,Decision,,,,\nActual, Good ,BAD,review,Notes,\n"
     'GOOD,-,$1.50,$0.25,from sales,\n,,,,,\nbad,"$5,000.50",($2.00),$12.00,,\nTotal,1,2,3,,\n',
 }
 

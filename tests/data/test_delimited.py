@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
-from csopt._base import Notes
-from csopt._io import Hints, delimited, open_source
-from csopt._table import read_chunks
+from csopt._base.notes import Notes
+from csopt._data.io import delimited
+from csopt._data.io.layout import Hints
+from csopt._data.io.read import open_source
+from csopt._data.table.later import read_chunks
 
 LINES = loans().to_csv(index=False).splitlines()
 

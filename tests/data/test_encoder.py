@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from csopt._features import Encoder
+from csopt._features.encoder import Encoder
 
 FRAME = pd.DataFrame(
     {

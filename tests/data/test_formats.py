@@ -10,8 +10,9 @@ from sklearn.datasets import dump_svmlight_file
 from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
-from csopt._base import Notes, limits
-from csopt._table import read_chunks
+from csopt._base import limits
+from csopt._base.notes import Notes
+from csopt._data.table.later import read_chunks
 
 
 @pytest.mark.parametrize("zero_based", [True, False])

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pytest
 from tables import loaded, loans, said, saved
 
-from csopt._base import Notes
-from csopt._table import read_chunks
+from csopt._base.notes import Notes
+from csopt._data.table.later import read_chunks
 
 LOANS = loans()
 

@@ -8,8 +8,8 @@ import pytest
 from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
-from csopt._base import Notes
-from csopt._table import Target
+from csopt._base.notes import Notes
+from csopt._data.table.target import Target
 
 
 def with_labels(folder, labels, **keys):

@@ -10,8 +10,9 @@ from scipy import sparse
 from tables import loans, said
 
 from csopt import CsoptError
-from csopt._base import CsoptWarning, Notes
-from csopt._table import Schema
+from csopt._base.errors import CsoptWarning
+from csopt._base.notes import Notes
+from csopt._data.table.schema import Schema
 
 X = loans().drop(columns="status")
 SCHEMA = Schema.infer(X)

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from csopt import CsoptError
-from csopt._math import zero_one
-from csopt._table import Dataset, make_splits, set_aside
+from csopt._base.math.costs import zero_one
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.split import make_splits, set_aside
 
 
 def rows(labels, **columns):

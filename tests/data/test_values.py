@@ -9,15 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csopt import CsoptError
-from csopt._io import (
-    day_comes_first,
-    looks_like_date,
-    parse_dates,
-    parse_number,
-    plain_numbers,
-    unique_names,
-    value_key,
-)
+from csopt._data.io.cells import unique_names, value_key
+from csopt._data.io.dates import day_comes_first, looks_like_date, parse_dates
+from csopt._data.io.numerals import parse_number, plain_numbers
 
 
 @given(

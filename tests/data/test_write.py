@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from csopt import CsoptError
-from csopt._io import write_table
+from csopt._data.io.write import write_table
 
 TEXTS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t1", "-1", "+1.5", "-", "a=b", "é\nx"]
 FRAME = pd.DataFrame({"=name": TEXTS, "number": -1.5})

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import csopt
-from csopt._cli import main
+from csopt._cli.main import main
 
 pytestmark = pytest.mark.slow
 

@@ -9,8 +9,9 @@ import pytest
 from toy_fleet import wait_until
 from toy_job import ToyJob
 
-from csopt._base import CsoptError, SearchSpec
-from csopt._study import run_study
+from csopt._base.errors import CsoptError
+from csopt._base.spec import SearchSpec
+from csopt._search.study.engine import run_study
 
 pytestmark = pytest.mark.slow
 
@@ -54,7 +55,7 @@ def test_workers_get_the_job_once_and_may_die_as_may_the_scheduler(fleet):
 
 
 def test_a_missing_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("csopt._study.dask_workers._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("csopt._search.study.dask_workers._CONNECT_SECONDS", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         spec = SearchSpec(n_trials=1, scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")

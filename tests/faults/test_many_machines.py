@@ -8,8 +8,9 @@ import pytest
 from postgres_server import PASSWORD
 from toy_job import ToyJob
 
-from csopt._base import CsoptError, SearchSpec
-from csopt._study import run_study
+from csopt._base.errors import CsoptError
+from csopt._base.spec import SearchSpec
+from csopt._search.study.engine import run_study
 
 pytestmark = pytest.mark.slow
 

@@ -11,9 +11,10 @@ from joblib import cpu_count
 from toy_fleet import wait_until
 from toy_job import ToyJob
 
-from csopt._base import SearchSpec
-from csopt._study import coordinator, run_study
-from csopt._study.processes import pack
+from csopt._base.spec import SearchSpec
+from csopt._search.study import coordinator
+from csopt._search.study.engine import run_study
+from csopt._search.study.processes import pack
 
 pytestmark = pytest.mark.slow
 

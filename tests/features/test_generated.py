@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from csopt._features import View
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.schema import Schema
 from csopt._features.generated import Generated
-from csopt._table import Dataset, Schema
+from csopt._features.view import View
 from csopt.testing import FeaturesContract
 
 N = 2000

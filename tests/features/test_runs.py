@@ -8,7 +8,7 @@ import pytest
 from tables import loaded, said, saved
 
 import csopt
-from csopt._features import Addition
+from csopt._features.extended import FittedFeatureStep
 
 pytestmark = pytest.mark.slow
 
@@ -54,8 +54,10 @@ def test_the_result_and_the_report_name_what_mattered(run):
 def test_a_row_alone_gets_the_same_answer_and_is_encoded_once_a_fold(run, monkeypatch):
     model, later = csopt.load(run[0]), tickets(5, seed=1)
     alone = np.vstack([model.predict_proba(later[at : at + 1]) for at in range(5)])
-    calls, values = [], Addition.values
-    monkeypatch.setattr(Addition, "values", lambda *given: calls.append(1) or values(*given))
+    calls, values = [], FittedFeatureStep.values
+    monkeypatch.setattr(
+        FittedFeatureStep, "values", lambda *given: calls.append(1) or values(*given)
+    )
     np.testing.assert_allclose(model.predict_proba(later), alone, rtol=1e-9)
     assert len(calls) == 2
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from csopt._cone import FMeasure
-from csopt._goals import lower_bound
+from csopt._decide.cone.fmeasure import FMeasure
+from csopt._decide.goals.new_data import lower_bound
 
 
 @pytest.mark.parametrize(("tp", "fn", "fp"), [(30, 10, 20), (5, 0, 0), (1, 40, 3), (0, 4, 4)])

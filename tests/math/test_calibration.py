@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from csopt._math import Calibrator, cheapest, fit_shares, paid, pool, smoothed_cost, softmax
+from csopt._base.math.calibration import Calibrator
+from csopt._base.math.costs import cheapest, paid
+from csopt._base.math.link import softmax
+from csopt._base.math.pooling import fit_shares, pool
+from csopt._base.math.smoothing import smoothed_cost
 
 
 def known_posterior(n_rows, n_classes, seed=0):

@@ -4,15 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from csopt import CsoptError
-from csopt._math import (
-    best_constant,
-    cheapest,
-    class_numbers,
-    expected_costs,
-    find_label,
-    paid,
-    regrets,
-)
+from csopt._base.math.costs import best_constant, cheapest, expected_costs, paid, regrets
+from csopt._base.math.labels import class_numbers, find_label
 
 M = [[0, 1, 2], [6, 0, 1], [3, 2, 0]]
 LOANS = ("bad", "good")

@@ -3,7 +3,8 @@ import pytest
 from learner_problems import MISS_5, THREE_CLASSES
 from scipy import special
 
-from csopt._math import Bregman, CrossEntropy, loss_scale, softmax, stages
+from csopt._base.math.link import loss_scale, softmax, stages
+from csopt._base.math.losses import Bregman, CrossEntropy
 
 LABELS = np.repeat([0, 1, 2], [30, 8, 2])
 

@@ -12,19 +12,11 @@ from scipy import optimize
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
-from csopt._base import CsoptError
-from csopt._costs import bregman_divergence
-from csopt._math import (
-    Bregman,
-    CrossEntropy,
-    cheapest,
-    margin_curvature,
-    margin_gradient,
-    paid,
-    regrets,
-    softmax,
-    zero_one,
-)
+from csopt._base.errors import CsoptError
+from csopt._base.math.costs import cheapest, paid, regrets, zero_one
+from csopt._base.math.link import margin_curvature, margin_gradient, softmax
+from csopt._base.math.losses import Bregman, CrossEntropy
+from csopt._data.costs.divergence import bregman_divergence
 
 REFERENCE = Path(__file__).parents[1] / "reference" / "bregman.jsonl"
 CASES = [json.loads(line) for line in REFERENCE.read_text().splitlines()]

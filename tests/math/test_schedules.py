@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from csopt._base import CsoptError
-from csopt._math import SCHEDULES, rate_factors
+from csopt._base.errors import CsoptError
+from csopt._base.math.schedules import SCHEDULES, rate_factors
 
 AT_START_QUARTER_AND_END = {
     "inverse": [1, 1 / 2, 1 / 5],

@@ -8,15 +8,17 @@ from scipy.stats import norm
 from sklearn.metrics import confusion_matrix, fbeta_score
 
 from csopt import CsoptWarning
-from csopt._base import DecideSpec, Part, amount
-from csopt._cone import FMeasure
-from csopt._costs import parse_costs
-from csopt._decide import Validation
-from csopt._evidence import judge
+from csopt._base.records import Part
+from csopt._base.spec import DecideSpec
+from csopt._base.wording import amount
+from csopt._data.costs.parsing import parse_costs
+from csopt._data.table.dataset import Dataset
+from csopt._decide.cone.fmeasure import FMeasure
+from csopt._decide.goals.fmeasure import HighestF
+from csopt._decide.validation import Validation
+from csopt._evidence.comparison import judge
 from csopt._evidence.intervals import Bootstrap
-from csopt._goals.fmeasure import HighestF
-from csopt._model import Baseline
-from csopt._table import Dataset
+from csopt._model.baseline import Baseline
 
 COSTS = np.array(FIVE_TO_ONE, dtype=float)
 PLAIN = oracle().predictor
@@ -133,7 +135,7 @@ def test_new_costs_choose_the_constant_anew(model):
 def test_threshold_moving_differs_from_the_cheapest_decision_with_three_classes():
     proba, costs = np.array([[0.7, 0.2, 0.1]]), np.array(M, dtype=float)
     decided = {
-        rule: Baseline(rule, None, None, "").aversion(proba, costs).argmin()
+        rule: Baseline(rule, None, None, "").ranking_costs(proba, costs).argmin()
         for rule in ("cheapest", "threshold_moving")
     }
     assert decided == {"cheapest": 1, "threshold_moving": 0}

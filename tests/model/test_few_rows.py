@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import csopt
+from csopt._data.table.few_rows import FewRows
 from csopt._learners.trees import Trees
-from csopt._table import FewRows
 
 
 def shop(n_rows, seed=0):

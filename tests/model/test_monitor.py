@@ -93,7 +93,7 @@ def test_the_command_streams_writes_a_page_and_logs(folder, tmp_path):
 
 
 def test_a_model_without_summaries_says_how_to_get_them(folder, tmp_path, capsys):
-    from csopt._model import read_state, write_state
+    from csopt._model.store import read_state, write_state
 
     state = read_state(folder / "model" / "model.csopt")[0]
     write_state(old := tmp_path / "old.csopt", state | {"profile": None})
@@ -117,7 +117,7 @@ def longest_array(state):
 
 
 def test_a_model_without_its_rows_decides_as_before(folder, tmp_path):
-    from csopt._model import read_state
+    from csopt._model.store import read_state
 
     file = tmp_path / "bare.csopt"
     assert main(["export", str(folder), "-o", str(file)]) == 0

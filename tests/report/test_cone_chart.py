@@ -3,8 +3,9 @@ import io
 import pytest
 from exact_learner import CASES, ExactLearner
 
-from csopt._cone import load_strategy, search_t
-from csopt._report.cone_chart import bound_figure, cone_figure
+from csopt._decide.cone.strategies import load_strategy
+from csopt._decide.cone.t_search import search_t
+from csopt._evidence.report.cone_chart import bound_figure, cone_figure
 
 
 @pytest.fixture(params=["cone", "threshold"])

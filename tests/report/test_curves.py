@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_curve
 
-from csopt._decide import Constraints
-from csopt._report import HeldOut
-from csopt._report.curves import FACTORS
+from csopt._decide.constraints import Constraints
+from csopt._evidence.report.curves import FACTORS, HeldOut
 
 MISS_FIVE = np.array([[0.0, 1], [5, 0]])
 

@@ -5,9 +5,9 @@ import pytest
 from oracles import loans
 
 import csopt
-from csopt._base import CostsSpec, DecideSpec
-from csopt._scoring import predict
-from csopt._table import read_chunks
+from csopt._base.spec import CostsSpec, DecideSpec
+from csopt._data.table.later import read_chunks
+from csopt._runs.prediction import predict
 
 REVIEW = {"bad": {"good": 5, "review": 0.3}, "good": {"bad": 1, "review": 0.3}}
 
@@ -33,7 +33,7 @@ def small_chunks(monkeypatch):
         for chunk in read_chunks(*arguments, **options):
             yield from (chunk[start : start + 70] for start in range(0, len(chunk), 70))
 
-    monkeypatch.setattr("csopt._scoring.prediction.read_chunks", in_pieces)
+    monkeypatch.setattr("csopt._runs.prediction.read_chunks", in_pieces)
 
 
 @pytest.mark.usefixtures("small_chunks")

@@ -7,8 +7,8 @@ import pytest
 from registered import Bregman, CrossEntropy
 from sklearn.datasets import load_iris
 
-from csopt._math import softmax
-from csopt._scorecard.objective import Objective
+from csopt._base.math.link import softmax
+from csopt._learners.scorecard.objective import CardLoss
 from csopt.protocols import FitRequest, Rows
 from csopt.testing import BackendContract
 
@@ -42,7 +42,7 @@ def test_the_fast_objective_agrees_with_the_losss_own_methods(loss):
     targets, slopes = random.dirichlet(np.ones(3), 30), np.array([-1.0, 0.2, 0.8])
     plugin = type("Plugin", (type(loss),), {})(**vars(loss))
     first, second = random.normal(size=(2, 3, 30))
-    fast, slow = (Objective(each, rows, targets) for each in (loss, plugin))
+    fast, slow = (CardLoss(each, rows, targets) for each in (loss, plugin))
     np.testing.assert_allclose(fast.at(first, slopes)[1], slow.at(first, slopes)[1], atol=1e-9)
     rises = [each.at(first, slopes)[0] - each.at(second, slopes)[0] for each in (fast, slow)]
     assert rises[0] == pytest.approx(rises[1])

@@ -11,9 +11,13 @@ from optuna.storages.journal import JournalFileBackend
 from threadpoolctl import threadpool_info
 from toy_job import ToyJob
 
-from csopt._base import Candidate, CsoptError, RunError, Scores, SearchSpec
-from csopt._study import Outcome, Proposal, param_importances, run_study
-from csopt._study.coordinator import MOST_FAILURES_IN_A_ROW
+from csopt._base.errors import CsoptError, RunError
+from csopt._base.records import Candidate, Scores
+from csopt._base.spec import SearchSpec
+from csopt._search.study.coordinator import MOST_FAILURES_IN_A_ROW
+from csopt._search.study.engine import run_study
+from csopt._search.study.importance import param_importances
+from csopt._search.study.job import Outcome, Proposal
 from csopt.protocols import Choice
 
 

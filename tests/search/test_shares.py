@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from csopt._base import ComponentSpec
-from csopt._goals import LeastCost
-from csopt._math import Calibrator, cheapest, log_loss, paid, pool
-from csopt._table import Dataset
-from csopt._tuning import Plan
-from csopt._tuning.aim import Aim
-from csopt._tuning.search import Search
-from csopt._tuning.shares import choose_shares
+from csopt._base.math.calibration import Calibrator
+from csopt._base.math.costs import cheapest, paid
+from csopt._base.math.pooling import pool
+from csopt._base.math.smoothing import log_loss
+from csopt._base.spec import ComponentSpec
+from csopt._data.table.dataset import Dataset
+from csopt._decide.goals.cost import LeastCost
+from csopt._search.limited_goal import GoalWithLimits
+from csopt._search.plan import Plan
+from csopt._search.search import Search
+from csopt._search.shares import choose_shares
 
 COSTS = np.array([[0.0, 1], [19, 0]])
 
@@ -31,7 +34,7 @@ def fitted(loss):
     """Shares, their R, and the cost and log loss of their calibrated blend on new rows."""
     labels, each = forecasts(0)
     rows = Dataset(pd.DataFrame({"x": np.zeros(len(labels), np.float32)}), labels, COSTS)
-    job = Search(rows, Aim(LeastCost()), Plan(loss=loss)).job
+    job = Search(rows, GoalWithLimits(LeastCost()), Plan(loss=loss)).job
     shares, R = choose_shares(job, [proba[job.folds.rows] for proba in each])
     calibrator = Calibrator.fit(pool(each, shares), labels, trusted=True)
     labels, each = forecasts(1, 100_000)

@@ -1,9 +1,9 @@
 import pytest
 
 from csopt import CsoptError
-from csopt._base import ComponentSpec
-from csopt._tuning import Plan
-from csopt._tuning.space import SearchSpace
+from csopt._base.spec import ComponentSpec
+from csopt._search.plan import Plan
+from csopt._search.space import SearchSpace
 from csopt.protocols import Choice, Float, Int, Problem
 
 PROBLEM = Problem("cost", 500, 8, 2)

@@ -12,7 +12,7 @@ from sqlalchemy import NullPool, create_engine
 from tracked import RESULT, Study, record
 
 import csopt
-from csopt._cli import main
+from csopt._cli.main import main
 
 pytestmark = pytest.mark.slow
 

@@ -19,7 +19,7 @@ from mlflow_server import free_port, listening
 from tracked import Study
 
 import csopt
-from csopt._cli import main
+from csopt._cli.main import main
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from tracked import RESULT, Study, fit, record
 
-from csopt._tracking.store import Store
+from csopt._tracking.store import MlflowStore
 
 pytestmark = pytest.mark.slow
 
@@ -75,7 +75,7 @@ class Killed(Exception):
 def test_a_search_cut_short_at_any_request_is_completed_by_the_next(study, monkeypatch, tmp_path):
     """Each request is a transaction, so a kill can only fall between two of them."""
     (tmp_path / "0.csopt").write_text("a model")
-    original, left = Store.__init__, [0]
+    original, left = MlflowStore.__init__, [0]
 
     def mortal(self, address, pulse):
         def counted(upload):
@@ -95,7 +95,7 @@ def test_a_search_cut_short_at_any_request_is_completed_by_the_next(study, monke
     for requests in range(100):
         study.id, study.warnings, left[0] = f"{study.id[:32]}-{requests}", [], requests
         with monkeypatch.context() as patch:
-            patch.setattr(Store, "__init__", mortal)
+            patch.setattr(MlflowStore, "__init__", mortal)
             search()
         if not study.warnings:
             break

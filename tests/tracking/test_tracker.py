@@ -10,8 +10,9 @@ import pytest
 from tracked import RESULT, fit, record
 
 from csopt import CsoptError
-from csopt._base import Scale, TrackingSpec
-from csopt._tracking import prepare
+from csopt._base.records import Scale
+from csopt._base.spec import TrackingSpec
+from csopt._tracking.opening import prepare
 
 pytestmark = pytest.mark.slow
 
@@ -267,8 +268,8 @@ def test_bad_settings_are_refused(settings, message):
 def test_trials_do_not_wait_for_the_tracker_to_open_and_keep_their_order():
     from threading import Event
 
-    from csopt._tracking import Tracker
     from csopt._tracking.awaited import Awaited
+    from csopt._tracking.tracker import Tracker
 
     class Noting(Tracker):
         def log_trial(self, record, model_file):

@@ -7,7 +7,7 @@ import pytest
 from mlflow_server import free_port, listening
 
 import csopt
-from csopt._cli import main
+from csopt._cli.main import main
 
 pytestmark = pytest.mark.slow
 

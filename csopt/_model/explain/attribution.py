@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from csopt._base import CsoptError
-from csopt._math import pool, shares_of_change, through_calibrator, through_log_odds
+from csopt._base.errors import CsoptError
+from csopt._base.math.pooling import pool
+from csopt._base.math.secants import shares_of_change, through_calibrator, through_log_odds
+from csopt._data.table.dataset import take_rows
 from csopt._model.predictor import Member, Predictor
 from csopt._model.wrapped import WRAPPED
-from csopt._table import take_rows
 from csopt.protocols import Array
 
 _ENCODED_VALUES = 2**23

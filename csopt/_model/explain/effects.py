@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from csopt._data.table.columns import Column
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.numeric import Number
 from csopt._model.fitted import Fitted
-from csopt._table import Column, Dataset, Number
 from csopt.protocols import Array
 
 _MOST_COLUMNS = 6

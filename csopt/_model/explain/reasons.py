@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from csopt._io import distinct
-from csopt._math import expected_costs
+from csopt._base.math.costs import expected_costs
+from csopt._data.io.cells import distinct
 from csopt.protocols import Array
 
 _LONGEST_VALUE = 60

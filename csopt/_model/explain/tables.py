@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from csopt._base import CsoptError, choices_hint, listing
-from csopt._costs import Costs
-from csopt._decide import Decided
-from csopt._math import find_label
+from csopt._base.errors import CsoptError, choices_hint, listing
+from csopt._base.math.labels import find_label
+from csopt._data.costs.costs import Costs
+from csopt._decide.policy import Decided
 from csopt._model.explain.attribution import Attribution, check_explains
 from csopt._model.explain.reasons import favoured_classes, reason_columns, strongest
 from csopt._model.fitted import Fitted

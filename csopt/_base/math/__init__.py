@@ -1,0 +1,1 @@
+"""Losses, cost arithmetic, calibration and blending, on NumPy alone."""

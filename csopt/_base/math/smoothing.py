@@ -1,0 +1,33 @@
+"""A cost that is less noisy than the realised one, for choosing among models.
+
+On a few hundred rows, a model's realised cost turns on which side of the boundary a handful of
+rows fall, so the best of many trials is mostly the luckiest. Here a row near a boundary pays a
+mix of the decisions on both sides. The mix narrows as rows grow, toward the realised cost.
+"""
+
+import numpy as np
+
+from csopt._base.math.costs import expected_costs, of_true_class, regrets
+from csopt.protocols import Array
+
+
+def bandwidth(labels: Array) -> float:
+    """In log-odds, shrinking at a kernel estimator's rate with the rows outside the main class."""
+    return 0.8 * max(len(labels) - int(np.bincount(labels).max()), 1) ** -0.2
+
+
+def soft_decisions(proba: Array, costs: Array, width: float) -> Array:
+    """Each decision's share of each row, (n, K)."""
+    scores = -np.log(np.maximum(expected_costs(proba, regrets(costs)), 1e-300)) / width
+    shares = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def smoothed_cost(proba: Array, labels: Array, costs: Array, weights: Array | None) -> float:
+    shares = soft_decisions(proba, costs, bandwidth(labels))
+    by_row = np.einsum("nk,nk->n", shares, of_true_class(costs, labels))
+    return float(np.average(by_row, weights=weights))
+
+
+def log_loss(proba: Array, labels: Array, weights: Array | None) -> float:
+    return float(np.average(-np.log(proba[np.arange(len(labels)), labels]), weights=weights))

@@ -1,0 +1,181 @@
+"""`tune_xgboost`: from the user's arguments, through a study, to what `xgboost.train` needs."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import xgboost as xgb
+
+from csopt._base.errors import CsoptError
+from csopt._base.messages import respelled, respelling, warn
+from csopt._base.notes import Notes
+from csopt._base.spec import SearchSpec
+from csopt._boosters.caller import thread_count
+from csopt._boosters.prices import Prices
+from csopt._boosters.search.arguments import completed, learning_rate, matrix_of, most_rounds
+from csopt._boosters.search.course import recipe_of, schedule_of
+from csopt._boosters.search.job import BoosterJob
+from csopt._boosters.search.judging import Judge
+from csopt._boosters.search.watcher import Watcher
+from csopt._boosters.xgboost import XGBoostObjective
+from csopt._data.costs.costs import Costs
+from csopt._data.costs.parsing import is_per_row
+from csopt._estimators.base import ARGUMENTS
+from csopt._estimators.inputs import FitParams, seed_of, splits_of, training_data
+from csopt._estimators.log import tracking_spec
+from csopt._model.wrapped import RawSchema
+from csopt._search.study.engine import check_search, run_study
+from csopt._tracking.internals import without_autologging
+from csopt._tracking.opening import prepare
+from csopt.protocols import Array
+
+_USUAL_TRIALS = 24
+
+
+@dataclass(frozen=True)
+class TunedXGBoost:
+    """What `tune_xgboost` returns; its docstring describes the fields."""
+
+    params: dict[str, Any]
+    objective: XGBoostObjective
+    callbacks: list[xgb.callback.TrainingCallback]
+    num_boost_round: int
+    booster: xgb.Booster = field(repr=False)
+    winner: str
+    verdict: str
+    study: Any = field(repr=False)
+    _costs: Costs = field(repr=False)
+    _schema: RawSchema = field(repr=False)
+
+    def decide(self, X: Any, costs: Any = None) -> Array:
+        """The booster's decisions of least expected cost. Cost columns are read from `X`."""
+        if costs is None and self._costs.columns:
+            costs = self._costs.bind(len(X), partial(self._schema.numbers, X))
+        return self.objective.decide(self.booster, X, costs=costs)
+
+
+def tune_xgboost(
+    params: Mapping[str, Any],
+    X: Any,
+    y: Any,
+    costs: Any,
+    n_trials: int | None = None,
+    timeout: float | None = None,
+    cv: Any = None,
+    tracking: bool | dict[str, Any] = True,
+    *,
+    num_boost_round: int = 1000,
+    sample_weight: Any = None,
+    groups: Any = None,
+    pos_label: Any = None,
+    random_state: Any = 0,
+) -> TunedXGBoost:
+    """Search R, its rise and the learning-rate schedule for your own XGBoost params.
+
+    The first trial, and every fourth after it, has XGBoost's built-in loss. The loss whose
+    cheapest decisions cost less in cross-validation wins, and is trained on all the rows.
+
+    Parameters
+    ----------
+    params : dict
+        What you pass to `xgboost.train`, constraints included. Its learning rate is the centre
+        of the search. `scale_pos_weight` is left out, since the costs replace it.
+    X : DataFrame, array or sparse matrix
+        Whatever `xgboost.DMatrix` takes, categories included.
+    y : array-like
+        Labels of any type. XGBoost gets them as numbers from 0, in sorted order.
+    costs : matrix, mapping, path or array
+        As for `CostSearchCV`, or one matrix for each row, (rows, classes, decisions).
+    n_trials : int, default=None
+        With neither this nor `timeout`, 24.
+    timeout : float, default=None
+        Seconds for the search and the final fit.
+    cv : int, splitter or index pairs, default=None
+        With None, as many stratified folds as suit the number of rows.
+    tracking : bool or dict, default=True
+        Log to MLflow, under the open run if there is one. A dict holds the `tracking` keys.
+    num_boost_round : int, default=1000
+        The most rounds. Each trial keeps as many as cost least.
+    sample_weight, groups : array-like, default=None
+        Each row's weight, and its group, which stays whole in every fold.
+    pos_label : label, default=None
+        The class that `fn` and `fp` are about. By default 1, True or "yes", or else the rarer.
+    random_state : int, RandomState or None, default=0
+        For the folds and the sampler. XGBoost's own seed is in `params`.
+
+    Returns
+    -------
+    TunedXGBoost
+        Its `params`, `objective`, `callbacks` and `num_boost_round` repeat its `booster` in
+        `xgboost.train`. `winner` is "bregman" or "built-in"; with the latter, `objective` has
+        the built-in loss's gradients. `verdict` says whether the lead is more than noise, `study`
+        is the Optuna study, and `decide(X, costs=None)` gives the cheapest decisions.
+
+    Examples
+    --------
+    >>> import csopt, xgboost as xgb
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> params, costs = {"max_depth": 2, "nthread": 1}, {"fn": 5, "fp": 1}
+    >>> tuned = csopt.tune_xgboost(params, X, y, costs, n_trials=3, cv=3, tracking=False)
+    >>> booster = xgb.train(
+    ...     tuned.params, xgb.DMatrix(X, y), tuned.num_boost_round,
+    ...     obj=tuned.objective, callbacks=tuned.callbacks,
+    ... )
+    >>> bool((tuned.objective.decide(booster, X) == tuned.decide(X)).all())
+    True
+    """
+    if isinstance(X, xgb.DMatrix):
+        raise CsoptError("X must be the frame or array that the DMatrix was made from.")
+    if costs is None:
+        raise CsoptError("costs is None. Price the mistakes, as in {'fn': 5, 'fp': 1}.")
+    with respelling(ARGUMENTS), without_autologging():
+        search = SearchSpec(_USUAL_TRIALS if n_trials is timeout is None else n_trials, timeout)
+        check_search(search)
+        prepare(spec := tracking_spec(tracking))
+        started, seed, notes = time.monotonic(), seed_of(random_state), Notes()
+        own, by_row = (None, costs) if is_per_row(costs) else (costs, None)
+        given = FitParams(sample_weight, by_row, groups)
+        data, _ = training_data(X, y, own, given, notes, pos_label=pos_label, raw=True, priced=True)
+        rows, splits = data.rows, splits_of(data.rows, cv, seed, groups)
+        params = completed(params, rows)
+        data.audit(splits.n_folds, notes)
+        for note in notes:
+            if note.kind == "warning":
+                warn(respelled(note.text, ARGUMENTS))
+        rate, matrix = learning_rate(params), matrix_of(X, rows, params)
+        # The engine holds libraries to one thread unless they are told a number.
+        threads = thread_count(params.get("nthread", params.get("n_jobs", 0)))
+        job = BoosterJob(
+            params | {"nthread": threads, "validate_parameters": False},
+            rate,
+            most_rounds(num_boost_round),
+            matrix,
+            Prices(rows.costs, data.costs.classes, data.costs.decisions),
+            splits,
+            Judge(rows, splits, seed),
+        )
+        described = {
+            "backend": {"name": "xgboost", "params": params},
+            "search": {"n_trials": search.n_trials, "timeout": timeout},
+            "costs": data.costs.to_json(),
+            "seed": seed,
+        }
+        with Watcher(job.judge, spec, described) as watcher:
+            hooks: dict[str, Any] = {"on_open": watcher.opened, "on_trial": watcher.ended}
+            study = run_study(job, search, seed=seed, started=started, **hooks)
+            if study.interrupted:
+                raise KeyboardInterrupt
+            best, verdict = watcher.verdict(study)
+            n_rounds = best.scored.settled["kept_rounds"]
+            objective = XGBoostObjective.of(job.prices, recipe_of(best.candidate))
+            callbacks: list[Any] = [schedule_of(best.candidate, n_rounds)]
+            booster = xgb.train(params, job.matrix, n_rounds, obj=objective, callbacks=callbacks)
+            watcher.finished(study, best, verdict, booster)
+    assert isinstance(data.schema, RawSchema)
+    return TunedXGBoost(
+        params, objective, callbacks, n_rounds, booster,
+        best.candidate.loss, verdict, study.study, data.costs, data.schema,
+    )  # fmt: skip

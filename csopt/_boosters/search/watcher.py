@@ -1,0 +1,94 @@
+"""Follows a search: keeps each loss's best, gives the verdict, and tells MLflow."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import xgboost as xgb
+
+from csopt._base.messages import warn
+from csopt._base.records import Part, TrialRecord
+from csopt._base.spec import TrackingSpec
+from csopt._base.wording import amount, counted
+from csopt._boosters.search.course import BREGMAN, BUILT_IN
+from csopt._boosters.search.judging import Choices, Duel, Judge
+from csopt._search.study.engine import StudyResult
+from csopt._tracking.opening import open_tracker
+from csopt._tracking.tracker import Tracker
+
+
+class Watcher:
+    def __init__(self, judge: Judge, spec: TrackingSpec, described: Mapping[str, Any]) -> None:
+        self._judge, self._spec, self._described = judge, spec, described
+        self._tracker = Tracker()
+        self._choices = {loss: Choices(judge) for loss in (BUILT_IN, BREGMAN)}
+        self._best: dict[str, TrialRecord] = {}
+        self._untuned: float | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error:
+            self._tracker.fail(str(error) or type(error).__name__)
+
+    def opened(self, study_id: str, earlier: list[TrialRecord]) -> None:
+        self._tracker = open_tracker(
+            self._spec,
+            study_id=study_id,
+            name="tune_xgboost",
+            params=self._described,
+            tags={},
+            warn=warn,
+            nest_under_active_run=True,
+        )
+
+    def ended(self, record: TrialRecord, choices: Choices) -> None:
+        self._tracker.log_trial(record, None)
+        if record.state == "complete":
+            loss = record.candidate.loss
+            if self._choices[loss].offer(choices.values, choices.decisions):
+                self._best[loss] = record
+            if record.number == 0:
+                self._untuned = choices.cost()
+
+    def verdict(self, study: StudyResult) -> tuple[TrialRecord, str]:
+        """The winning trial, and the sentences that say how it won."""
+        if failed := [record for record in study.records if record.state == "failed"]:
+            warn(f"{counted(len(failed), 'trial')} failed. The first: {failed[0].reason}")
+        if len(self._best) == 1:
+            ((loss, best),) = self._best.items()
+            verdict = (
+                f"The {loss} loss won unopposed, at {amount(self._choices[loss].cost())} a row in "
+                "cross-validation: no trial of the other finished. Raise n_trials or timeout."
+            )
+        else:
+            bregman, built_in = self._choices[BREGMAN], self._choices[BUILT_IN]
+            duel = Duel.of(self._judge, bregman, built_in)
+            best = self._best[BREGMAN if duel.saving > 0 else BUILT_IN]
+            R = self._best[BREGMAN].candidate.params["R"]
+            verdict = duel.in_words(R, bregman.cost(), built_in.cost())
+            if self._untuned is not None:
+                verdict += (
+                    f" With your learning rate, the built-in loss costs {amount(self._untuned)}."
+                )
+        if best.scored.cut_short:
+            warn("The time budget cut the training of this booster short. Raise timeout.")
+        return best, verdict
+
+    def finished(
+        self, study: StudyResult, best: TrialRecord, verdict: str, booster: xgb.Booster
+    ) -> None:
+        states = Counter(f"n_{record.state}" for record in study.records)
+        result = {
+            "search": {"n_trials": len(study.records), "seconds": study.seconds, **states},
+            "best": Part.of(best).to_json() | best.scored.metrics,
+            "verdict": [verdict],
+        }
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            saved = Path(scratch, "booster.ubj")
+            if self._spec.enabled and self._spec.models != "none":
+                booster.save_model(saved)
+            self._tracker.finish(result, [saved])

@@ -1,0 +1,1 @@
+"""From a file and its costs to typed, priced and labelled rows."""

@@ -1,0 +1,1 @@
+"""The prices of decisions, in every form that users give them."""

@@ -1,0 +1,1 @@
+"""A table and its costs, joined into the data that a search learns from."""

@@ -1,0 +1,1 @@
+"""From cells to typed columns; their audit, and their splits."""

@@ -1,0 +1,54 @@
+"""Labelled rows, typed and ready to split."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from csopt._base.math.costs import costs_of_rows
+from csopt.protocols import Array
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows with everything that belongs to each of them."""
+
+    features: Any
+    """A data frame of float32 (NaN where missing) and categorical columns, or a CSR matrix."""
+    labels: Array
+    """Class numbers from 0, in sorted label order."""
+    costs: Array
+    weights: Array | None = None
+    groups: Array | None = None
+    """Whole numbers; rows that share one stay on the same side of every split."""
+    times: Array | None = None
+    """Numbers; models are validated on rows later than those they train on."""
+    group_names: Array | None = None
+    """What the file calls each of `groups`, for comparing with another file."""
+    taught: Array | None = None
+    """A teacher's class probabilities, which a backend may learn from in place of the labels."""
+    beside: Any = None
+    """A frame of the cells that only the evidence reads, such as those to slice by."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.costs.shape[-2])
+
+    def take(self, rows: Array) -> Dataset:
+        names = ("weights", "groups", "times", "group_names", "taught")
+        optional = {name: getattr(self, name) for name in names}
+        return replace(
+            self,
+            features=take_rows(self.features, rows),
+            beside=None if self.beside is None else self.beside.iloc[rows],
+            labels=self.labels[rows],
+            costs=costs_of_rows(self.costs, rows),
+            **{name: values[rows] for name, values in optional.items() if values is not None},
+        )
+
+
+def take_rows(features: Any, rows: Array | slice) -> Any:
+    return features.iloc[rows] if hasattr(features, "iloc") else features[rows]

@@ -1,0 +1,90 @@
+"""Which column of the training file is what, as the dataset.* keys say."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from csopt._base.errors import CsoptError, choices_hint, listing
+from csopt._base.spec import DatasetSpec
+from csopt._data.io.cells import find_name
+from csopt._data.io.source import Source
+
+_SINGLE = ("target", "group", "time", "weight")
+
+
+@dataclass(frozen=True)
+class Roles:
+    single: Mapping[str, str]
+    """The target, and the group, time and weight columns if there are any."""
+    drop: frozenset[str]
+    keep: frozenset[str]
+    categorical: frozenset[str]
+    text: frozenset[str]
+
+    @classmethod
+    def resolve(cls, spec: DatasetSpec, source: Source, default_target: str) -> "Roles":
+        single = {
+            role: find_column(getattr(spec, role), f"dataset.{role}", source)
+            for role in _SINGLE
+            if getattr(spec, role) is not None
+        }
+        drop, keep, categorical, text = (
+            frozenset(find_columns(getattr(spec, key), f"dataset.{key}", source))
+            for key in ("drop", "keep", "categorical", "text")
+        )
+        target = single.setdefault("target", default_target)
+        if source.weight is not None and source.weight not in drop:
+            single.setdefault("weight", source.weight)
+        others = {role: [name] for role, name in single.items() if role != "target"}
+        for key, names in {**others, "drop": drop, "keep": keep, "text": text}.items():
+            if target in names:
+                raise CsoptError(
+                    f"{target!r} is the label column, so it cannot be in dataset.{key} too. "
+                    "If the label is elsewhere, name it with dataset.target."
+                )
+        if drop & keep:
+            raise CsoptError(f"{listing(sorted(drop & keep))} is in dataset.drop and dataset.keep.")
+        if both := sorted(categorical & text):
+            raise CsoptError(f"{listing(both)} is in dataset.categorical and dataset.text.")
+        return cls(single, drop, keep, categorical | set(source.categorical), text)
+
+    def features(self, source: Source, cost_columns: list[str]) -> list[str]:
+        apart = {name for role, name in self.single.items() if role != "time"}
+        unused = (apart | set(cost_columns)) - self.keep | self.drop
+        return [name for name in source.names if name not in unused]
+
+
+def expected_names(spec: DatasetSpec) -> list[str]:
+    """The names that the keys lead us to expect in the header."""
+    given = (getattr(spec, role) for role in _SINGLE)
+    return [name for name in given if isinstance(name, str) and _position(name) is None]
+
+
+def find_column(wanted: Any, key: str, source: Source) -> str:
+    """A column by its name, or failing that by its position."""
+    if isinstance(wanted, list | tuple | Mapping):
+        raise CsoptError(f"{key} names one column; got {wanted!r}.")
+    if (name := find_name(wanted, source.names)) is not None:
+        return name
+    position = _position(wanted)
+    if position is not None and -len(source.names) <= position < len(source.names):
+        return source.names[position]
+    hint = (
+        choices_hint(wanted, source.names)
+        if source.named
+        else f"It has no header, so give a position from 0 to {len(source.names) - 1}."
+    )
+    raise CsoptError(f"{key} is {str(wanted)!r}, but {source.path} has no such column. {hint}")
+
+
+def find_columns(wanted: Any, key: str, source: Source) -> list[str]:
+    if isinstance(wanted, str) and find_name(wanted, source.names) is None:
+        wanted = [name.strip() for name in wanted.split(",") if name.strip()]
+    elif not isinstance(wanted, list | tuple):
+        wanted = [] if wanted is None else [wanted]
+    return [find_column(name, key, source) for name in wanted]
+
+
+def _position(wanted: Any) -> int | None:
+    text = str(wanted)
+    return int(text) if text.removeprefix("-").isdecimal() else None

@@ -1,0 +1,1 @@
+"""The F-measure, its bounds and the search over t, on NumPy alone."""

@@ -1,0 +1,1 @@
+"""What a model is tuned for. Nothing outside this package asks which goal it is."""

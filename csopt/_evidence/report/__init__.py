@@ -1,0 +1,1 @@
+"""The terminal summary, the charts and the HTML report."""

@@ -1,0 +1,58 @@
+"""How the risk moves with each leading column."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import PercentFormatter
+
+from csopt._evidence.report.drawing import COLOURS, Chart, canvas, legend, short
+from csopt._evidence.results.words import Result
+
+_DIRECTIONS = {1: "Held so that the risk never falls.", -1: "Held so that the risk never rises."}
+
+
+def effect_charts(result: Result) -> list[Chart]:
+    effects, data = result.get("effects", []), result["data"]
+    classes = data["classes"]
+    shown = np.argsort(data["class_counts"], kind="stable")[-len(COLOURS) :].tolist()
+    if len(classes) == 2:
+        shown = [1 if data["positive"] is None else classes.index(data["positive"])]
+    # One scale for all, so that a weak column looks weak.
+    top = max((np.array(each["proba"])[:, shown].max() for each in effects), default=1)
+    held = result.get("monotone", {}).get("columns", {})
+    return [
+        Chart.of(
+            _figure(each, {at: short(classes[at]) for at in sorted(shown)}, 1.1 * top),
+            f"effect_{rank}",
+            each["column"],
+            _DIRECTIONS.get(held.get(each["column"]), ""),
+        )
+        for rank, each in enumerate(effects, 1)
+    ]
+
+
+def _figure(effect: Mapping[str, Any], classes: dict[int, str], top: float) -> Any:
+    values, proba, name = effect["values"], np.array(effect["proba"]), short(effect["column"], 40)
+    risk = "Mean probability" + (f" of {next(iter(classes.values()))}" if len(classes) == 1 else "")
+    is_text = effect["kind"] == "text"
+    figure, axes = canvas(risk, left=0.32) if is_text else canvas(name, risk)
+    if effect["kind"] == "date":
+        values = np.array(values, "datetime64[s]")
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    order = np.argsort(proba[:, next(iter(classes))])
+    for at, label in classes.items():
+        if is_text:
+            axes.plot(proba[order, at], range(len(order)), "o", label=label)
+        else:
+            axes.plot(values, proba[:, at], "o-", markersize=4, label=label)
+    if is_text:
+        axes.set_yticks(range(len(order)), [short(values[at], 20) for at in order])
+        axes.set_ylim(-0.5, len(order) - 0.5)
+    (axes.set_xlim if is_text else axes.set_ylim)(0, min(top, 1.02))
+    (axes.xaxis if is_text else axes.yaxis).set_major_formatter(PercentFormatter(1))
+    if len(classes) > 1:
+        legend(axes)
+    return figure

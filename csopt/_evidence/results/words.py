@@ -1,0 +1,258 @@
+"""Wording that the terminal and the HTML report share. Everything returned is plain text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from csopt._base.errors import listing
+from csopt._base.wording import amount, counted
+from csopt._data.costs.costs import Costs
+from csopt._decide.goals.catalogue import goal_from_json
+from csopt._decide.goals.goal import Goal
+
+Result: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+
+
+def number(value: float | None, like: float | None = None) -> str:
+    """Three significant digits, or else as many decimals as that gives `like`."""
+    if value is None:
+        return "–"
+    return f"{value:z,.{len(amount(like).partition('.')[2])}f}" if like else amount(value)
+
+
+def total(value: float) -> str:
+    """A count or a sum of money, without decimals where it has none."""
+    return f"{value:,.0f}" if abs(value - round(value)) < 1e-9 else amount(value)
+
+
+def span(interval: Sequence[float] | None, like: float | None = None) -> str:
+    return " to ".join(number(end, like) for end in interval) if interval else "–"
+
+
+def settings(params: Mapping[str, Any]) -> list[str]:
+    return [f"{name}={_setting(value)}" for name, value in params.items() if value is not None]
+
+
+def _setting(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+
+
+def goal_of(result: Result) -> Goal:
+    return goal_from_json(result["goal"])
+
+
+def metric_key(result: Result) -> str:
+    return goal_of(result).scale.key
+
+
+def metric_name(result: Result) -> str:
+    return goal_of(result).scale.title
+
+
+def cv_score(result: Result) -> float | None:
+    return result["best"].get(goal_of(result).scale.cv_key)
+
+
+def data_line(data: Mapping[str, Any]) -> str:
+    counts = [
+        f"{name} ({n:,})" for name, n in zip(data["classes"], data["class_counts"], strict=True)
+    ]
+    classes = ", ".join(counts[:12]) + (f" and {len(counts) - 12} more" if counts[12:] else "")
+    positive = "" if data["positive"] is None else f"; the positive class is {data['positive']}"
+    size = f"{counted(data['n_rows'], 'row')}, {counted(data['n_features'], 'feature')}"
+    return f"{data['name']}: {size}; classes {classes}{positive}"
+
+
+def goal_lines(result: Result, limit: int = 12) -> list[str]:
+    """What the search is after: the costs in words, or the measure."""
+    if not goal_of(result).uses_costs:
+        return [f"the highest {metric_name(result)}"]
+    words = result["costs"]["words"]
+    return [*words[:limit], *([f"and {len(words) - limit:,} more"] if words[limit:] else [])]
+
+
+def implied_costs(result: Result, limit: int = 12) -> list[str]:
+    """The costs that a measure came to, in words: the dearest mistakes, and the cheapest."""
+    if goal_of(result).uses_costs:
+        return []
+    costs = Costs.from_json(result["costs"], result["data"].get("target", "y"))
+    prices = np.vectorize(lambda price: float(f"{price:.3g}"))(costs.bind())
+    phrases = costs.with_matrix(prices).in_words()
+    ranked = [phrases[at] for at in np.argsort(-prices[prices != 0], kind="stable")]
+    if len(ranked) > limit:
+        ranked[limit - 2 : -1] = [f"… {len(ranked) - limit + 1:,} more, down to"]
+    return ranked
+
+
+def learner(trial: Mapping[str, Any]) -> str:
+    features = trial.get("features", "plain")
+    extra = "" if features == "plain" else f" and {features} features"
+    return f"{trial['backend']} with {trial['loss']}{extra}"
+
+
+def model_line(result: Result) -> str:
+    parts = result.get("blend") or []
+    if len(parts) < 2:
+        return f"{learner(result['best'])} (trial {result['best']['trial']})"
+    shares: dict[str, float] = {}
+    for part in parts:
+        shares[part["backend"]] = shares.get(part["backend"], 0) + part["share"]
+    listed = [f"{share:.0%} {name}" for name, share in sorted(shares.items(), key=lambda s: -s[1])]
+    return f"a blend of {len(parts)} trials ({', '.join(listed)})"
+
+
+def monotone_lines(result: Result) -> list[str]:
+    if not (held := result.get("monotone")):
+        return []
+    lines, positive = [], result["data"]["positive"]
+    for direction, verb in (1, "falls"), (-1, "rises"):
+        if names := [name for name, way in held["columns"].items() if way == direction]:
+            lines.append(
+                f"The probability of {positive} never {verb} with a rise in {listing(names)}."
+            )
+    if held["sat_out"]:
+        lines.append(f"Backends that cannot keep that sat out: {', '.join(held['sat_out'])}.")
+    return lines
+
+
+def search_line(result: Result) -> str:
+    search = result["search"]
+    ends = [f"{n} {end}" for end in ("complete", "pruned", "failed") if (n := search[f"n_{end}"])]
+    return (
+        f"{counted(search['n_trials'], 'trial')} in {search['seconds']:,.0f} s: {', '.join(ends)}"
+    )
+
+
+def scale(evidence: Result) -> float | None:
+    """The size that scores are rounded for. Gains and losses may cancel in the model's own."""
+    key, test = metric_key(evidence), evidence["test"]
+    if not test:
+        return None
+    others = [baseline[key] for baseline in evidence["baselines"].values()]
+    return max(
+        abs(test[key]), *(abs(value) / 10 for value in (0, *others, *(test["interval"] or ())))
+    )
+
+
+def score_table(evidence: Result) -> Table:
+    """The model beside its baselines, and what it saves against each."""
+    key, test = metric_key(evidence), evidence["test"]
+    like = scale(evidence)
+    rows = [["tuned model", number(test[key], like), "", "", ""]]
+    for name, baseline in evidence["baselines"].items():
+        saving = [number(baseline["saving"], like), span(baseline["saving_interval"], like)]
+        rows.append([name, number(baseline[key], like), *saving, standing(baseline)])
+    gain = "Gain" if goal_of(evidence).scale.rises else "Saving"
+    header = ["", metric_name(evidence), gain, "95% interval", "The model is"]
+    if any("recall" in baseline for baseline in evidence["baselines"].values()):
+        header += ["Precision", "Recall"]
+        for row, scores in zip(rows, [test, *evidence["baselines"].values()], strict=True):
+            row += [number(scores["precision"], 0.1), number(scores["recall"], 0.1)]
+    return Table(header, rows)
+
+
+def slice_tables(evidence: Result, limit: int = 15) -> list[Table]:
+    """For each column, its largest slices and any where the model loses."""
+    key, like, tables = metric_key(evidence), scale(evidence), []
+    for column, found in groupby(evidence.get("slices", ()), lambda one: one["column"]):
+        slices = list(found)
+        least = sorted(one["n_rows"] for one in slices)[-limit:][0]
+        against = f"Saving against {slices[0].get('against', '–')}"
+        rows = [
+            [
+                one["value"],
+                total(one["n_rows"]),
+                number(one[key], like),
+                number(one.get("saving"), like),
+                span(one.get("saving_interval"), like),
+                f"loses to {one['loses_to']['rival']}" if one["loses_to"] else "",
+            ]
+            for one in slices
+            if one["n_rows"] >= least or one["loses_to"]
+        ]
+        tables.append(
+            Table([column, "Rows", metric_name(evidence), against, "95% interval", ""], rows)
+        )
+    return tables
+
+
+def headline_baselines(result: Result) -> dict[str, Any]:
+    """The simplest baseline and the strongest, by their titles."""
+    baselines = result["baselines"] if result["test"] else {}
+    if not baselines:
+        return {}
+    simple = [name for name in baselines if name != "teacher"]
+    strongest = min(simple, key=lambda name: baselines[name]["saving"])
+    constant = baselines.get("constant", {}).get("decision")
+    always = "a constant decision" if constant is None else f"always deciding {constant}"
+    titles = {"incumbent": "today's rule", "constant": always}
+    if "incumbent" not in baselines:
+        titles.setdefault(strongest, "the strongest baseline")
+    titles["teacher"] = "its teacher"
+    return {title: baselines[name] for name, title in titles.items() if name in baselines}
+
+
+def standing(baseline: Mapping[str, Any]) -> str:
+    if baseline.get("in_doubt"):
+        return "in doubt"
+    if not baseline["significant"]:
+        return "within noise" if baseline["saving"] else "level"
+    return "better" if baseline["saving"] > 0 else "worse"
+
+
+def ranked(results: Mapping[Path, Result]) -> list[dict[Path, Result]]:
+    """Runs that can be compared, group by group, in the order of their validation scores.
+
+    Ranking by the test rows would turn them into one more validation set.
+    """
+    groups: dict[str, dict[Path, Result]] = {}
+    for folder, result in results.items():
+        prices = result["costs"]["matrix"] if goal_of(result).uses_costs else None
+        # Runs that leave out different columns of one table stand together.
+        table = result["data"].get("labels_fingerprint") or result["data"]["fingerprint"]
+        data = [table, result["data"]["classes"], result["data"]["positive"]]
+        problem = repr((data, metric_name(result), prices))
+        groups.setdefault(problem, {})[folder] = result
+
+    def loss(item: tuple[Path, Result]) -> float:
+        return (cv_score(item[1]) or 0.0) * -goal_of(item[1]).scale.sign
+
+    return [dict(sorted(group.items(), key=loss)) for group in groups.values()]
+
+
+def comparison_row(result: Result, behind: Mapping[str, Any] | None) -> list[str]:
+    key, test = metric_key(result), result.get("test") or {}
+    constant = (result.get("baselines") or {}).get("constant", {}) if test else {}
+    like = scale(result)
+    return [
+        learner(result["best"]),
+        number(cv_score(result)),
+        number(test.get(key), like),
+        span(test.get("interval"), like),
+        number(constant.get(key), like),
+        f"{number(behind['saving'], like)} ({span(behind['saving_interval'], like)})"
+        if behind
+        else "",
+    ]
+
+
+COMPARISON_HEADER = [
+    "Best trial",
+    "Validation",
+    "Test",
+    "95% interval",
+    "Constant",
+    "Behind the first",
+]

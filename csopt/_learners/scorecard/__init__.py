@@ -1,0 +1,1 @@
+"""Scorecards: a few conditions on the user's own columns, each worth whole points."""

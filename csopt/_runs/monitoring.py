@@ -1,0 +1,48 @@
+"""A file of any size, compared with a model's training rows."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from csopt._base.notes import Notes
+from csopt._base.spec import DatasetSpec
+from csopt._data.table.later import read_chunks
+from csopt._model.drift import counted_like, drift
+from csopt._model.model import DecisionModel
+from csopt._model.profile import MOST_ROWS, Profile
+from csopt._model.saved import load
+from csopt._runs.prediction import worded
+
+
+def monitor(
+    run_dir: Path, path: Path, dataset: DatasetSpec, reference: Path | None = None
+) -> dict[str, Any]:
+    model, notes = load(run_dir), Notes()
+    model = replace(model, schema=model.schema.with_day_first(dataset.day_first))
+    if reference is not None:
+        model = replace(model, profile=_profile_of(model, reference, dataset))
+    found = drift(model, read_chunks(path, model.schema, notes, dataset, every_row=False), notes)
+    compared = {"file": path.name, "reference": reference and reference.name}
+    return compared | found | {"notes": worded(notes, [])}
+
+
+def _profile_of(model: DecisionModel, path: Path, dataset: DatasetSpec) -> Profile:
+    """Bins from a uniform sample of the rows, and then every row counted."""
+    schema, rng = model.schema, np.random.default_rng(0)
+    sample, keys = pd.DataFrame(), np.empty(0)
+    for rows in read_chunks(path, schema, Notes(), dataset, False) if schema.features else ():
+        keys = np.append(keys, rng.random(len(rows)))
+        kept = np.argsort(keys)[:MOST_ROWS]
+        sample, keys = pd.concat([sample, rows] if len(sample) else [rows]).iloc[kept], keys[kept]
+    bins = Profile.of(schema, schema.apply(sample, Notes()) if schema.features else sample)
+    like = replace(model.profile or bins, columns=bins.columns, answers=None)
+    counted = counted_like(model, like, read_chunks(path, schema, Notes(), dataset, False), Notes())
+    scale = max(counted.answers.n_rows / MOST_ROWS, 1) if counted.answers else 1
+    columns = {
+        name: replace(one, unseen=one.unseen + scale * bins.columns[name].unseen)
+        for name, one in counted.columns.items()
+    }
+    return replace(counted, columns=columns)

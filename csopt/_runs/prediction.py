@@ -1,0 +1,147 @@
+"""Decisions for a file of any size."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from csopt._base.errors import CsoptError
+from csopt._base.files import cannot_write
+from csopt._base.notes import Notes
+from csopt._base.spec import CostsSpec, DatasetSpec, DecideSpec
+from csopt._data.costs.costs import Costs
+from csopt._data.io.write import write_table
+from csopt._data.table.later import read_chunks
+from csopt._decide.policy import Batch, Policy
+from csopt._learners.once import answering_once
+from csopt._model.applying import decided_frame, policy_for, priced, repriced
+from csopt._model.explain.tables import check_reasons, reasons_for
+from csopt._model.groups import Groups
+from csopt._model.model import DecisionModel
+from csopt._model.saved import load
+
+_Chunk = tuple[Batch, list[pd.Series], tuple[Any, Any] | None]
+"""Its ids and, where reasons are wanted, its rows as given and as features."""
+
+
+@answering_once()
+def predict(
+    run_dir: str | Path,
+    path: str | Path,
+    output: str | Path | None,
+    *,
+    costs: CostsSpec | None = None,
+    decide: DecideSpec | None = None,
+    dataset: DatasetSpec | None = None,
+    ids: Sequence[str] = (),
+    reasons: int = 0,
+) -> list[str]:
+    """Write one row for each row of `path`, and return what the user should be told."""
+    model = load(run_dir)
+    check_reasons(model, reasons)
+    path, output = Path(path), None if output is None else Path(output)
+    if output is not None and output.exists() and path.exists() and output.samefile(path):
+        raise CsoptError(f"The decisions would overwrite their input, {path}. Name another file.")
+    notes = Notes()
+    table = repriced(model, costs, notes) or model.pricing
+    spec = model.limits.overlaid(decide or DecideSpec())
+    chunks = _scored(
+        model, path, dataset or DatasetSpec(), table, spec.per, ids, notes, keep=reasons > 0
+    )
+    first = next(chunks)
+    with ExitStack() as stack:
+        replay = _Replay(chain([first], chunks), stack)
+        policy = policy_for(model, spec, table, first[0].costs, replay)
+        write_table((_rows(model, policy, reasons, *chunk) for chunk in replay.last_pass()), output)
+    changed = table != model.pricing
+    return [
+        *([f"Costs: {'; '.join(table.in_words())}."] if changed else []),
+        *policy.notes,
+        *worded(notes, [*(table.doubts(first[0].costs) if changed else []), *policy.warnings]),
+    ]
+
+
+def worded(notes: Notes, warnings: list[str]) -> list[str]:
+    repairs = [note.text for note in notes if note.kind != "warning"]
+    doubts = [note.text for note in notes if note.kind == "warning"]
+    return repairs + [f"Warning: {text}" for text in dict.fromkeys(doubts + warnings)]
+
+
+class _Replay:
+    """Batches that can be read again without scoring them again, or holding them in memory."""
+
+    def __init__(self, chunks: Iterable[_Chunk], stack: ExitStack) -> None:
+        self._chunks = chunks
+        self._stack = stack
+        self._spool: IO[bytes] | None = None
+        self._count = 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self._spool is None:
+            self._fill()
+        return (batch for batch, *_ in self.last_pass())
+
+    def last_pass(self) -> Iterator[_Chunk]:
+        if self._spool is None:
+            return iter(self._chunks)
+        self._spool.seek(0)
+        # The file has no name, so it holds only what this process wrote.
+        return (pickle.load(self._spool) for _ in range(self._count))
+
+    def _fill(self) -> None:
+        try:
+            self._spool = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            for chunk in self._chunks:
+                pickle.dump(chunk, self._spool)
+                self._count += 1
+            self._spool.flush()
+        except OSError as error:
+            raise cannot_write(Path(tempfile.gettempdir()), error) from error
+
+
+def _scored(
+    model: DecisionModel,
+    path: Path,
+    dataset: DatasetSpec,
+    table: Costs,
+    per: Any,
+    ids: Sequence[str],
+    notes: Notes,
+    *,
+    keep: bool,
+) -> Iterator[_Chunk]:
+    schema = model.schema.with_day_first(dataset.day_first)
+    grouping, start = Groups(schema), 0
+    for rows in read_chunks(path, schema, notes, dataset):
+        features = schema.apply(rows, notes)
+        proba = model.predictor.proba(features)
+        groups = grouping.read(rows, per, len(proba))
+        costs = priced(replace(model, schema=schema), table, rows, features)
+        named = [schema.cells(rows, name) for name in ids]
+        yield Batch(proba, costs, groups, start), named, (rows, features) if keep else None
+        start += len(proba)
+
+
+def _rows(
+    model: DecisionModel,
+    policy: Policy,
+    reasons: int,
+    batch: Batch,
+    ids: list[pd.Series],
+    kept: tuple[Any, Any] | None,
+) -> pd.DataFrame:
+    decided = policy.decide(batch)
+    rows = decided_frame(decided, policy.table)
+    if kept:
+        rows = rows.assign(**reasons_for(model, *kept, decided, policy.table, batch.costs, reasons))
+    for at, (name, cells) in enumerate({str(cells.name): cells for cells in ids}.items()):
+        if name in rows:
+            raise CsoptError(f"The id column {name!r} has the name of a result; rename it.")
+        rows.insert(at, name, cells.array)
+    return rows

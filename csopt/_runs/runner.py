@@ -1,0 +1,233 @@
+"""One run, from its settings to its folder."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from csopt._base.errors import CsoptError
+from csopt._base.messages import STAGES
+from csopt._base.notes import Note
+from csopt._base.records import TrialRecord
+from csopt._base.spec import BaselineSpec, ReportSpec, RunSpec
+from csopt._base.version import VERSION
+from csopt._data.loading.files import GoalNeeds
+from csopt._data.loading.run_data import RunData
+from csopt._decide.goals.catalogue import goal_named
+from csopt._decide.settings import batch_size
+from csopt._evidence.report.curves import HeldOut
+from csopt._evidence.report.html import write_report
+from csopt._evidence.results.folder import RunFolder, as_json
+from csopt._evidence.results.reading import RESULT_FORMAT, read_json
+from csopt._evidence.results.staging import staged, sweep_scratch
+from csopt._model.applying import with_limits
+from csopt._model.explain.effects import column_effects
+from csopt._model.model import DecisionModel
+from csopt._model.saved import load
+from csopt._runs.held_out import evidence_for, incumbent_of, validation_score
+from csopt._runs.tracked import Tracked
+from csopt._search.limited_goal import GoalWithLimits, stale_warnings
+from csopt._search.observer import TuneResult
+from csopt._search.pipeline import tune
+from csopt._search.plan import Plan
+from csopt._search.search import with_budget
+from csopt._search.study.engine import StudyResult
+from csopt._tracking.internals import without_autologging
+from csopt._tracking.opening import prepare
+
+_LOOKED_BEFORE = (
+    "This run goes on from an earlier result, so its test rows have been seen before. "
+    "If that result led you to search on, the test flatters the model a little."
+)
+_KEPT = "The folder keeps its earlier model and result, and the new trials are in its study."
+
+
+class Progress(Protocol):
+    def start(self, summary: dict[str, Any]) -> None: ...
+    def trial(self, record: TrialRecord) -> None: ...
+
+
+def run(
+    spec: RunSpec,
+    *,
+    command: str,
+    config_text: str,
+    frame: Any = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Search, or resume the search in `spec.output`, and return what `result.json` holds.
+
+    A worker that leaves the final model to another gets only `output` and `elsewhere`.
+    """
+    kind = goal_named(spec.task.name)
+    data = RunData.of(spec, GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task)), frame)
+    goal = kind.of(spec, data.train.target, data.train.rows)
+    batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
+    aim = GoalWithLimits.of(goal, data.train, spec.decide, batch)
+    with without_autologging(), _Run(spec, data, aim, command, config_text, progress) as keeper:
+        tune(data.train, goal, Plan.of(spec, identity=data.identity, batch=batch), keeper)
+    return keeper.result
+
+
+class _Run(Tracked):
+    """Keeps a search in its folder."""
+
+    result: dict[str, Any]
+
+    def __init__(
+        self,
+        spec: RunSpec,
+        data: RunData,
+        aim: GoalWithLimits,
+        command: str,
+        config_text: str,
+        progress: Progress | None,
+    ) -> None:
+        goal, self.aim = aim.goal, aim
+        name, digest = data.description["name"], data.description["fingerprint"]
+        super().__init__(
+            spec.tracking,
+            name=f"{name} {'+'.join(spec.backend.names(['auto']))} {spec.loss.name}",
+            params=asdict(spec),
+            tags={"csopt.dataset": name, "csopt.fingerprint": digest},
+            scale=goal.scale,
+        )
+        self.spec, self.data, self.config_text, self.progress = spec, data, config_text, progress
+        self.began, self.incumbent = time.time(), incumbent_of(data, aim, spec.baseline)
+        self.heading: dict[str, Any] = {
+            "format_version": RESULT_FORMAT,
+            "csopt_version": VERSION,
+            "command": command,
+            "seed": spec.seed,
+            "task": {"name": spec.task.name, "beta": spec.task.beta},
+            "goal": goal.to_json(),
+            "data": data.description,
+            "notes": [asdict(note) for note in data.notes],
+            "costs": data.train.costs.describe(),
+            "decide": asdict(spec.decide),
+            "baseline": asdict(spec.baseline),
+            "report": asdict(spec.report),
+        }
+
+    def checked(self) -> Path:
+        # Loading MLflow beside the trials would take its seconds out of a time budget.
+        prepare(self.spec.tracking, load=self.spec.search.timeout is not None)
+        # Only now, so that bad input leaves no folder behind.
+        self.folder = RunFolder.open(self.spec.output, self.data.description["name"])
+        self.heading["output"] = str(self.folder.path)
+        self.earlier = self.folder.earlier_result()
+        return self.folder.path
+
+    def opened(self, study_id: str, earlier: list[TrialRecord]) -> None:
+        if not self.earlier:
+            self.folder.write_config(self.config_text)
+        super().opened(study_id, earlier)
+        limits = with_budget(self.spec.search)
+        budget = {"n_trials": limits.n_trials, "timeout": limits.timeout, "n_earlier": len(earlier)}
+        if self.progress:
+            self.progress.start(self.heading | budget)
+
+    def trial_ended(self, record: TrialRecord, models: Mapping[int | None, DecisionModel]) -> None:
+        super().trial_ended(record, models)
+        if self.progress:
+            self.progress.trial(record)
+
+    def finished_elsewhere(self, where: str) -> None:
+        super().finished_elsewhere(where)
+        self.result = {"output": str(self.folder.path), "elsewhere": where}
+
+    def has_model(self, study: StudyResult) -> bool:
+        """An earlier model stands if the study has not grown, or if Ctrl-C cut its growth short."""
+        sweep_scratch(self.folder.path, self.began)
+        earlier, model = self.earlier, self._earlier_model()
+        if earlier is None or model is None or earlier["interrupted"]:
+            return False
+        if study.interrupted:
+            self._keep_earlier(earlier)
+        elif earlier["search"]["n_trials"] != len(study.records):
+            return False
+        elif model.limits == self.spec.decide and self._asks_the_same(earlier):
+            # The test rows stay shut.
+            self._log(earlier | {"output": self.heading["output"]}, study, has_report=False)
+        else:
+            score = {model.goal.scale.cv_key: validation_score(model, self.aim)}
+            self._store(
+                with_limits(model, self.spec.decide),
+                earlier | {"best": earlier["best"] | score},
+                stale_warnings(self.aim, study.records),
+                study,
+            )
+        return True
+
+    def finished(self, result: TuneResult) -> None:
+        study, earlier = result.study, self.earlier
+        assert study is not None
+        if study.interrupted and earlier and self._earlier_model():
+            scale = result.model.goal.scale
+            before, now = (each["best"][scale.cv_key] for each in (earlier, result.sections))
+            if scale.sign * (now - before) < 0:
+                return self._keep_earlier(earlier)
+        importance = result.importances()
+        effects = column_effects(result.model, self.data.train.rows, importance["features"])
+        found = {"interrupted": study.interrupted, "importance": importance, "effects": effects}
+        model = result.model
+        model.profile = model.profile and replace(model.profile, importance=importance["features"])
+        return self._store(model, result.sections | found, result.warnings, study)
+
+    def _asks_the_same(self, earlier: dict[str, Any]) -> bool:
+        unset = {"baseline": asdict(BaselineSpec()), "report": asdict(ReportSpec())}
+        now, keys = as_json(self.heading), ("name", "fingerprint", "n_test")
+        return all(earlier.get(key, unset[key]) == now[key] for key in unset) and all(
+            earlier["data"][key] == now["data"][key] for key in keys
+        )
+
+    def _earlier_model(self) -> DecisionModel | None:
+        """The folder's model, if it and the files that describe it can all be read."""
+        try:
+            read_json(self.folder.path / "trials.json")
+            HeldOut.read(self.folder.path / "evidence.npz")
+            return load(self.folder.model)
+        except CsoptError:
+            return None
+
+    def _keep_earlier(self, earlier: dict[str, Any]) -> None:
+        self.tracker.fail("Interrupted")
+        notes = [*earlier["notes"], asdict(Note("warning", _KEPT))]
+        self.result = earlier | {"interrupted": True, "notes": notes}
+        self.result["output"] = self.heading["output"]
+
+    def _store(
+        self, model: DecisionModel, found: dict[str, Any], warnings: list[str], study: StudyResult
+    ) -> None:
+        model = replace(model, incumbent=self.incumbent)
+        evidence, arrays, doubts = evidence_for(model, self.data, self.aim, self.spec)
+        looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
+        notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
+        result: dict[str, Any] = (
+            found | self.heading | evidence | {"costs": model.pricing.describe()}
+        )
+        result |= {"scorecard": card} if (card := model.scorecard) else {}
+        result["notes"] = result["notes"] + [note for note in notes if note not in result["notes"]]
+        result["verdict"] += warnings
+        self.tracker.catch_up(study.records, self.folder.existing_trial_model)
+        result = as_json(dict.fromkeys(self.heading) | result | {"mlflow": self.tracker.where()})
+        STAGES.info("Writing the report")
+        with staged(self.folder.path) as path:
+            stage = RunFolder(path)
+            model.save(stage.model)
+            stage.write_evidence(arrays)
+            stage.write_trials(study.records)
+            stage.write_config(self.config_text)
+            stage.write_result(result)
+            write_report(path, result)
+        self._log(result, study, has_report=True)
+
+    def _log(self, result: dict[str, Any], study: StudyResult, *, has_report: bool) -> None:
+        self.tracker.catch_up(study.records, self.folder.existing_trial_model)
+        self.tracker.log_model(self.folder.model, self.data.train.headers)
+        self.result = result | {"mlflow": self.tracker.where()}
+        self.folder.write_result(self.result)
+        if not has_report:
+            write_report(self.folder.path, self.result)
+        self.tracker.finish(self.result, self.folder.artifacts())

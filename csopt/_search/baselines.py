@@ -1,0 +1,98 @@
+"""The simple ways of deciding that a tuned model has to beat."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from csopt._base.math.costs import class_priors, of_true_class, regrets
+from csopt._base.records import Candidate
+from csopt._data.table.dataset import take_rows
+from csopt._decide.goals.trial import Reweighting
+from csopt._model.baseline import Baseline
+from csopt._model.predictor import Component, Predictor
+from csopt._search.final import Final
+from csopt._search.job import best_cross_entropy
+from csopt._search.search import Search
+from csopt._search.trial import CROSS_ENTROPY, TrialModel
+from csopt.protocols import Array, Params
+
+_CUT_SHORT = " (its training was cut short for lack of time)"
+
+
+def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Baseline]:
+    """The constant decision, and four uses of the best learner trained with cross-entropy."""
+    data = search.folds.data
+    candidate, settled, component, trial, cut_short = _cross_entropy_learner(search, final)
+    predictor, name = Predictor.plain(component), f"{candidate.backend} with cross-entropy"
+    learner = name + _CUT_SHORT * cut_short
+    own_costs, validated = None, None
+    if trial:
+        rows, first = np.unique(search.folds.rows, return_index=True)
+        is_refit = len(component.members) == 1
+        refitted = [predictor.proba(take_rows(data.features, rows))] if is_refit else []
+        own_costs, validated = trial.costs, np.array([trial.proba[first], *refitted], np.float32)
+    baselines = {
+        "constant": Baseline(
+            "constant", None, search.job.goal.constant(data), "the same decision for every row"
+        ),
+        "cost_blind": Baseline(
+            "most_likely", predictor, None, f"{learner}, the likeliest class", None, validated
+        ),
+        "cross_entropy": Baseline(
+            "cheapest", predictor, None, f"{learner}, the cheapest decision", own_costs, validated
+        ),
+    }
+    if search.job.goal.has_floor:
+        return {name: baselines[name] for name in ("constant", "cross_entropy")}
+    weights = _oversampling_weights(data.labels, costs, data.weights)
+    oversampled = search.refit(candidate, settled, Reweighting(class_weights=weights))
+    # Oversampling works by tilting the scores, so the tilt is left in.
+    tilted = Component.uncalibrated(replace(oversampled, offset=np.zeros(data.n_classes)))
+    name += _CUT_SHORT * (cut_short or search.is_overdue())
+    how = f"{name}, each class's rows repeated by weight in step with its costs"
+    return baselines | {
+        "oversampling": Baseline("most_likely", Predictor.plain(tilted), None, how),
+        "threshold_moving": Baseline(
+            "threshold_moving",
+            predictor,
+            None,
+            f"{learner}, outputs scaled by each class's costs",
+            None,
+            validated,
+        ),
+    }
+
+
+def _cross_entropy_learner(
+    search: Search, final: Final
+) -> tuple[Candidate, Params, Component, TrialModel | None, bool]:
+    """Its settings, its model, its trial's models if it had a trial, and whether it was hurried."""
+    for record in best_cross_entropy(search.ranking):
+        in_final = zip(final.parts, final.predictor.components, strict=True)
+        component = next((part for (r, _), part in in_final if r.number == record.number), None)
+        if component or search.can_afford(record):
+            component, scores = component or search.finish(record), record.scored
+            return (
+                record.candidate,
+                scores.settled,
+                component,
+                search.model_of(record),
+                scores.cut_short,
+            )
+    candidate = replace(final.best.candidate, loss=CROSS_ENTROPY, loss_params={})
+    settled = final.best.scored.settled
+    if search.plan.learner(candidate.backend).own_loss not in (None, CROSS_ENTROPY):
+        candidate, settled = Candidate("linear", CROSS_ENTROPY), {}
+    member = search.refit(candidate, settled, Reweighting())
+    return candidate, settled, Component.uncalibrated(member), None, search.is_overdue()
+
+
+def _oversampling_weights(labels: Array, costs: Array, weights: Array | None) -> Array:
+    """In proportion to what a mistake on each class costs, and 1 on average."""
+    n_classes = costs.shape[-2]
+    at_stake = of_true_class(regrets(costs), labels).sum(axis=1)
+    by_class = np.bincount(labels, at_stake, n_classes) / np.bincount(labels, None, n_classes).clip(
+        1
+    )
+    by_class = np.maximum(by_class, 1e-6 * (by_class.max() or 1.0))
+    return by_class / (class_priors(labels, n_classes, weights) @ by_class)

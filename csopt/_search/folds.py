@@ -1,0 +1,226 @@
+"""Fits of a candidate to the folds, with each fold encoded once."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from csopt._base.math.costs import costs_of_rows
+from csopt._base.math.losses import CrossEntropy
+from csopt._base.records import Candidate
+from csopt._base.registry import component
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.split import Splits
+from csopt._decide.goals.goal import Forecast
+from csopt._decide.goals.trial import Reweighting
+from csopt._features.encoder import Encoder
+from csopt._features.extended import Encoding, Extended, FittedFeatureStep
+from csopt._model.predictor import Member
+from csopt._search.monotone import encoded_directions
+from csopt._search.plan import Plan
+from csopt._search.space import PLAIN
+from csopt.protocols import Array, Fit, FitRequest, Loss, Params, Rows
+
+_STEP_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    member: Member
+    valid_margins: Array
+    fit: Fit
+    cut_short: bool
+
+
+@dataclass(frozen=True)
+class Encoded:
+    encoder: Encoding
+    train: Rows
+    valid: Rows
+
+
+class Folds:
+    """Training rows and their splits. Safe to share between threads, and to pickle."""
+
+    def __init__(self, data: Dataset, splits: Splits, plan: Plan) -> None:
+        self.data, self.splits, self.plan = data, splits, plan
+        self.surcharge: Array | None = None
+        """What the limits add to the costs that a loss trains with."""
+        self.rows = splits.validated
+        self.labels = data.labels[self.rows]
+        self.costs = costs_of_rows(data.costs, self.rows)
+        self.weights = None if data.weights is None else data.weights[self.rows]
+        timeout = plan.search.timeout or math.inf
+        self.step_seconds = _STEP_SHARE * timeout / (len(splits.pairs) + splits.partial)
+        """What a feature step is allowed for one fit."""
+        self.release()
+
+    def __len__(self) -> int:
+        return len(self.splits.pairs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.release()
+
+    def release(self) -> None:
+        """Forget the encoded folds, to make room for a fit to all rows."""
+        self._encoded: dict[tuple[str, str, int], Encoded] = {}
+        self._added: dict[tuple[str, int | None], tuple[FittedFeatureStep, Array]] = {}
+        self._held: dict[tuple[str, int], Array] = {}
+        self._lock = threading.Lock()
+
+    def forecast(self, proba: Array) -> Forecast:
+        """Out-of-fold probabilities, of the first folds or of all, with what they are judged by."""
+        rows = slice(len(proba))
+        weights = None if self.weights is None else self.weights[rows]
+        return Forecast(proba, self.labels[rows], costs_of_rows(self.costs, rows), weights)
+
+    def loss(self, candidate: Candidate) -> Loss:
+        """The candidate's loss. A backend with its own is handed cross-entropy, to ignore."""
+        if self.plan.learner(candidate.backend).own_loss is not None:
+            return CrossEntropy()
+        return component("loss", candidate.loss)(**candidate.loss_params)
+
+    def encoded(self, candidate: Candidate, fold: int) -> Encoded:
+        style = self.plan.learner(candidate.backend).encoding
+        with self._lock:
+            step = self._step(candidate, fold)
+            if (key := (step, style, fold)) not in self._encoded:
+                encoder, rows = self._encode(step, style, fold)
+                valid, features = self.splits.pairs[fold][1], self.data.features
+                if isinstance(encoder, Extended):
+                    if (step, fold) not in self._held:
+                        self._held[step, fold] = encoder.addition.values(features.iloc[valid])
+                    held = encoder.transform(features, valid, self._held[step, fold])
+                else:
+                    held = encoder.transform(features, valid)
+                self._encoded[key] = Encoded(encoder, rows, self._rows(held, valid))
+            return self._encoded[key]
+
+    def fit(
+        self,
+        candidate: Candidate,
+        fold: int,
+        tilt: Reweighting = Reweighting(),
+        *,
+        n_threads: int = 1,
+        deadline: float = math.inf,
+        warm: Member | None = None,
+        settled: Mapping[str, Any] | None = None,
+    ) -> FoldFit:
+        """Train on one fold, as long as `settled` says or else stopping on its validation rows."""
+        encoded = self.encoded(candidate, fold)
+        request = FitRequest(
+            _adjusted(encoded.train, tilt),
+            self.loss(candidate),
+            self._params(candidate, settled or {}),
+            None if settled else _adjusted(encoded.valid, tilt),
+            seed=(self.plan.seed + fold) % 2**31,
+            n_threads=n_threads,
+            deadline=deadline,
+            warm=warm.model if warm else None,
+            monotone=self._monotone(encoded.encoder, encoded.train),
+        )
+        fit = self.plan.learner(candidate.backend).fit(request)
+        cut_short = request.is_overdue()
+        member = self._member(candidate, encoded.encoder, fit, tilt)
+        margins = fit.model.margins(encoded.valid.features) + member.offset
+        if not np.isfinite(margins).all():
+            raise FloatingPointError(f"The model of fold {fold} gave NaN or infinite scores.")
+        return FoldFit(member, margins, fit, cut_short)
+
+    def refit(
+        self,
+        candidate: Candidate,
+        settled: Mapping[str, Any],
+        tilt: Reweighting = Reweighting(),
+        *,
+        n_threads: int = 1,
+        deadline: float = math.inf,
+    ) -> Member:
+        """Train on all rows, for as long as the folds found best."""
+        backend = self.plan.learner(candidate.backend)
+        encoder, rows = self._encode(self._step(candidate, None), backend.encoding, None)
+        request = FitRequest(
+            _adjusted(rows, tilt),
+            self.loss(candidate),
+            self._params(candidate, settled),
+            seed=self.plan.seed % 2**31,
+            n_threads=n_threads,
+            deadline=deadline,
+            monotone=self._monotone(encoder, rows),
+        )
+        return self._member(candidate, encoder, backend.fit(request), tilt)
+
+    def _monotone(self, encoder: Any, rows: Rows) -> Array | None:
+        directions, width = self.plan.directions, rows.features.shape[1]
+        return None if directions is None else encoded_directions(directions, encoder, width)
+
+    def _params(self, candidate: Candidate, settled: Params) -> Params:
+        # An earlier release's trial lacks the params that have been added since.
+        defaults = self.plan.learner(candidate.backend).defaults
+        return {**defaults, **candidate.backend_params, **settled}
+
+    def _member(
+        self, candidate: Candidate, encoder: Encoding, fit: Fit, tilt: Reweighting
+    ) -> Member:
+        offset = tilt.offset(self.data.n_classes)
+        step = candidate.features if isinstance(encoder, Extended) else PLAIN
+        return Member(candidate.backend, encoder, fit.model, offset, step)
+
+    def _step(self, candidate: Candidate, fold: int | None) -> str:
+        """Fit the candidate's feature step to a fold, or to all rows. Plain if it adds nothing."""
+        step, plan = candidate.features, self.plan
+        if step != PLAIN and (step, fold) not in self._added:
+            data, deadline = self._training(fold), time.monotonic() + self.step_seconds
+            self._added[step, fold] = FittedFeatureStep.fit(
+                step, plan.view, data, plan.seed, deadline
+            )
+        return step if step != PLAIN and self._added[step, fold][0].sources else PLAIN
+
+    def _training(self, fold: int | None) -> Dataset:
+        return self.data if fold is None else self.data.take(self.splits.pairs[fold][0])
+
+    def _encode(self, step: str, style: str, fold: int | None) -> tuple[Encoding, Rows]:
+        data = self.data
+        encoder: Encoding
+        rows = np.arange(len(data)) if fold is None else self.splits.pairs[fold][0]
+        if step == PLAIN:
+            weights = None if data.weights is None else data.weights[rows]
+            encoder, matrix = Encoder.fit_transform(
+                style, data.features, rows, data.labels[rows], weights
+            )
+        else:
+            added, data = self._added[step, fold], self._training(fold)
+            encoder, matrix = Extended.fit_transform(style, *added, data, self.plan.seed)
+        return encoder, self._rows(matrix, rows)
+
+    def _rows(self, features: Any, rows: Array) -> Rows:
+        data = self.data
+        # Penalties keep their meaning whatever the unit of the weights.
+        weights = None if data.weights is None else data.weights[rows] / data.weights.mean()
+        taught = None if data.taught is None else data.taught[rows]
+        costs = costs_of_rows(data.costs, rows) + (0 if self.surcharge is None else self.surcharge)
+        return Rows(features, data.labels[rows], costs, weights, taught=taught)
+
+
+def _adjusted(rows: Rows, tilt: Reweighting) -> Rows:
+    if tilt.costs is not None:
+        rows = replace(rows, costs=tilt.costs)
+    if tilt.class_weights is not None:
+        weights = tilt.class_weights[rows.labels]
+        if rows.taught is not None:
+            # A taught row belongs to each class in part.
+            weights = rows.taught @ tilt.class_weights
+            rows = replace(rows, taught=rows.taught * tilt.class_weights / weights[:, None])
+        rows = replace(rows, weights=weights if rows.weights is None else weights * rows.weights)
+    return rows

@@ -1,0 +1,206 @@
+"""From training data, a goal and a plan to a model. Every face of csopt comes through here."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from csopt._base.errors import CsoptError, RunError
+from csopt._base.messages import STAGES, TRIALS
+from csopt._base.records import Part, Scale, TrialRecord
+from csopt._data.loading.training import TrainingData
+from csopt._data.table.split import Splits
+from csopt._decide.goals.goal import Goal
+from csopt._features.view import View
+from csopt._model.applying import with_limits
+from csopt._model.model import DecisionModel
+from csopt._model.predictor import Component, Predictor
+from csopt._model.profile import Profile
+from csopt._model.wrapped import RawSchema
+from csopt._search.baselines import fit_baselines
+from csopt._search.final import Final, build_final, validation_of
+from csopt._search.folds import Folds
+from csopt._search.importance import feature_importances
+from csopt._search.limited_goal import GoalWithLimits, stale_warnings
+from csopt._search.monotone import monotone_section, with_directions
+from csopt._search.observer import Observer, TuneResult
+from csopt._search.outcomes import with_expected_costs
+from csopt._search.plan import Plan
+from csopt._search.search import Search, problem_of
+from csopt._search.sizes import by_size
+from csopt._search.space import SearchSpace, check_steps
+from csopt._search.study.engine import StudyResult, check_search, cores
+from csopt._search.study.importance import param_importances
+from csopt._search.teacher import Teacher, teach
+from csopt._search.trial import TrialModel
+from csopt.protocols import Array
+
+_CUT_SHORT = (
+    "The time budget cut the training of this model short, so it may be far from its best, or "
+    "hardly trained. Raise search.timeout."
+)
+
+
+def tune(
+    data: TrainingData, goal: Goal, plan: Plan, observer: Observer | None = None
+) -> TuneResult | None:
+    """None if the observer, or another process that shares the study, has the model."""
+    check_search(plan.search)
+    data = with_expected_costs(data, plan.seed)
+    aim = GoalWithLimits.of(goal, data, plan.decide, plan.batch)
+    plan = with_directions(replace(plan, columns=data.schema.features), data)
+    plan = replace(plan, view=View.of(data.schema, plan.monotone or ()))
+    if not plan.validates:
+        return _fit_once(data, goal, plan)
+    watcher, search = observer or Observer(), Search(data.rows, aim, plan)
+    folder = watcher.checked()
+    teacher = teach(search, folder)
+
+    def opened(study_id: str, earlier: list[TrialRecord]) -> None:
+        # Only a search that the study has accepted may replace the teacher.
+        if teacher:
+            teacher.keep(folder)
+        watcher.opened(study_id, earlier)
+
+    def ended(record: TrialRecord, trial: TrialModel | None) -> None:
+        TRIALS.info("%s", _progress_line(record, goal.scale))
+        watcher.trial_ended(record, _trial_models(data, goal, record, trial) if trial else {})
+
+    try:
+        study = search.run(folder, opened, ended, teacher.seconds if teacher else 0.0)
+    except (RunError, CsoptError):
+        # The study keeps only an error's text, and for the user's own code the traceback says more.
+        for fold in range(len(search.folds)) if plan.learners and search.records else ():
+            search.folds.fit(search.records[0].candidate, fold)
+        raise
+    with study.finalising() as elsewhere:
+        if elsewhere:
+            watcher.finished_elsewhere(elsewhere)
+        elif not watcher.has_model(study):
+            result = _conclude(data, search, study, teacher)
+            watcher.finished(result)
+            return result
+    return None
+
+
+def _conclude(
+    data: TrainingData, search: Search, study: StudyResult, teacher: Teacher | None
+) -> TuneResult:
+    STAGES.info("Fitting the final model%s", " and the baselines" * search.plan.baselines)
+    goal = search.job.goal
+    with threadpool_limits(search.n_threads):
+        search.rescore()
+        final = build_final(search)
+        forecast = search.folds.forecast(final.proba)
+        rule = goal.rule(forecast)
+        chosen = None if goal.uses_costs else rule.costs
+        costs = data.rows.costs if chosen is None else chosen
+        baselines = fit_baselines(search, final, costs) if search.plan.baselines else {}
+        baselines |= {"teacher": teacher.baseline(search)} if teacher else {}
+        sizes = {} if study.interrupted else by_size(search, final.best, teacher)
+        model = replace(
+            _model(data, goal, final.predictor, [Part.of(*part) for part in final.parts], chosen),
+            validation=validation_of(search, final, chosen),
+            surcharge=search.folds.surcharge,
+            baselines=baselines,
+            profile=_profile(data),
+        )
+    model = with_limits(model, search.plan.decide)
+    score = search.job.aim.realised(forecast, rule.costs)[0]
+    cut_short = sum(share for record, share in final.parts if record.scored.cut_short) > 0.5
+
+    def importances() -> dict[str, dict[str, float]]:
+        found = {} if study.interrupted else feature_importances(search, final, chosen)
+        return {"params": param_importances(study.study), "features": {}, "generated": {}} | found
+
+    sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
+    sections |= goal.sections(final.best, rule, blended=len(final.parts) > 1)
+    return TuneResult(
+        model,
+        study,
+        sections | sizes | monotone_section(search.plan),
+        [_CUT_SHORT] * cut_short + stale_warnings(search.job.aim, search.records),
+        importances,
+    )
+
+
+def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[str, Any]:
+    states = Counter(record.state for record in search.records)
+    best = Part.of(final.best).to_json() | {"value": final.best.scored.value} | metrics
+    del best["share"]
+    return {
+        "search": {
+            "n_trials": len(search.records),
+            **{f"n_{state}": states[state] for state in ("complete", "pruned", "failed")},
+            "seconds": search.seconds(),
+            "validation": search.folds.splits.description,
+        },
+        "best": best,
+        "blend": [Part.of(*part).to_json() for part in final.parts] if search.job.blends else [],
+    }
+
+
+def _fit_once(data: TrainingData, goal: Goal, plan: Plan) -> TuneResult:
+    candidate = SearchSpace.of(plan, problem_of(data.rows, goal)).planned[0]
+    check_steps(plan, data.rows)
+    rows, n_threads = np.arange(len(data.rows)), cores(plan.search.n_jobs)
+    folds = Folds(data.rows, Splits([(rows, rows)], "no validation"), plan)
+    with threadpool_limits(n_threads):
+        member = folds.refit(candidate, {}, n_threads=n_threads)
+    part = Part(None, candidate.backend, candidate.loss, candidate.params, candidate.features)
+    model = _model(data, goal, Predictor.plain(Component.uncalibrated(member)), [part])
+    return TuneResult(replace(model, profile=_profile(data)))
+
+
+def _profile(data: TrainingData) -> Profile | None:
+    is_raw = isinstance(data.schema, RawSchema)
+    return None if is_raw else Profile.of(data.schema, data.rows.features, data.rows.groups)
+
+
+def _trial_models(
+    data: TrainingData, goal: Goal, record: TrialRecord, trial: TrialModel
+) -> dict[int | None, DecisionModel]:
+    """Compact models, of the first fold alone."""
+    made: dict[int | None, tuple[Component, Array | None]] = {
+        fit: (Component.uncalibrated(member), costs)
+        for fit, (member, costs) in enumerate(trial.tried)
+    }
+    made[None] = replace(trial.component, members=trial.component.members[:1]), trial.costs
+    return {
+        fit: _model(data, goal, Predictor.plain(component), [Part.of(record)], costs)
+        for fit, (component, costs) in made.items()
+    }
+
+
+def _model(
+    data: TrainingData,
+    goal: Goal,
+    predictor: Predictor,
+    parts: Sequence[Part],
+    chosen: Array | None = None,
+) -> DecisionModel:
+    """`chosen` are the costs that the goal chose, if the user's do not apply."""
+    pricing = data.costs if chosen is None else data.costs.with_matrix(chosen)
+    pricing = replace(pricing, by_row=None).among(
+        data.schema.file_columns or data.schema.columns, strict=False
+    )
+    return DecisionModel(
+        data.schema.trained_on(data.rows.features),
+        data.target,
+        predictor,
+        pricing,
+        goal,
+        tuple(parts),
+        expectations=dict(data.expectations),
+    )
+
+
+def _progress_line(record: TrialRecord, scale: Scale) -> str:
+    score = record.scores and f"{scale.cv_key} {record.scores.metrics[scale.cv_key]:.4g}"
+    return (
+        f"Trial {record.number} {record.state}: {record.candidate.backend}, "
+        f"{score or record.reason}, {record.seconds:.1f} s"
+    )

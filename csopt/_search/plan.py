@@ -1,0 +1,54 @@
+"""How to search: every setting of `tune` that is neither the data nor the goal."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from csopt._base.registry import component
+from csopt._base.spec import ComponentSpec, DecideSpec, RunSpec, SearchSpec
+from csopt._data.table.columns import Column
+from csopt._data.table.split import Splits
+from csopt._features.view import View
+from csopt.protocols import Array, Backend
+
+
+@dataclass(frozen=True)
+class Plan:
+    backend: ComponentSpec = field(default_factory=ComponentSpec)
+    loss: ComponentSpec = field(default_factory=ComponentSpec)
+    features: ComponentSpec = field(default_factory=ComponentSpec)
+    search: SearchSpec = field(default_factory=SearchSpec)
+    decide: DecideSpec = field(default_factory=DecideSpec)
+    seed: int = 0
+    batch: float | None = None
+    """How many rows will share `decide.capacity`; by default, all the training rows."""
+    splits: Splits | None = None
+    """The user's own folds, in place of `search.folds`."""
+    validates: bool = True
+    """If not, the first candidate is fitted once and its probabilities are used as they come."""
+    baselines: bool = True
+    learners: Mapping[str, Backend] = field(default_factory=dict)
+    """Backends that are not registered, such as the user's own estimator."""
+    identity: Mapping[str, Any] = field(default_factory=dict)
+    """What else must not change when the study is resumed."""
+    columns: Sequence[Column] = ()
+    """What the features stand for, for a backend that has a method `for_columns`."""
+    monotone: Any = None
+    """1 or -1 by column name: how the positive class's probability must move."""
+    directions: Array | None = None
+    """The same for each input column, about the second class. `tune` works it out."""
+    view: View = field(default_factory=View)
+    """How feature steps see the columns; `tune` takes it from the data."""
+
+    @classmethod
+    def of(cls, spec: RunSpec, **more: Any) -> Self:
+        more = {"monotone": spec.dataset.monotone} | more
+        return cls(
+            spec.backend, spec.loss, spec.features, spec.search, spec.decide, spec.seed, **more
+        )
+
+    def learner(self, name: str) -> Backend:
+        backend: Any = (
+            self.learners[name] if name in self.learners else component("backend", name)()
+        )
+        return backend.for_columns(self.columns) if hasattr(backend, "for_columns") else backend

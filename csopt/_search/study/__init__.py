@@ -1,0 +1,1 @@
+"""Running and storing trials, with no idea of models; the only importer of Optuna."""

@@ -1,0 +1,62 @@
+"""The seam between what is searched (a job) and what runs the study (the engine)."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from csopt._base.records import Candidate, Scores, TrialRecord
+from csopt.protocols import Range
+
+
+class Suggest(Protocol):
+    def __call__(self, name: str, values: Range, preset: Any = None) -> Any:
+        """Draw a param of the trial from the sampler, or record `preset` as its value."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    candidate: Candidate
+    prune_above: Sequence[float] = ()
+    """For each fold, the running value above which the trial stops early."""
+    planned: bool = False
+    """Whether the candidate was fixed beforehand, not drawn by the sampler."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    n_threads: int = 1
+    seconds: float = math.inf
+    must_finish: bool = False
+    """No trial has completed yet, so an overdue one hands back the best it has."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scores: Scores
+    stopped: str | None = None
+    """Why the trial ended before its last fold; it then counts as pruned."""
+    payload: Any = None
+    """Fold models and their predictions: picklable, but too large for the study."""
+
+
+class Job(Protocol):
+    """Picklable, and sent to each worker once."""
+
+    def identity(self) -> dict[str, Any]:
+        """JSON values, by plain name such as "data", that must not change on resume."""
+
+    def searched(self) -> dict[str, Any]:
+        """The search space as JSON values, which the study keeps."""
+
+    def adopt(self, searched: Mapping[str, Any]) -> list[str]:
+        """Take over an earlier study's space. Returns the user's settings that differ from it."""
+
+    def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
+        """Choose the study's `slot`-th trial. A retry of a lost trial has the same slot."""
+
+    def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
+        """Cross-validate, in a worker and without touching the study."""
+
+    def reserve(self, history: Sequence[TrialRecord]) -> float:
+        """Seconds of the budget to keep for building the final model."""

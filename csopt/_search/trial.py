@@ -1,0 +1,143 @@
+"""A candidate's way through the folds: fit, calibrate, score, and stop early if it is behind."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from csopt._base.math.smoothing import log_loss
+from csopt._base.records import Scores
+from csopt._decide.goals.trial import Reweighting
+from csopt._model.predictor import Component, Member
+from csopt._search.calibrating import calibrator_for
+from csopt._search.folds import FoldFit, Folds
+from csopt._search.limited_goal import GoalWithLimits
+from csopt._search.study.job import Limits, Outcome, Proposal
+from csopt._search.tags import Tags
+from csopt.protocols import Array
+
+CROSS_ENTROPY = "cross_entropy"
+
+
+@dataclass(frozen=True)
+class TrialModel:
+    """The payload of an outcome: the fold models, with a calibrator fitted out of fold."""
+
+    component: Component
+    proba: Array
+    """Calibrated out-of-fold probabilities, in the order of `Folds.rows`."""
+    costs: Array | None = None
+    """The costs that this model decides by, if not the data's own."""
+    tried: tuple[tuple[Member, Array], ...] = ()
+    """For each fit that the goal tried: its model of the first fold, and its costs."""
+
+
+class CrossValidation:
+    """One trial. It is also the `Trial` that a goal steers."""
+
+    def __init__(self, folds: Folds, proposal: Proposal, limits: Limits, share: float) -> None:
+        """`share` is its seconds for training. Encoding serves later trials too, so is extra."""
+        self._folds, self._proposal, self._limits = folds, proposal, limits
+        self._candidate = proposal.candidate
+        self._latest = time.monotonic() + limits.seconds
+        self._end = min(time.monotonic() + share, self._latest)
+        self._seconds_per_fit = 0.0
+        self.rows, self.splits, self.backend = folds.data, folds.splits, self._candidate.backend
+        learner = folds.plan.learner(self.backend)
+        self.flexible = learner.flexible
+        self.gives_probabilities = Tags.of(learner).gives_probabilities
+        self.loss_uses_costs = folds.loss(self._candidate).uses_costs
+
+    def run(self, aim: GoalWithLimits) -> Outcome:
+        goal = aim.goal
+        folds, steering = self._folds, goal.steer(self)
+        fits: list[FoldFit] = list(steering.made)
+        steps, stopped = [], None
+        for done in range(1, len(folds) + 1):
+            if done > len(fits):
+                fits.append(self.fit(steering.tilt, fits))
+            margins = np.concatenate([each.valid_margins for each in fits[:done]])
+            calibrator = calibrator_for(folds, self._candidate, margins)
+            forecast = folds.forecast(calibrator.proba(margins))
+            steps.append(aim.criterion(forecast))
+            if len(fits) <= done < len(folds) and (stopped := self._reason_to_stop(steps)):
+                break
+        rule = goal.rule(forecast)
+        edges = np.cumsum([0, *(len(fit.valid_margins) for fit in fits)])
+        overall, *by_fold = aim.realised(forecast, rule.costs, edges.tolist())
+        fitness = log_loss(forecast.proba, forecast.labels, forecast.weights)
+        scores = Scores(
+            value=steps[-1],
+            steps=steps,
+            fold_scores=by_fold,
+            metrics={goal.scale.cv_key: overall, "cv_log_loss": fitness, **rule.metrics},
+            curve=[float(value) for value in fits[0].fit.curve],
+            settled=self._settled(fits) or _mean_settled(fits),
+            t_search=(steering.report or {}) | rule.report or None,
+            limits=aim.key,
+            cut_short=any(fit.cut_short for fit in fits),
+        )
+        model = TrialModel(
+            Component(tuple(fit.member for fit in fits), calibrator),
+            forecast.proba,
+            None if goal.uses_costs else rule.costs,
+            tuple((fit.member, costs) for fit, costs in steering.tried),
+        )
+        return Outcome(scores, stopped, model)
+
+    def fit(
+        self, tilt: Reweighting, earlier: Sequence[FoldFit], warm: FoldFit | None = None
+    ) -> FoldFit:
+        asked = time.monotonic()
+        self._folds.encoded(self._candidate, len(earlier))
+        started = time.monotonic()
+        self._end = min(self._end + started - asked, self._latest)
+        fit = self._folds.fit(
+            self._candidate,
+            len(earlier),
+            tilt,
+            n_threads=self._limits.n_threads,
+            # An even share of the time left lets a slow trial finish, with shorter fits.
+            deadline=started + (self._end - started) / (len(self._folds) - len(earlier)),
+            warm=warm.member if warm else None,
+            settled=self._settled(earlier),
+        )
+        self._seconds_per_fit = time.monotonic() - started
+        return fit
+
+    def training_margins(self, fit: FoldFit) -> Array:
+        features = self._folds.encoded(self._candidate, 0).train.features
+        return fit.member.model.margins(features) + fit.member.offset
+
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() + self._seconds_per_fit * len(self._folds) > self._end
+
+    def _reason_to_stop(self, steps: list[float]) -> str | None:
+        done, bars = len(steps), self._proposal.prune_above
+        if done <= len(bars) and steps[-1] > bars[done - 1]:
+            return f"worse than the median after {done} of {len(self._folds)} folds"
+        is_late = time.monotonic() > self._end and not self._limits.must_finish
+        return "the time budget ran out" if is_late else None
+
+    def _settled(self, fits: Sequence[FoldFit]) -> dict[str, Any]:
+        """How long the fold after `fits` trains; empty if it is to stop early by itself.
+
+        Stopping each fold on its own rows trains well but flatters a noisy learner, and the
+        sampler would come to seek noise. So a drawn trial does it on its first folds only, unless
+        the folds grow with time.
+        """
+        n_folds = len(self._folds)
+        watches_all = self._proposal.planned or self.splits.partial
+        n_watched = n_folds if watches_all else max(2, n_folds // 5)
+        return _mean_settled(fits[:n_watched]) if len(fits) >= n_watched else {}
+
+
+def _mean_settled(fits: Sequence[FoldFit]) -> dict[str, Any]:
+    """The folds' early-stopping results, averaged for the refit."""
+    settled: dict[str, Any] = {}
+    for name, first in fits[0].fit.settled.items():
+        mean = float(np.mean([each.fit.settled[name] for each in fits]))
+        settled[name] = round(mean) if isinstance(first, int | np.integer) else mean
+    return settled
