@@ -61,9 +61,11 @@ class Number:
     """Features are (value - origin) / scale, where float32 would blur the values themselves."""
     latest: float | None = None
     """The last day that a two-digit year can mean. 0 until one is seen; None in release 0.1."""
+    words: tuple[str, ...] = ()
+    """The keys of the words among the numbers, such as "v57". Word k has the tag k + 1."""
 
     def to_json(self) -> dict[str, Any]:
-        written = {"decimal": self.decimal, "unit": self.unit}
+        written = {"decimal": self.decimal, "unit": self.unit, "words": list(self.words)}
         dates = {"dates": self.dates, "day_first": self.day_first, "latest": self.latest}
         scaled = {"origin": self.origin, "scale": self.scale}
         return {"kind": "number", "name": self.name, **written, **dates, **scaled}
@@ -71,7 +73,8 @@ class Number:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Number:
         keys = ("name", "decimal", "unit", "dates", "day_first", "origin", "scale")
-        return cls(**{key: stored[key] for key in keys}, latest=stored.get("latest"))
+        newer = {"latest": stored.get("latest"), "words": tuple(stored.get("words", ()))}
+        return cls(**{key: stored[key] for key in keys}, **newer)
 
     def read(self, cells: pd.Series, notes: Notes, decimal: str | None = None) -> Array:
         """The cells of later rows as a feature."""
