@@ -24,6 +24,7 @@ class DatasetSpec:
     keep: Any = None
     categorical: Any = None
     text: Any = None
+    min_text_rows: int = 5
     monotone: Any = None
     outcome: Any = None
     # How the file is read; each is worked out from the file unless it is given.

@@ -17,7 +17,7 @@ from csopt._base.files import replacing
 from csopt._base.version import VERSION
 from csopt.protocols import Array
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 _HEADER, _ARRAYS = "state.json", "arrays.zst"
 _NUMERIC_KINDS = "biuf"
 _ALIGNMENT = 64
