@@ -1,6 +1,6 @@
 """What was repaired in the data, and what the user should look at."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -24,7 +24,8 @@ class _Tally:
     unit: str
     count: int = 0
     columns: dict[str, None] = field(default_factory=dict)
-    examples: dict[str, None] = field(default_factory=dict)
+    examples: dict[str, str | None] = field(default_factory=dict)
+    """Each with its column."""
 
     def __str__(self) -> str:
         where = f" in {listing(self.columns, 5)}" if self.columns else ""
@@ -66,12 +67,17 @@ class Notes:
         for example in examples:
             if len(tally.examples) >= _MOST_EXAMPLES:
                 break
-            tally.examples[shortened(example)] = None
+            tally.examples[shortened(example)] = column
 
     def include(self, others: "Notes", source: str) -> None:
         """Take over the notes about another file."""
-        for note in others:
-            self._entries[note.kind, f"{source}: {note.text}", ""] = None
+        for (kind, what, remedy), tally in others._entries.items():
+            self._entries[kind, f"{source}: {what}", remedy] = tally
+
+    def keep_examples(self, may_stay: Callable[[str | None, str], bool]) -> None:
+        """Forget the other examples. `may_stay` is given a column and an example from it."""
+        for tally in filter(None, self._entries.values()):
+            tally.examples = {text: at for text, at in tally.examples.items() if may_stay(at, text)}
 
     def __iter__(self) -> Iterator[Note]:
         for (kind, what, remedy), tally in self._entries.items():

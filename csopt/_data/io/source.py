@@ -22,6 +22,7 @@ from csopt._data.io.numerals import parse_number, plain_numbers
 from csopt.protocols import Array
 
 CHUNK_CELLS = 500_000
+READINGS = "csopt.readings"
 _MARKS = pa.array(sorted(MISSING_NUMBER))
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.I)
 _REMARK = re.compile(r"[#`*(=-].*|\S+ \S+ .*|.*:.*", re.S)
@@ -37,6 +38,9 @@ class Source:
     """The decimal mark, if the user or the first rows tell it."""
     usual_decimal: str | None = "."
     """The decimal mark otherwise; None if either is likely."""
+    separator: str | None = None
+    readings: Any = None
+    """How a later file writes the columns of training. Its frames carry this in their attrs."""
     encoding: str | None = None
     target: str | None = None
     weight: str | None = None

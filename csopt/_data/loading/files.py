@@ -43,8 +43,13 @@ class GoalNeeds(NamedTuple):
     positive_class: bool = False
 
 
-def load_data(spec: RunSpec, frame: Any, needs: GoalNeeds, notes: Notes) -> TrainingData:
-    """All the rows of `dataset.path`, or of the frame that stands in for it."""
+def load_data(
+    spec: RunSpec, frame: Any, needs: GoalNeeds, notes: Notes, released: bool = False
+) -> TrainingData:
+    """All the rows of `dataset.path`, or of the frame that stands in for it.
+
+    With `released` they are read as release 0.2 read them.
+    """
     options = spec.dataset
     source: Source | Libsvm
     if frame is not None:
@@ -57,13 +62,15 @@ def load_data(spec: RunSpec, frame: Any, needs: GoalNeeds, notes: Notes) -> Trai
         data = _load_sparse(source, spec, needs, notes)
     else:
         headers = dict(zip(source.names, source.spellings, strict=False))
-        data = replace(_load_table(source, spec, needs, notes), headers=headers)
+        data = replace(_load_table(source, spec, needs, notes, released), headers=headers)
     _check_weights(data.rows, data.target)
     pa.default_memory_pool().release_unused()
     return data
 
 
-def _load_table(source: Source, spec: RunSpec, needs: GoalNeeds, notes: Notes) -> TrainingData:
+def _load_table(
+    source: Source, spec: RunSpec, needs: GoalNeeds, notes: Notes, released: bool
+) -> TrainingData:
     options = spec.dataset
     roles = Roles.resolve(options, source, source.target or _without_trailing(source)[-1])
     label = roles.single["target"]
@@ -98,7 +105,9 @@ def _load_table(source: Source, spec: RunSpec, needs: GoalNeeds, notes: Notes) -
     if label in asked:
         frame[label] = cells.iloc[labelled.rows]
 
-    style = Style(source.decimal or source.usual_decimal, options.day_first, options.case_sensitive)
+    style = Style(
+        source.decimal or source.usual_decimal, options.day_first, options.case_sensitive, released
+    )
     columns = (
         frame[name] if name in beside else take(name).iloc[labelled.rows]
         for name in roles.features(source, prices)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
@@ -44,6 +44,8 @@ class Style:
     decimal: str | None = "."
     day_first: bool | None = None
     case_sensitive: bool = False
+    released: bool = field(default=False, compare=False)
+    """Whether to read as release 0.2 did, so that a study which it began can go on."""
 
 
 @dataclass(frozen=True)
