@@ -18,6 +18,10 @@ class CsoptError(ValueError):
     """
 
 
+class StudyChanged(CsoptError):
+    """A study was begun with other rows or settings."""
+
+
 class RunError(RuntimeError):
     """Sound input could not be served, as when every trial fails; the exit code is 1.
 
