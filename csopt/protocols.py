@@ -231,6 +231,8 @@ class FeatureRequest:
     seed: int = 0
     deadline: float = math.inf
     """A `time.monotonic()` reading. Once it passes, return the features found so far."""
+    min_text_rows: int = 5
+    """The fitted step must hold no text, or piece of one, that fewer rows share."""
 
     def is_overdue(self) -> bool:
         return time.monotonic() > self.deadline

@@ -56,7 +56,8 @@ def _grid(column: Column, cells: pd.Series) -> Any:
         known = cells.dropna().to_numpy()
         return np.unique(np.quantile(known, _QUANTILES, method="nearest")) if len(known) else known
     counts = cells.value_counts()
-    return counts[counts > 1].index[:_MOST_CATEGORIES].array
+    shared = counts[(counts > 1) & counts.index.isin(column.categories)]
+    return shared.index[:_MOST_CATEGORIES].array
 
 
 def _as_written(column: Column, grid: Array) -> dict[str, Any]:
