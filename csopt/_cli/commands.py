@@ -127,7 +127,8 @@ def baseline(options: Namespace) -> int:
     folder, output = (Path(word).expanduser() for word in (options.words[0], options.output))
     if output.is_file() or any(output.glob("*")):
         raise CsoptError(f"{output} exists already. Name a new folder, or a new .csopt file.")
-    Terminal().field("Model", str(load(folder).baseline(options.words[1]).save(output)))
+    file = load(folder).baseline(options.words[1]).save(output, keep_rows=False)
+    Terminal().field("Model", str(file))
     return exits.DONE
 
 

@@ -25,10 +25,12 @@ class Scored:
     hits: Array
     weights: Array | None = None
     groups: Array | None = None
+    squares: Array | None = None
+    """In place of the squared weights, where each entry stands for several rows."""
 
     def where(self, mask: Array) -> "Scored":
-        optional = (None if part is None else part[mask] for part in (self.weights, self.groups))
-        return Scored(self.scores[mask], self.hits[mask], *optional)
+        parts = {name: part[mask] for name, part in vars(self).items() if part is not None}
+        return Scored(**parts)
 
 
 def recall_threshold(rows: Scored, floor: float, confidence: float) -> float:
@@ -64,7 +66,7 @@ def precision_threshold(rows: Scored, floor: float, confidence: float, ratio: fl
         seen = ratio * seen / (ratio * seen + 1 - seen)
         raise CsoptError(
             f"The data cannot support a precision of {floor:g} at {confidence * 100:g}% "
-            f"confidence: of {len(rows.scores):,} validation rows worth flagging, the best-scored "
+            f"confidence: of the validation rows worth flagging, the best-scored "
             f"reach {seen:.3g} before any allowance for chance. Lower min_precision or "
             "confidence, or bring more rows."
         )
@@ -113,12 +115,12 @@ def _descend(rows: Scored) -> tuple[Array, Array, Array, Array]:
     earlier = 0.0 if rows.groups is None else _earlier_in_group(weights, rows.groups[order])
     last = np.flatnonzero(np.diff(scores, append=-np.inf))
     total = np.cumsum(weights)[last]
-    squares = np.cumsum(weights * (weights + 2 * earlier))[last]
+    squares = weights * (weights + 2 * earlier) if rows.squares is None else rows.squares[order]
     return (
         scores[last],
         np.cumsum(weights * rows.hits[order])[last] / total,
         total,
-        total**2 / squares,
+        total**2 / np.cumsum(squares)[last],
     )
 
 

@@ -119,9 +119,7 @@ class Policy:
             sample = _sample(batches)
             priors, errors = estimate_priors(sample, old)
             # The calibration that the estimate leans on came from a sample too.
-            errors *= 1.96 * math.sqrt(
-                1 + len(sample) / (validation.n_summarised or len(validation.labels))
-            )
+            errors *= 1.96 * math.sqrt(1 + len(sample) / validation.n_rows)
         shares = ", ".join(
             f"{label} {priors[at]:.1%}{'' if errors is None else f' ± {errors[at]:.1%}'} "
             f"(in training {old[at]:.1%})"
@@ -221,9 +219,9 @@ def _needed(validation: Validation | None, *, rows: bool = True) -> Validation:
             "Floors, a share and a new class balance need validation rows, and this model has "
             "none. Use the final model of a search."
         )
-    if rows and validation.n_summarised:
+    if rows and validation.n_summarised and validation.edges is None:
         raise CsoptError(
-            "This model was saved without its validation rows, so it keeps floors and a share "
-            "only as they were, under its own costs. Set new ones on the run's full model."
+            "This model was saved without its validation rows by an earlier csopt, so it cannot "
+            "set floors or a share. Use the run's own model, or train again."
         )
     return validation

@@ -17,7 +17,7 @@ from csopt._base.math.labels import Label
 from csopt._base.wording import amount
 from csopt._decide.capacity import next_best
 from csopt._decide.constraints import price_of_share
-from csopt._decide.floors import Scored, precision_threshold, recall_threshold
+from csopt._decide.floors import precision_threshold, recall_threshold
 from csopt._decide.priors import shifted
 from csopt._decide.settings import Floors, Settings
 from csopt._decide.validation import Validation
@@ -57,10 +57,7 @@ class FittedLimits:
         self, floors: Floors, validation: Validation, costs: Array | None, label: Label
     ) -> Self:
         """`costs` are those in force for the validation rows, where they are known."""
-        hits = validation.labels == floors.label
-        rows = Scored(
-            validation.proba[:, floors.label], hits, validation.weights, validation.groups
-        )
+        rows = validation.scored(floors.label)
         confidence, always_from, never_below = floors.confidence, math.inf, -math.inf
         if floors.recall and floors.precision and confidence:
             confidence = 1 - (1 - confidence) / 2
@@ -90,7 +87,7 @@ class FittedLimits:
         sure = f"{floors.confidence * 100:g}% confidence" if floors.confidence else "no margin"
         return terms.noted(
             f"For {str(label)!r}, {' and '.join(promises)} with {sure}, "
-            f"judged on {len(hits):,} validation rows: {terms._thresholds_in_words()}."
+            f"judged on {validation.n_rows:,} validation rows: {terms._thresholds_in_words()}."
         )
 
     def with_share(
@@ -108,7 +105,7 @@ class FittedLimits:
             return replace(self, price=price).noted(f"No row gets {str(decision)!r}.")
         return replace(self, price=price).noted(
             f"To keep {limit}, it goes only to a row that it is expected to save more than "
-            f"{amount(price)}, judged on {len(savings):,} validation rows."
+            f"{amount(price)}, judged on {validation.n_rows:,} validation rows."
             if price
             else f"The costs alone keep {limit}."
         )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from csopt._base.math.costs import class_priors, regrets
+from csopt._base.math.costs import class_priors
 from csopt._base.math.smoothing import log_loss
+from csopt._decide.floors import Scored
 from csopt._decide.goals.goal import Forecast
 from csopt.protocols import Array
 
@@ -18,7 +19,10 @@ _LEARNT_BY_HEART = 0.95
 
 @dataclass(frozen=True)
 class Validation:
-    """Training rows, each with its calibrated probabilities from a fold that left it out."""
+    """Training rows, each with its calibrated probabilities from a fold that left it out.
+
+    In a summary, a cell of several rows takes the place of each row.
+    """
 
     proba: Array
     labels: Array
@@ -28,37 +32,33 @@ class Validation:
     refitted: Array | None = None
     """The final model's own probabilities for these rows, if it is not the folds' models."""
     n_summarised: int = 0
-    """If the rows are gone, how many there were. One made-up row then stands for each class."""
+    """Of a summary, how many rows it stands for."""
+    squares: Array | None = None
+    """What each cell adds to the divisor of Kish's effective size."""
+    edges: Array | None = None
+    """Each cell's probabilities for setting a floor: they understate those of its own class and
+    overstate the others, so that no threshold looks better than on the rows. Without them, a
+    summary tells only the class balance and the costs.
+    """
+    refitted_edges: Array | None = None
+    """The final model's reading of each cell's edge for its own class."""
 
     def to_state(self) -> dict[str, Any]:
-        return {
-            "proba": self.proba,
-            "labels": self.labels,
-            "costs": self.costs,
-            "weights": self.weights,
-            "groups": self.groups,
-            "refitted": self.refitted,
-            "n_summarised": self.n_summarised,
-        }
+        return dict(vars(self))
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Validation:
-        keys = ("proba", "labels", "costs", "weights", "groups", "refitted")
-        return replace(
-            cls(*(state[key] for key in keys)), n_summarised=state.get("n_summarised", 0)
-        )
+        return cls(**state)
 
-    def summary(self) -> Validation:
-        """The class balance and some mean costs, and nothing of any single row."""
-        priors, costs = self.priors, self.costs
-        if costs.ndim == 3:
-            # Averaged in the order of their proportions, they still show whether those differ.
-            shapes = regrets(costs).reshape(len(costs), -1)
-            keys = shapes @ np.sqrt(np.arange(shapes.shape[1])) / shapes.sum(axis=1).clip(1e-300)
-            parts = np.array_split(np.argsort(keys.round(9), kind="stable"), len(priors))
-            costs = np.array([costs[rows].mean(axis=0) for rows in parts])
-        labels = np.arange(len(priors))
-        return Validation(np.eye(len(priors)), labels, costs, priors, n_summarised=len(self.labels))
+    @property
+    def n_rows(self) -> int:
+        return self.n_summarised or len(self.labels)
+
+    def scored(self, label: int) -> Scored:
+        scores = self.proba if self.edges is None else self.edges
+        return Scored(
+            scores[:, label], self.labels == label, self.weights, self.groups, self.squares
+        )
 
     @property
     def forecast(self) -> Forecast:
@@ -77,6 +77,8 @@ class Validation:
         """
         if self.refitted is None:
             return self.proba
+        if self.n_summarised:
+            return self.refitted
         own, held = (log_loss(p, self.labels, self.weights) for p in (self.refitted, self.proba))
         return self.refitted if own > _LEARNT_BY_HEART * held else self.proba
 
@@ -85,7 +87,13 @@ class Validation:
 
         A refit may score on another scale than the folds did, above all with the Bregman loss.
         """
-        n_below = np.count_nonzero(self.proba[:, label] < threshold)
-        if self.refitted is None or not np.isfinite(threshold):
+        if not np.isfinite(threshold):
             return [threshold]
+        if self.edges is not None and self.refitted_edges is not None:
+            own = self.labels == label
+            scales = np.sort(self.edges[own, label]), np.sort(self.refitted_edges[own])
+            return [threshold, float(np.interp(threshold, *scales))]
+        if self.refitted is None:
+            return [threshold]
+        n_below = np.count_nonzero(self.proba[:, label] < threshold)
         return [threshold, float(np.partition(self.refitted[:, label], n_below)[n_below])]

@@ -48,16 +48,14 @@ def _floor_terms(
     policy: Policy,
     example: tuple[Array, FittedLimits],
 ) -> FittedLimits:
-    floors, known = policy.settings.floors, model.validation
+    floors, rows = policy.settings.floors, baseline.validation(model.validation)
     assert floors is not None
-    if baseline.validated is None or known is None:
+    if rows is None:
         theirs, mine = np.sort(example[0][:, floors.label]), np.sort(proba[:, floors.label])
         places = np.searchsorted(theirs, [example[1].always_from, example[1].never_below])
         always_from, never_below = np.append(mine, np.inf)[places]
         return FittedLimits(always_from=always_from, never_below=never_below)
-    held, *own = baseline.validated.astype(float)
-    rows = replace(known, proba=held, refitted=own[0] if own else None)
-    costs = batch.costs if batch.costs.ndim == 2 else known.costs
+    costs = batch.costs if batch.costs.ndim == 2 else rows.costs
     terms = FittedLimits(ratios=policy.terms.ratios)
     try:
         return terms.with_floors(floors, rows, costs, "")

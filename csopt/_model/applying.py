@@ -10,17 +10,17 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from csopt._base.errors import CsoptError, listing
+from csopt._base.errors import CsoptError
 from csopt._base.math.labels import Label, class_numbers
 from csopt._base.messages import warn
 from csopt._base.notes import Notes
 from csopt._base.spec import CostsSpec, DecideSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.costs.parsing import parse_costs
-from csopt._data.table.columns import Text
 from csopt._decide.focus import far_from_focus
 from csopt._decide.policy import Batch, Decided, Policy
 from csopt._decide.settings import Settings, positive_class
+from csopt._decide.summary import summarised
 from csopt._model.fitted import Fitted
 from csopt._model.groups import Groups
 from csopt._model.profile import Answers
@@ -126,27 +126,18 @@ def answers_to(model: Fitted, proba: Array, costs: Array, like: Answers | None =
 
 
 def without_rows(model: M) -> M:
-    """The model with sums in place of its validation rows."""
-    if model.validation is None or model.validation.n_summarised:
+    """The model with summaries in place of its validation rows."""
+    known = model.validation
+    if known is None or known.n_summarised:
         return model
-    limits = model.limits
-    if model.terms is None and (
-        limits.share is not None or limits.min_precision or limits.min_recall
-    ):
-        raise CsoptError(
-            "Under an estimated class balance, floors and a share are worked out from the "
-            "validation rows each time, so those must stay. Give decide.priors as numbers."
-        )
-    texts = [one for one in model.schema.features if isinstance(one, Text)]
-    if many := [
-        one.name for one in texts if len(one.categories) > len(model.validation.labels) / 2
-    ]:
-        warn(
-            f"The model still holds the values of {listing(many)}, with what it has learned of "
-            "each, and most belong to a single row. To keep them out, train with dataset.drop."
-        )
-    baselines = {name: replace(one, validated=None) for name, one in model.baselines.items()}
-    return replace(model, validation=model.validation.summary(), baselines=baselines)
+    # Several baselines are uses of one learner.
+    scored = {id(one.validated): one.validation(known) for one in model.baselines.values()}
+    summaries = {key: rows and summarised(rows) for key, rows in scored.items()}
+    baselines = {
+        name: replace(one, validated=None, summary=summaries[id(one.validated)])
+        for name, one in model.baselines.items()
+    }
+    return replace(model, validation=summarised(known), baselines=baselines, keeps_rows=False)
 
 
 def _for_each_row(spec: DecideSpec) -> DecideSpec:

@@ -1,11 +1,12 @@
 """The simple ways to decide that a model has to beat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from csopt._base.math.costs import expected_costs, regrets, right_decisions
+from csopt._decide.validation import Validation
 from csopt._model.predictor import Predictor
 from csopt.protocols import Array
 
@@ -23,6 +24,15 @@ class Baseline:
     """To set a floor by: its out-of-fold probabilities for the model's validation rows, then its
     own if it is a refit.
     """
+    summary: Validation | None = None
+    """In place of `validated`, once the rows are gone."""
+
+    def validation(self, of_model: Validation | None) -> Validation | None:
+        """The model's validation rows, as this baseline scored them."""
+        if self.validated is None or of_model is None:
+            return self.summary
+        held, *own = self.validated.astype(float)
+        return replace(of_model, proba=held, refitted=own[0] if own else None)
 
     def ranking_costs(self, proba: Array, costs: Array) -> Array:
         """(n, K), lowest for the decision that the rule takes; a capacity ranks rows by it."""

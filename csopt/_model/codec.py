@@ -47,6 +47,7 @@ def to_state(model: Fitted) -> dict[str, Any]:
                 "description": baseline.description,
                 "costs": baseline.costs,
                 "validated": baseline.validated,
+                "summary": baseline.summary and baseline.summary.to_state(),
             }
             for name, baseline in model.baselines.items()
         },
@@ -64,12 +65,14 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
         Predictor.from_state(stored, on_first_use(stored) if at == teacher else unregistered)
         for at, stored in enumerate(state["predictors"])
     ]
+    validation = _validation(state["validation"])
     return Fitted(
         schema=(RawSchema if holds_pickle(state) else Schema).from_json(state["schema"]),
         target=target,
         predictor=predictors[0],
         pricing=Costs.from_json(state["costs"], target.name),
-        validation=state["validation"] and Validation.from_state(state["validation"]),
+        validation=validation,
+        keeps_rows=bool(validation and not validation.n_summarised),
         incumbent=Incumbent.from_json(state["incumbent"]) if state.get("incumbent") else None,
         decides_by=state.get("decides_by"),
         terms=FittedLimits.from_state(state["terms"]) if state.get("terms") else None,
@@ -87,6 +90,7 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
                 description=stored["description"],
                 costs=stored["costs"],
                 validated=stored.get("validated"),
+                summary=_validation(stored.get("summary")),
             )
             for name, stored in state["baselines"].items()
         },
@@ -98,12 +102,17 @@ def from_first_pickle(fields: Mapping[str, Any]) -> Fitted:
     """Release 0.1 pickled a model's attributes as they stood."""
     kept = ("schema", "target", "predictor", "validation", "baselines")
     origin = _origin(_from_about(fields["about"], fields["target"]))
-    return Fitted(**{name: fields[name] for name in kept}, pricing=fields["table"], **origin)
+    parts = {name: fields[name] for name in kept}
+    return Fitted(**parts, pricing=fields["table"], keeps_rows=True, **origin)
 
 
 def holds_pickle(state: Mapping[str, Any]) -> bool:
     parts = [part for predictor in state["predictors"] for part in predictor["components"]]
     return any(member["backend"] == WRAPPED for part in parts for member in part["members"])
+
+
+def _validation(state: Mapping[str, Any] | None) -> Validation | None:
+    return Validation.from_state(state) if state else None
 
 
 def _origin(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,8 @@ class Fitted:
     expectations: dict[tuple[int, str], Expectation] = field(default_factory=dict)
     """For each of `pricing.unknowns()`."""
     profile: Profile | None = None
+    keeps_rows: bool = False
+    """Whether it was opened from a file with validation rows, which its copies then keep too."""
 
 
 def predictors_of(model: Fitted) -> list[Predictor]:

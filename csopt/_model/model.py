@@ -78,13 +78,17 @@ class DecisionModel(Fitted):
 
     def __getstate__(self) -> dict[str, Any]:
         # The stored format outlives any change to the classes that a model is made of.
-        return {"format_version": MODEL_FORMAT, "state": to_state(self)}
+        return {"format_version": MODEL_FORMAT, "state": self._state(None)}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         if "format_version" in stored:
             vars(self).update(vars(from_state(stored["state"], stored["format_version"])))
         else:
             vars(self).update(vars(from_first_pickle(stored)))
+
+    def _state(self, keep_rows: bool | None) -> dict[str, Any]:
+        keeps = True if keep_rows is None else keep_rows
+        return to_state(self if keeps else without_rows(self))
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities, under the class balance of training.
@@ -320,16 +324,16 @@ class DecisionModel(Fitted):
         """
         return drift(self, [X], Notes())
 
-    def save(self, path: str | os.PathLike[str], *, keep_rows: bool = True) -> Path:
+    def save(self, path: str | os.PathLike[str], *, keep_rows: bool | None = True) -> Path:
         """Write the model, for `csopt.load` to open.
 
         Parameters
         ----------
         path : path
             A folder, or a file whose name ends in `.csopt`.
-        keep_rows : bool, default=True
-            Whether to keep each validation row's label, costs, weight and probabilities. Without
-            them the model decides as before, but takes no new floors or share.
+        keep_rows : bool, default=None
+            Whether to keep each validation row's label, costs, weight and probabilities, in place
+            of a summary. By default, only if the model was opened from a file that holds them.
 
         Returns
         -------
@@ -341,7 +345,7 @@ class DecisionModel(Fitted):
         >>> import csopt, tempfile
         >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit([[1], [9]], ["a", "b"])
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     csopt.load(fitted.model_.save(folder, keep_rows=False)).classes
+        ...     csopt.load(fitted.model_.save(folder)).classes
         ('a', 'b')
         """
         if odd := [x for x in self.classes + self.decisions if not isinstance(x, Label)]:
@@ -351,5 +355,5 @@ class DecisionModel(Fitted):
             )
         path = Path(path).expanduser()
         path = path if path.suffix == ".csopt" else path / MODEL_FILE
-        write_state(path, to_state(self if keep_rows else without_rows(self)))
+        write_state(path, self._state(keep_rows))
         return path

@@ -107,7 +107,13 @@ class Profile:
     answers: Answers | None = None
 
     @classmethod
-    def of(cls, schema: Schema, features: Any, groups: Array | None = None) -> Self:
+    def of(
+        cls,
+        schema: Schema,
+        features: Any,
+        groups: Array | None = None,
+        weights: Array | None = None,
+    ) -> Self:
         rows = sample_of(features.shape[0])
         table = take_rows(features, rows) if schema.features else None
         columns = {one.name: Histogram.of(table[one.name].values) for one in schema.features}  # type: ignore[index]

@@ -7,6 +7,7 @@ import numpy as np
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.costs import regrets, right_decisions
 from csopt._base.records import Part
+from csopt._decide.summary import summarised
 from csopt._model.applying import M, with_limits
 from csopt._model.baseline import Baseline
 from csopt.protocols import Array
@@ -19,12 +20,9 @@ def baseline_as_model(model: M, name: str) -> M:
         )
     baseline, known = model.baselines[name], model.validation
     predictor = baseline.predictor or model.predictor
-    if predictor is not model.predictor and not (known and known.n_summarised):
-        held, *own = [None] if baseline.validated is None else baseline.validated.astype(float)
-        refitted = own[0] if own else None
-        known = (
-            replace(known, proba=held, refitted=refitted) if known and held is not None else None
-        )
+    if known and predictor is not model.predictor:
+        # Without rows of its own, a baseline can still follow a new class balance.
+        known = baseline.validation(known) or replace(summarised(known), edges=None)
     pricing = model.pricing if baseline.costs is None else model.pricing.with_matrix(baseline.costs)
     costs = model.validation.costs if model.validation else pricing.bind()
     member = predictor.members[0]
@@ -39,6 +37,8 @@ def baseline_as_model(model: M, name: str) -> M:
         profile=model.profile and replace(model.profile, answers=None),
         decides_by=_costs_of_rule(baseline, costs),
     )
+    if known and known.n_summarised and known.edges is None:
+        return replace(stand_in, terms=None)
     return with_limits(stand_in, model.limits)
 
 

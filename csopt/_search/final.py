@@ -1,13 +1,15 @@
 """The final model: the winner refitted, or a blend of the best trials."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from csopt._base.math.calibration import Calibrator
 from csopt._base.math.pooling import pool
 from csopt._base.records import TrialRecord
+from csopt._data.table.dataset import take_rows
 from csopt._decide.validation import Validation
+from csopt._model.baseline import Baseline
 from csopt._model.predictor import Predictor
 from csopt._search.search import Search
 from csopt._search.shares import choose_shares
@@ -60,3 +62,23 @@ def validation_of(search: Search, final: Final, costs: Array | None) -> Validati
     refitted = final.predictor.proba(rows.features) if is_refit else None
     costs = rows.costs if costs is None else costs
     return Validation(final.proba[first], rows.labels, costs, rows.weights, rows.groups, refitted)
+
+
+def all_validated(
+    baselines: dict[str, Baseline], search: Search, final: Final
+) -> dict[str, Baseline]:
+    """A baseline that had no folds sets its floors so as to flag as many rows as one that had."""
+    numbers, first = np.unique(search.folds.rows, return_index=True)
+    known = [one.validated[0] for one in baselines.values() if one.validated is not None]
+    ranks = np.argsort(np.argsort(known[0] if known else final.proba[first], axis=0), axis=0)
+
+    filled, scored = dict(baselines), dict[int, Array]()
+    for name, one in baselines.items():
+        if one.predictor is None or one.validated is not None:
+            continue
+        if id(one.predictor) not in scored:
+            own = one.predictor.proba(take_rows(search.folds.data.features, numbers))
+            held = np.take_along_axis(np.sort(own, axis=0), ranks, axis=0)
+            scored[id(one.predictor)] = np.array([held, own])
+        filled[name] = replace(one, validated=scored[id(one.predictor)])
+    return filled

@@ -38,8 +38,7 @@ class Package(NamedTuple):
 
 def build(model_dir: Path, headers: Mapping[str, Any], scratch: Path, keep_rows: bool) -> Package:
     model = load(model_dir)
-    if not keep_rows:
-        model_dir = model.save(scratch / "bare" / model_dir.name, keep_rows=False).parent
+    model_dir = model.save(scratch / "copy" / model_dir.name, keep_rows=keep_rows).parent
     code, requirements = shipping.gather(plugins_needed(model), scratch / "code")
     folder = scratch / "model"
     with library.environment(_NO_PROJECT_FILES), warnings.catch_warnings():

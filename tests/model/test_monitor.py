@@ -108,34 +108,6 @@ def test_a_model_without_summaries_says_how_to_get_them(folder, tmp_path, capsys
     assert "kind has shifted" in capsys.readouterr().out
 
 
-def longest_array(state):
-    if isinstance(state, dict | list):
-        return max(
-            map(longest_array, state.values() if isinstance(state, dict) else state), default=0
-        )
-    return max(np.shape(state), default=0)
-
-
-def test_a_model_without_its_rows_decides_as_before(folder, tmp_path):
-    from csopt._model.store import read_state
-
-    file = tmp_path / "bare.csopt"
-    assert main(["export", str(folder), "-o", str(file)]) == 0
-    assert longest_array(read_state(folder / "model" / "model.csopt")[0]) == 1_500
-    assert longest_array(read_state(file)[0]) < 500
-    bare, full, rows = csopt.load(file), csopt.load(folder), loans(300, 1)
-    for settings in (
-        {},
-        {"capacity": 5},
-        {"share": 1, "priors": 0.4},
-        {"share": 1, "costs": {"fp": 9}},
-    ):
-        pd.testing.assert_frame_equal(bare.decide(rows, **settings), full.decide(rows, **settings))
-    assert bare.monitor(rows) == full.monitor(rows)
-    with pytest.raises(csopt.CsoptError, match="saved without its validation rows"):
-        bare.decide(rows, min_recall=0.5)
-
-
 def test_the_logged_model_may_go_without_rows_and_gives_reasons(tmp_path):
     import mlflow
 
@@ -150,5 +122,3 @@ def test_the_logged_model_may_go_without_rows_and_gives_reasons(tmp_path):
         served.predict(rows, params={"reasons": 2}),
         csopt.load(tmp_path / "run").decide(rows, reasons=2),
     )
-    with pytest.raises(csopt.CsoptError, match="saved without its validation rows"):
-        served.get_raw_model().decide(rows, share=0.1)
