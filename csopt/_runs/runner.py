@@ -1,12 +1,13 @@
 """One run, from its settings to its folder."""
 
-import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from csopt._base.errors import CsoptError
+from csopt._base.errors import CsoptError, StudyChanged
 from csopt._base.messages import STAGES
 from csopt._base.notes import Note
 from csopt._base.records import TrialRecord
@@ -20,10 +21,11 @@ from csopt._evidence.report.curves import HeldOut
 from csopt._evidence.report.html import write_report
 from csopt._evidence.results.folder import RunFolder, as_json
 from csopt._evidence.results.reading import RESULT_FORMAT, read_json
-from csopt._evidence.results.staging import staged, sweep_scratch
+from csopt._evidence.results.staging import staged
 from csopt._model.applying import with_limits
 from csopt._model.explain.effects import column_effects
 from csopt._model.model import DecisionModel
+from csopt._model.rows import save_with_rows
 from csopt._model.saved import load
 from csopt._runs.held_out import evidence_for, incumbent_of, validation_score
 from csopt._runs.tracked import Tracked
@@ -60,8 +62,28 @@ def run(
 
     A worker that leaves the final model to another gets only `output` and `elsewhere`.
     """
+    attempt = partial(_run, spec, command, config_text, frame, progress)
+    try:
+        return attempt(released=False)
+    except StudyChanged as changed:
+        # A study goes on with the reading and the split that it began with.
+        with suppress(StudyChanged):
+            return attempt(released=True)
+        raise changed from None
+
+
+def _run(
+    spec: RunSpec,
+    command: str,
+    config_text: str,
+    frame: Any,
+    progress: Progress | None,
+    *,
+    released: bool,
+) -> dict[str, Any]:
     kind = goal_named(spec.task.name)
-    data = RunData.of(spec, GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task)), frame)
+    needs = GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task))
+    data = RunData.of(spec, needs, frame, released=released)
     goal = kind.of(spec, data.train.target, data.train.rows)
     batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
     aim = GoalWithLimits.of(goal, data.train, spec.decide, batch)
@@ -94,7 +116,7 @@ class _Run(Tracked):
             scale=goal.scale,
         )
         self.spec, self.data, self.config_text, self.progress = spec, data, config_text, progress
-        self.began, self.incumbent = time.time(), incumbent_of(data, aim, spec.baseline)
+        self.incumbent = incumbent_of(data, aim, spec.baseline)
         self.heading: dict[str, Any] = {
             "format_version": RESULT_FORMAT,
             "csopt_version": VERSION,
@@ -111,8 +133,7 @@ class _Run(Tracked):
         }
 
     def checked(self) -> Path:
-        # Loading MLflow beside the trials would take its seconds out of a time budget.
-        prepare(self.spec.tracking, load=self.spec.search.timeout is not None)
+        prepare(self.spec.tracking)
         # Only now, so that bad input leaves no folder behind.
         self.folder = RunFolder.open(self.spec.output, self.data.description["name"])
         self.heading["output"] = str(self.folder.path)
@@ -139,7 +160,6 @@ class _Run(Tracked):
 
     def has_model(self, study: StudyResult) -> bool:
         """An earlier model stands if the study has not grown, or if Ctrl-C cut its growth short."""
-        sweep_scratch(self.folder.path, self.began)
         earlier, model = self.earlier, self._earlier_model()
         if earlier is None or model is None or earlier["interrupted"]:
             return False
@@ -187,9 +207,11 @@ class _Run(Tracked):
         try:
             read_json(self.folder.path / "trials.json")
             HeldOut.read(self.folder.path / "evidence.npz")
-            return load(self.folder.model)
+            model = load(self.folder.model)
         except CsoptError:
             return None
+        # Without its rows, as when validation.npz was deleted, it is built again.
+        return model if model.validation and not model.validation.n_summarised else None
 
     def _keep_earlier(self, earlier: dict[str, Any]) -> None:
         self.tracker.fail("Interrupted")
@@ -215,7 +237,7 @@ class _Run(Tracked):
         STAGES.info("Writing the report")
         with staged(self.folder.path) as path:
             stage = RunFolder(path)
-            model.save(stage.model)
+            save_with_rows(model, stage.model)
             stage.write_evidence(arrays)
             stage.write_trials(study.records)
             stage.write_config(self.config_text)

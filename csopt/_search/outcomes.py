@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from csopt._base.math.rounding import rounded_down, rounded_up
 from csopt._base.registry import component
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.dataset import Dataset
@@ -49,7 +50,8 @@ def _learn(rows: Dataset, label: int, amounts: Array, splits: Any) -> tuple[Expe
     own = own[:: len(own) // _MOST_ROWS + 1]
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
     mean, spread = np.average(amounts[own], weights=weights[own] + 1e-12), amounts[own].std() or 1.0
-    scale = [float(x) for x in (mean, spread, amounts[own].min(), amounts[own].max())]
+    least, most = rounded_down(amounts[own].min()), rounded_up(amounts[own].max())
+    scale = [float(x) for x in (mean, spread, least, most)]
     scores, tried = (amounts - mean) / spread, []
     fitters: dict[str, _Fit] = {"linear": _ridge}
     fitters |= {"xgboost": _boosted} if len(own) >= _FEWEST_FOR_TREES else {}

@@ -21,7 +21,7 @@ from csopt._model.predictor import Component, Predictor
 from csopt._model.profile import Profile
 from csopt._model.wrapped import RawSchema
 from csopt._search.baselines import fit_baselines
-from csopt._search.final import Final, build_final, validation_of
+from csopt._search.final import Final, all_validated, build_final, validation_of
 from csopt._search.folds import Folds
 from csopt._search.importance import feature_importances
 from csopt._search.limited_goal import GoalWithLimits, stale_warnings
@@ -105,7 +105,7 @@ def _conclude(
             _model(data, goal, final.predictor, [Part.of(*part) for part in final.parts], chosen),
             validation=validation_of(search, final, chosen),
             surcharge=search.folds.surcharge,
-            baselines=baselines,
+            baselines=all_validated(baselines, search, final),
             profile=_profile(data),
         )
     model = with_limits(model, search.plan.decide)
@@ -157,7 +157,8 @@ def _fit_once(data: TrainingData, goal: Goal, plan: Plan) -> TuneResult:
 
 def _profile(data: TrainingData) -> Profile | None:
     is_raw = isinstance(data.schema, RawSchema)
-    return None if is_raw else Profile.of(data.schema, data.rows.features, data.rows.groups)
+    rows = data.rows
+    return None if is_raw else Profile.of(data.schema, rows.features, rows.groups, rows.weights)
 
 
 def _trial_models(

@@ -16,7 +16,7 @@ from csopt._data.costs.costs import Costs
 from csopt._data.io.cells import find_name, first_row
 from csopt._data.io.libsvm import Libsvm
 from csopt._data.io.read import DECIMAL
-from csopt._data.io.source import Source, no_rows
+from csopt._data.io.source import READINGS, Source, no_rows
 from csopt._data.table.columns import Text
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.later import aligned, open_later
@@ -123,6 +123,7 @@ def read_labelled(
     read |= {name: take(name).iloc[labelled.rows] for name in set(found.values()) - {label}}
     frame = pd.DataFrame({name: read[present] for name, present in found.items()}, copy=False)
     frame.attrs[DECIMAL] = source.decimal
+    frame.attrs[READINGS] = source.readings
     rows = labelled.dataset(schema.apply(frame, notes), frame, schema, costs, notes)
     return replace(rows, beside=frame[list(beside)])
 

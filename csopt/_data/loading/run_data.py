@@ -36,10 +36,10 @@ class RunData:
     """What a resumed run must share with the one that began the study."""
 
     @classmethod
-    def of(cls, spec: RunSpec, needs: GoalNeeds, frame: Any = None) -> Self:
+    def of(cls, spec: RunSpec, needs: GoalNeeds, frame: Any = None, released: bool = False) -> Self:
         """Read and check everything that a run learns from, before any search starts."""
         options, notes = spec.dataset, Notes()
-        data = load_data(spec, frame, needs, notes)
+        data = load_data(spec, frame, needs, notes, released)
         rows, target = data.rows, data.target
         test = _test_file(data, options, notes)
         digest, split, doubts = fingerprint(target, rows, test), "no test rows", []
