@@ -17,6 +17,7 @@ from csopt._base.messages import respelled, respelling, warn
 from csopt._base.notes import Notes
 from csopt._base.spec import DecideSpec, RunSpec
 from csopt._data.loading.training import TrainingData
+from csopt._data.table.vocabulary import narrowed, recoded
 from csopt._decide.goals.catalogue import goal_named
 from csopt._decide.goals.goal import Goal
 from csopt._estimators.inputs import FitParams, checked_rows, column_names, training_data
@@ -38,6 +39,7 @@ ARGUMENTS: Mapping[str, str] = {
     "dataset.day_first": "pandas.to_datetime's dayfirst",
     "dataset.drop": "X.drop",
     "dataset.group": "groups",
+    "dataset.min_text_rows": "min_text_rows",
     "dataset.monotone": "monotone",
     "dataset.outcome": "outcome",
     "dataset.positive": "pos_label",
@@ -55,6 +57,7 @@ class Decider(ClassifierMixin, BaseEstimator):
     # Groups that reach an outer split must reach the inner ones, or those would leak.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _arguments: ClassVar[Mapping[str, str]] = ARGUMENTS
+    min_text_rows: int
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An earlier release's pickle lacks the arguments that have been added since.
@@ -137,6 +140,10 @@ class Decider(ClassifierMixin, BaseEstimator):
             plan = replace(plan, decide=spec.decide, monotone=spec.dataset.monotone)
             data.audit(plan.splits.n_folds if plan.splits else 1, notes)
             self._warn(note.text for note in notes if note.kind == "warning")
+            spec.dataset.min_text_rows = min_rows = self.min_text_rows
+            schema = narrowed(data.schema, data.rows, min_rows)
+            data = replace(data, schema=schema, rows=recoded(data.rows, data.schema, schema))
+            plan = replace(plan, min_text_rows=min_rows)
             goal = goal_named(spec.task.name).of(spec, data.target, data.rows)
             with without_autologging():
                 result = self._tune(data, goal, spec, plan)

@@ -41,6 +41,8 @@ class ConeSearchCV(Searcher):
         As in `CostSearchCV`.
     text : list, default=None
         Columns to read as prose, by name or position, besides those that are recognised.
+    min_text_rows : int, default=5
+        The model holds a text only if this many training rows share it.
     monotone : dict, default=None
         As in `CostSearchCV`.
     timeout, cv, n_jobs, tracking, verbose, random_state
@@ -100,6 +102,7 @@ class ConeSearchCV(Searcher):
         decide: dict[str, Any] | None = None,
         monotone: dict[Any, int] | None = None,
         text: list[str | int] | None = None,
+        min_text_rows: int = 5,
     ) -> None:
         self.estimator = estimator
         self.beta = beta
@@ -120,6 +123,7 @@ class ConeSearchCV(Searcher):
         self.features = features
         self.monotone = monotone
         self.text = text
+        self.min_text_rows = min_text_rows
         self.decide = decide
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:

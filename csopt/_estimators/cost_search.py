@@ -27,6 +27,8 @@ class CostSearchCV(Searcher, CostDecider):
         Columns to read as prose, by name or position, besides those that are recognised.
     outcome : list of str, default=None
         Cost columns of `X` that are known only afterwards. `predict` does not need them.
+    min_text_rows : int, default=5
+        The model holds a text only if this many training rows share it.
     monotone : dict, default=None
         By column name, or by position if there are no names: 1 if the probability of `pos_label`
         must never fall as the column rises, and -1 if it must never rise.
@@ -93,6 +95,7 @@ class CostSearchCV(Searcher, CostDecider):
         monotone: dict[Any, int] | None = None,
         text: list[str | int] | None = None,
         outcome: list[str] | None = None,
+        min_text_rows: int = 5,
     ) -> None:
         self.costs = costs
         self.backend = backend
@@ -109,6 +112,7 @@ class CostSearchCV(Searcher, CostDecider):
         self.features = features
         self.monotone = monotone
         self.text = text
+        self.min_text_rows = min_text_rows
         self.outcome = outcome
         self.decide = decide
         self.pos_label = pos_label

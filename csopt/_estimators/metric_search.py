@@ -27,7 +27,7 @@ class MetricSearchCV(Searcher):
         As in `ConeSearchCV`, for `jaccard`, `precision` and `recall`.
     estimator, backend, loss, features, param_distributions, n_trials, timeout, cv, n_jobs
         As in `CostSearchCV`.
-    decide, monotone, text, tracking, verbose, random_state
+    decide, monotone, text, min_text_rows, tracking, verbose, random_state
         As in `CostSearchCV`.
 
     Attributes
@@ -81,6 +81,7 @@ class MetricSearchCV(Searcher):
         decide: dict[str, Any] | None = None,
         monotone: dict[Any, int] | None = None,
         text: list[str | int] | None = None,
+        min_text_rows: int = 5,
     ) -> None:
         self.metric = metric
         self.at_recall = at_recall
@@ -103,6 +104,7 @@ class MetricSearchCV(Searcher):
         self.decide = decide
         self.monotone = monotone
         self.text = text
+        self.min_text_rows = min_text_rows
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Search, and fit the final model.

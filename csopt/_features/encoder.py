@@ -13,7 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from csopt._data.table.columns import codes_of
 from csopt._data.table.dataset import take_rows
+from csopt._data.table.tags import tags_of
+from csopt._features.lookups import is_shared
 from csopt._features.view import as_counts
 from csopt.protocols import Array
 
@@ -39,7 +42,8 @@ class Encoder:
     """Numbers first, then marks of missing ones, then each text column's indicators and rates.
 
     A text column gets an indicator for each of its most frequent values. If it has more values
-    than that, it also gets each value's smoothed class rates.
+    than that, it also gets each value's smoothed class rates. The words in a column of numbers
+    count as one more text column.
     """
 
     style: str
@@ -50,6 +54,10 @@ class Encoder:
     gappy: Array
     """Which numeric columns had missing values."""
     texts: list[dict[str, Any]]
+    """Each has a `column`, the `frequent` codes and the `rates` by code. A code is a category's
+    position plus 1 or, if the entry is `tagged`, a word's tag. 0 stands for neither."""
+    held: Sequence[Sequence[Any]] = ()
+    """A position, a least and a greatest value, for each column that is held within training's."""
 
     @property
     def sources(self) -> list[tuple[int, ...]] | None:
@@ -76,18 +84,21 @@ class Encoder:
         labels: Array,
         weights: Array | None = None,
         splits: Sequence[tuple[Array, Array]] = (),
+        calendar: Sequence[int] = (),
     ) -> tuple[Encoder, Any]:
         """Fit to `rows` of `features`, whose labels are `labels`, and encode them.
 
         `splits` say which rows a row's class rates come from; without them, random ones.
+        No trend carries on along the columns `calendar`, past the ends of these rows.
         """
         nothing = np.empty(0, dtype=np.int64)
+        held = list(_ends(features, calendar, rows))
         if style == "raw" or sparse.issparse(features):
             part = take_rows(features, rows)
             kept = nothing if style == "raw" else _columns_worth_keeping(part)
             scaled = style in ("scaled", "squashed")
             sizes = _largest_values(part[:, kept] if len(kept) else part) if scaled else nothing
-            encoder = cls(style, kept, sizes, nothing, [])
+            encoder = cls(style, kept, sizes, nothing, [], held)
             return encoder, encoder.transform(part)
         is_text = [isinstance(dtype, pd.CategoricalDtype) for dtype in features.dtypes]
         numbers = np.flatnonzero(np.logical_not(is_text))
@@ -99,13 +110,14 @@ class Encoder:
             scaling, gaps = map(np.concatenate, zip(*found, strict=True))
             gappy = np.flatnonzero(gaps)
         known = _Known(labels, as_counts(weights, len(labels)), splits)
-        texts = [
-            _fit_text(int(at), _codes(features, at, rows), known) for at in np.flatnonzero(is_text)
-        ]
-        encoder = cls(style, numbers, scaling, gappy, texts)
+        entries = [{"column": int(at)} for at in np.flatnonzero(is_text)]
+        entries += [{"column": at, "tagged": True} for at in _with_words(features, numbers, rows)]
+        texts = [entry | _fit_text(_codes(features, entry, rows), known) for entry in entries]
+        encoder = cls(style, numbers, scaling, gappy, texts, held)
         return encoder, encoder._matrix(features, rows, known)
 
     def transform(self, features: Any, rows: Array | None = None) -> Any:
+        features = self._within_training(features)
         if self.style == "raw" or sparse.issparse(features):
             part = features if rows is None else take_rows(features, rows)
             if self.style == "raw":
@@ -117,36 +129,6 @@ class Encoder:
             return part
         return self._matrix(features, rows)
 
-    def of_values(self, values: Array) -> Array:
-        """As `transform`, from the values of `FewRows`, in a few steps over all the columns."""
-        width, places, columns, levels, rated = self._layout
-        matrix, numbers = np.zeros((len(values), width), np.float32), values[:, self.numbers]
-        end = len(self.numbers)
-        if len(self.gappy):
-            matrix[:, end : end + len(self.gappy)] = np.isnan(numbers[:, self.gappy])
-        is_scaled = end and self.style != "trees"
-        matrix[:, :end] = (
-            _standardised(numbers, self.scaling.T, self.style) if is_scaled else numbers
-        )
-        codes = np.fmax(values + 1, 0)
-        matrix[:, places] = codes[:, columns] == levels
-        for start, column, rates in rated:
-            found = np.minimum(codes[:, column].astype(int), len(rates) - 1)
-            matrix[:, start : start + rates.shape[1]] = rates[found]
-        return matrix
-
-    @cached_property
-    def _layout(self) -> tuple[int, Array, Array, Array, list[tuple[int, int, Array]]]:
-        """The width; each indicator's place, column and code; and the same for the rates."""
-        start, indicators, rated = len(self.numbers) + len(self.gappy), [], []
-        for text in self.texts:
-            column, frequent, rates = text["column"], text["frequent"], text["rates"]
-            indicators += [(at, column, code) for at, code in enumerate(frequent, start)]
-            rated += [(start + len(frequent), column, rates)] * bool(rates.shape[1])
-            start += len(frequent) + rates.shape[1]
-        places, columns, levels = np.array(indicators, dtype=int).reshape(-1, 3).T
-        return max(start, 1), places, columns, levels, rated
-
     def to_state(self) -> dict[str, Any]:
         return {
             "style": self.style,
@@ -154,16 +136,26 @@ class Encoder:
             "scaling": self.scaling,
             "gappy": self.gappy,
             "texts": self.texts,
+            "held": list(self.held),
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Encoder:
-        return cls(*(state[key] for key in ("style", "numbers", "scaling", "gappy", "texts")))
+        parts = (state[key] for key in ("style", "numbers", "scaling", "gappy", "texts"))
+        return cls(*parts, held=state.get("held", ()))  # type: ignore[misc]
+
+    def _within_training(self, features: Any) -> Any:
+        features = features.copy(deep=False) if self.held else features
+        for at, least, greatest in self.held:
+            values = features.iloc[:, at].to_numpy()
+            within = np.where(values < least, least, np.where(values > greatest, greatest, values))
+            features.isetitem(at, within)
+        return features
 
     def _matrix(self, features: Any, rows: Array | None, known: _Known | None = None) -> Array:
         n_rows = len(features) if rows is None else len(rows)
         # Learners need one column at least, even if every value of the fold is missing.
-        matrix = np.zeros((n_rows, self._layout[0]), dtype=np.float32)
+        matrix = np.zeros((n_rows, len(self.sources or [0])), dtype=np.float32)
         start = 0
         for block in self._blocks(features, rows, known):
             matrix[:, start : start + block.shape[1]] = block
@@ -178,7 +170,7 @@ class Encoder:
         for _, values in _numbers(features, self.numbers[self.gappy], rows):
             yield np.isnan(values).T
         for text in self.texts:
-            codes = _codes(features, text["column"], rows)
+            codes = _codes(features, text, rows)
             yield codes[:, None] == text["frequent"]
             if not text["rates"].shape[1]:
                 continue
@@ -203,10 +195,26 @@ def _numbers(
         yield part, values if rows is None else values.take(rows, axis=1)
 
 
-def _codes(features: pd.DataFrame, at: int | np.integer, rows: Array | None) -> Array:
-    """Category numbers from 1, with 0 for a missing value."""
-    codes = features.iloc[:, at].array.codes
-    return (codes if rows is None else codes[rows]).astype(np.int64) + 1
+def _codes(features: pd.DataFrame, text: Mapping[str, Any], rows: Array | None) -> Array:
+    cells = features.iloc[:, text["column"]]
+    if text.get("tagged"):
+        codes = tags_of(cells.to_numpy(dtype=np.float32))
+    else:
+        codes = codes_of(cells.array).astype(np.int64) + 1
+    return codes if rows is None else codes[rows]
+
+
+def _with_words(features: pd.DataFrame, numbers: Array, rows: Array) -> Iterator[int]:
+    for part, values in _numbers(features, numbers, rows):
+        gappy = np.isnan(values).any(axis=1)
+        has_words = tags_of(values[gappy].astype(np.float32)).any(axis=1)
+        yield from numbers[part][gappy][has_words].tolist()
+
+
+def _ends(features: Any, columns: Sequence[int], rows: Array) -> Iterator[list[Any]]:
+    for at in columns:
+        if len(values := features.iloc[rows, at].dropna()):
+            yield [at, float(values.min()), float(values.max())]
 
 
 def _columns_worth_keeping(features: Any) -> Array:
@@ -249,15 +257,16 @@ def _standardised(values: Array, scaling: Array, style: str) -> Array:
     return np.minimum(np.maximum(scores, -_LARGEST_SCORE), _LARGEST_SCORE)
 
 
-def _fit_text(column: int, codes: Array, known: _Known) -> dict[str, Any]:
+def _fit_text(codes: Array, known: _Known) -> dict[str, Any]:
     counts = np.bincount(codes, known.weights)
     seen = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     rates = np.empty((0, 0), dtype=np.float32)
     if len(seen) > _MOST_INDICATORS:
         # The last row of the table serves the values that this fold never saw.
         rates = _rates(codes, known, _rate_classes(known.labels), len(counts) + 1)
+        rates[~is_shared(codes, known.weights > 0, len(rates))] = 0
         seen = seen[counts[seen] >= counts.sum() / 200][:_MOST_INDICATORS]
-    return {"column": column, "frequent": seen, "rates": rates}
+    return {"frequent": seen, "rates": rates}
 
 
 def _rate_classes(labels: Array) -> Array:

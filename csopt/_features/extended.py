@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -12,10 +12,9 @@ import pandas as pd
 
 from csopt._base.registry import component
 from csopt._data.table.dataset import Dataset, take_rows
-from csopt._data.table.few_rows import FEW_ROWS, FewRows
+from csopt._data.table.few_rows import FewRows
 from csopt._data.table.numeric import LARGEST
 from csopt._features.encoder import Encoder, digest
-from csopt._features.formulas import Numbers
 from csopt._features.view import View, inner_splits
 from csopt.protocols import Array, FeatureMaker
 
@@ -28,18 +27,24 @@ class FittedFeatureStep:
     maker: FeatureMaker
     sources: list[tuple[int, ...]]
     """For each added column, the positions of the input columns that it is made from."""
-    period: list[float]
-    """The first and last value of the time column, if there is one."""
+    period: Sequence[float] = ()
+    """The ends of the time column, in models of release 0.2. Later ones have `Encoder.held`."""
 
     @classmethod
     def fit(
-        cls, name: str, view: View, data: Dataset, seed: int, deadline: float
+        cls,
+        name: str,
+        view: View,
+        data: Dataset,
+        seed: int,
+        deadline: float,
+        min_text_rows: int = 5,
     ) -> tuple[FittedFeatureStep, Array]:
-        maker, values = component("features", name)().fit(view.request(data, seed, deadline))
+        request = view.request(data, seed, deadline, min_text_rows)
+        maker, values = component("features", name)().fit(request)
         table = data.features
         sources = [tuple(map(table.columns.get_loc, each.sources)) for each in maker.features]
-        period = [] if view.time is None else table[view.time].agg(["min", "max"]).tolist()
-        addition = cls(view, maker, sources, period)
+        addition = cls(view, maker, sources)
         return addition, addition._typed(values, len(data))
 
     @cached_property
@@ -54,24 +59,11 @@ class FittedFeatureStep:
         added = pd.DataFrame(values, index=features.index, columns=names, copy=False)
         table = pd.concat([features, added], axis=1)
         if self.period:
-            # A trend must not carry the scores off, once time runs past the training rows.
             table[self.view.time] = table[self.view.time].clip(*self.period)
         return table
 
-    def joined_to_few(self, rows: FewRows, numbers: Numbers) -> Array:
-        """As `joined`, on values. `numbers` are the same rows as `View.show` would give them."""
-        if hasattr(self.maker, "of_numbers") and not (self.view.dates or self.view.prose):
-            added = self._typed(self.maker.of_numbers(numbers, rows.shape[0]), rows.shape[0])
-        else:
-            added = self.values(rows.frame)
-        values = np.concatenate([rows.values, added], axis=1)
-        if self.period:
-            at = rows.names.index(self.view.time)
-            values[:, at] = values[:, at].clip(self.period[0], self.period[1])
-        return values
-
     def to_state(self) -> dict[str, Any]:
-        own = {"view": self.view.to_json(), "sources": self.sources, "period": self.period}
+        own = {"view": self.view.to_json(), "sources": self.sources, "period": [*self.period]}
         return own | {"maker": self.maker.state()}
 
     @classmethod
@@ -85,9 +77,8 @@ class FittedFeatureStep:
             values = np.asarray(values, dtype=np.float32)
         if values.shape != (shape := (n_rows, len(self.sources))):
             raise ValueError(f"The feature step gave values of shape {values.shape}, not {shape}.")
-        return (
-            values if not (wild := abs(values) > LARGEST).any() else np.where(wild, np.nan, values)
-        )
+        # A word's tag, which arithmetic hands on, means nothing in an added column.
+        return np.where(abs(values) <= LARGEST, values, np.float32(np.nan))
 
 
 @dataclass(frozen=True)
@@ -105,8 +96,9 @@ class Extended:
         # A ratio's long tails would swamp a linear model.
         style = "squashed" if style == "scaled" else style
         table, rows = addition.joined(data.features, values), np.arange(len(data))
+        splits, calendar = inner_splits(data, seed), addition.view.calendar
         encoder, matrix = Encoder.fit_transform(
-            style, table, rows, data.labels, data.weights, inner_splits(data, seed)
+            style, table, rows, data.labels, data.weights, splits, calendar
         )
         return cls(addition, encoder, data.features.shape[1]), matrix
 
@@ -152,12 +144,7 @@ def encode_once(
 ) -> Iterator[tuple[str, Any]]:
     """The key and matrix of each distinct encoding. `added` holds values by their step's key."""
     known, distinct = dict(added or {}), {encoding.key: encoding for encoding in encodings}
-    if isinstance(features, pd.DataFrame) and len(features) <= FEW_ROWS and not known:
-        is_typed = all(each.style != "raw" for each in distinct.values())
-        features = FewRows.of(features) if is_typed else features
-    if isinstance(features, FewRows):
-        yield from _encode_few(distinct, features)
-        return
+    features = features.frame if isinstance(features, FewRows) else features
     for key, encoding in distinct.items():
         if isinstance(encoding, Encoder):
             yield key, encoding.transform(features)
@@ -165,27 +152,3 @@ def encode_once(
         if (addition := encoding.addition).key not in known:
             known[addition.key] = addition.values(features)
         yield key, encoding.transform(features, added=known[addition.key])
-
-
-def _encode_few(encodings: Mapping[str, Encoding], rows: FewRows) -> Iterator[tuple[str, Any]]:
-    joined: dict[str, Array] = {}
-    numbers = None
-    for key, encoding in encodings.items():
-        if encoding.style == "raw":
-            yield key, encoding.transform(rows.frame)
-        elif isinstance(encoding, Encoder):
-            yield key, encoding.of_values(rows.values)
-        else:
-            if (addition := encoding.addition).key not in joined:
-                numbers = numbers or _as_numbers(rows, encoding)
-                joined[addition.key] = addition.joined_to_few(rows, numbers)
-            yield key, encoding.encoder.of_values(joined[addition.key])
-
-
-def _as_numbers(rows: FewRows, encoding: Extended) -> Numbers:
-    """They serve every encoding of one model, since all have the same view."""
-    numbers = Numbers(zip(rows.names, rows.values.T.astype(float), strict=True))
-    numbers.categories = {rows.names[text["column"]] for text in encoding.encoder.texts}
-    for name, (origin, scale) in encoding.addition.view.shifted.items():
-        numbers[name] = numbers[name] * scale + origin
-    return numbers

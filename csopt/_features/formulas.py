@@ -1,6 +1,6 @@
 """Features that are worked out from a row's own cells."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -50,17 +50,6 @@ _OF_CELLS: dict[str, Callable[..., Any]] = {
     "digits": lambda texts: texts.str.count("[0-9]"),
     "missing": lambda *columns: sum(cells.isna().to_numpy() for cells in columns),
 }
-_OF_NUMBERS: dict[str, Callable[..., Array]] = {
-    **ARITHMETIC,
-    "value": lambda cells: cells,
-    "missing": lambda *columns: np.isnan(columns).sum(axis=0, dtype=float),
-}
-
-
-class Numbers(dict[Any, Array]):
-    """A few rows' columns by name, without pandas. It also keeps what is worked out from them."""
-
-    categories: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -78,12 +67,8 @@ class Derived:
     def fit(self, request: FeatureRequest) -> tuple[Self, Array]:
         return self, self.transform(request.rows).astype(np.float32)
 
-    def transform(self, rows: pd.DataFrame | Numbers) -> Array:
+    def transform(self, rows: pd.DataFrame) -> Array:
         cells: list[Any] = [rows[name] for name in self.columns]
-        if isinstance(rows, Numbers):
-            if self not in rows:
-                rows[self] = _OF_NUMBERS[self.operation](*cells)
-            return rows[self]
         if self.operation not in ARITHMETIC:
             return np.asarray(_OF_CELLS[self.operation](*cells), dtype=float)
         return ARITHMETIC[self.operation](*(each.to_numpy(dtype=float) for each in cells))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csopt._features.formulas import Derived, Numbers
+from csopt._features.formulas import Derived
 from csopt._features.lookups import Lookup
 from csopt._features.prose import NgramScore
 from csopt._features.selection import Selection
@@ -36,12 +36,6 @@ class Recipes:
     def transform(self, rows: pd.DataFrame) -> Array:
         with np.errstate(all="ignore"):
             return _side_by_side([recipe.transform(rows) for recipe in self.recipes], len(rows))
-
-    def of_numbers(self, rows: Numbers, n_rows: int) -> Array:
-        """As `transform`, for a table with neither dates nor prose."""
-        recipes: Any = self.recipes
-        with np.errstate(all="ignore"):
-            return _side_by_side([recipe.transform(rows) for recipe in recipes], n_rows)
 
     def state(self) -> dict[str, Any]:
         return {"recipes": [recipe.state() for recipe in self.recipes]}

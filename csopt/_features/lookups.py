@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from csopt._features.formulas import Derived, Numbers, ratio
+from csopt._data.io.cells import OTHERS
+from csopt._features.formulas import Derived, ratio
 from csopt.protocols import Array, Feature, FeatureRequest
 
 _MOST_CLASSES = 8
@@ -29,8 +31,10 @@ class Lookup:
     by: tuple[Derived, ...]
     of: Derived | None = None
     keys: Array = field(default_factory=lambda: np.empty(0))
+    """A row of values for each key: a category's code, and NaN for a missing number. Release 0.2
+    stored what `keys_of` gives."""
     table: Array = field(default_factory=lambda: np.empty((0, 0)))
-    """A row for each of the sorted keys, and a last one for all others."""
+    """A row for each key, and a last one for all others."""
 
     @property
     def features(self) -> list[Feature]:
@@ -39,22 +43,31 @@ class Lookup:
         return [Feature(name, tuple(dict.fromkeys(sources)))] * self.table.shape[1]
 
     def fit(self, request: FeatureRequest) -> tuple[Self, Array]:
-        codes, keys = pd.factorize(keys_of(request.rows, self.by), sort=True)
+        values = np.column_stack([_codes(request.rows, part) for part in self.by])
+        _, firsts, codes = np.unique(_hashed(values.T), return_index=True, return_inverse=True)
+        keys = values[firsts]
         own = self.of.transform(request.rows) if self.of else None
         tabulate = self._tabulator(request, codes, len(keys) + 1, own)
-        table = tabulate(request.weights).astype(np.float32)
+        counts = request.weights * ~_is_pooled(request.rows, self.by)
+        tells = (counts > 0) & (True if own is None else ~np.isnan(own))
+        shared = is_shared(codes, tells, len(keys) + 1)
+        # The last row of the table, for all other keys, comes from no row.
+        table = tabulate(counts)[np.append(np.flatnonzero(shared), -1)].astype(np.float32)
         found = np.empty((len(codes), table.shape[1]), dtype=np.float32)
         for known, held in request.splits:
             weights = np.zeros(len(codes))
-            weights[known] = request.weights[known]
-            found[held] = tabulate(weights)[codes[held]]
-        return replace(self, keys=keys, table=table), self.compared(own, found)
+            weights[known] = counts[known]
+            usable = is_shared(codes, tells & (weights > 0), len(keys) + 1)[codes[held]]
+            found[held] = tabulate(weights)[np.where(usable, codes[held], -1)]
+        return replace(self, keys=keys[shared[:-1]], table=table), self.compared(own, found)
 
-    def transform(self, rows: pd.DataFrame | Numbers) -> Array:
-        keys = keys_of(rows, self.by)
-        at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
-        found = self.table[np.where(self.keys[at] == keys, at, -1)]
+    def transform(self, rows: pd.DataFrame) -> Array:
+        found = self.table[self._index.get_indexer(keys_of(rows, self.by))]
         return self.compared(self.of.transform(rows) if self.of else None, found)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.keys if self.keys.ndim == 1 else _hashed(self.keys.T))
 
     def state(self) -> dict[str, Any]:
         return {
@@ -92,19 +105,25 @@ class Lookup:
         return np.log(np.maximum(times, 1e-6))
 
 
-def keys_of(rows: pd.DataFrame | Numbers, by: Sequence[Derived]) -> Array:
+def is_shared(codes: Array, counted: Array, size: int) -> Array:
+    """Which codes several of the `counted` rows have. A table must not give one row away."""
+    return np.bincount(codes[counted], minlength=size) > 1
+
+
+def _is_pooled(rows: pd.DataFrame, by: Sequence[Derived]) -> Array:
+    """The rows with a rare text. They have no usual value in common."""
+    columns = (rows[part.columns[0]] for part in by)
+    pooled = [cells == OTHERS for cells in columns if isinstance(cells.dtype, pd.CategoricalDtype)]
+    return np.any([np.zeros(len(rows), dtype=bool), *pooled], axis=0)
+
+
+def keys_of(rows: pd.DataFrame, by: Sequence[Derived]) -> Array:
     """A whole number for each row, equal for rows that agree in `by`."""
-    if not isinstance(rows, Numbers):
-        return _hashed(_codes(rows, part) for part in by)
-    if (key := tuple(by)) not in rows:
-        rows[key] = _hashed(_codes(rows, part) for part in by)
-    return rows[key]
+    return _hashed(_codes(rows, part) for part in by)
 
 
-def _codes(rows: pd.DataFrame | Numbers, part: Derived) -> Array:
-    cells: Any = rows[name := part.columns[0]]
-    if isinstance(rows, Numbers) and name in rows.categories:
-        return np.fmax(cells, -1)
+def _codes(rows: pd.DataFrame, part: Derived) -> Array:
+    cells = rows[part.columns[0]]
     is_category = isinstance(cells.dtype, pd.CategoricalDtype)
     return cells.array.codes.astype(float) if is_category else part.transform(rows)
 

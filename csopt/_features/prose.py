@@ -30,7 +30,7 @@ class NgramScore:
     length: int
     """Only so many characters of a text are read."""
     grams: Array
-    """The hashes of the n-grams that several training texts had."""
+    """The hashes of the n-grams that enough training texts had."""
     rarity: Array
     slopes: Array
 
@@ -52,7 +52,7 @@ class NgramScore:
         taught = (np.random.default_rng(request.seed).random(len(texts)) < chance) & (weights > 0)
         present = sparse.vstack([*_grams(texts[taught], length)], format="csr")
         seen = np.bincount(present.indices, minlength=2**_BITS)
-        grams = np.flatnonzero(seen > 1).astype(np.int32)
+        grams = np.flatnonzero(seen >= max(request.min_text_rows, 2)).astype(np.int32)
         rarity = (np.log(taught.sum() / seen[grams]) + 1).astype(np.float32)
         wording = cls(column, length, grams, rarity, np.empty((0, 0)))
         matrix, places = wording._weighed(present), taught.cumsum() - 1

@@ -1,7 +1,7 @@
 """The typed columns as a feature step sees them, and the request that it is fitted to."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ _PARTS = 5
 _PERIODS = 8
 _EPOCH = np.datetime64("1899-12-30", "s")
 _FARTHEST_DAY = 3e6
+_STORED = ("dates", "prose", "shifted", "hidden", "time")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class View:
     """Columns that no feature may be made from."""
     time: str | None = None
     """The feature that orders the rows."""
+    calendar: list[int] = field(default_factory=list)
+    """What `calendar_of` gives. Only fitting needs it."""
 
     @classmethod
     def of(cls, schema: Schema, hidden: Collection[str] = ()) -> Self:
@@ -46,6 +49,7 @@ class View:
             {c.name: [c.origin, c.scale] for c in numbers if c.origin or c.scale != 1},
             sorted(hidden),
             time.name if time else None,
+            calendar_of(schema),
         )
 
     def show(self, features: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +64,9 @@ class View:
             rows[name] = cells.categories.array.take(cells.codes, allow_fill=True)
         return rows
 
-    def request(self, data: Dataset, seed: int, deadline: float) -> FeatureRequest:
+    def request(
+        self, data: Dataset, seed: int, deadline: float, min_text_rows: int = 5
+    ) -> FeatureRequest:
         return FeatureRequest(
             self.show(data.features).reset_index(drop=True),
             data.labels,
@@ -71,14 +77,25 @@ class View:
             data.times,
             seed,
             deadline,
+            min_text_rows,
         )
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: getattr(self, key) for key in _STORED}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(*(stored[key] for key in ("dates", "prose", "shifted", "hidden", "time")))
+        return cls(*(stored[key] for key in _STORED))
+
+
+def calendar_of(schema: Schema) -> list[int]:
+    """The positions of the dates and the time column, along which later rows run past training."""
+    time = schema.roles.get("time")
+    return [
+        at
+        for at, column in enumerate(schema.features)
+        if isinstance(column, Number) and (column.dates or column.name == time)
+    ]
 
 
 def columns_of(rows: pd.DataFrame, kind: str) -> list[str]:
@@ -94,19 +111,22 @@ def as_counts(weights: Array | None, n_rows: int) -> Array:
     return weights if (weights % 1 == 0).all() and weights.min() < 10 else weights / weights.mean()
 
 
-def inner_splits(data: Dataset, seed: int) -> list[tuple[Array, Array]]:
-    """Each row gets its values from rows that a new row could get them from."""
-    if data.times is None:
-        units = np.arange(len(data)) if data.groups is None else pd.factorize(data.groups)[0]
+def inner_splits(
+    data: Dataset, seed: int, rows: Array | slice = slice(None)
+) -> list[tuple[Array, Array]]:
+    """Each of `rows` gets its values from those of them that a new row could get them from."""
+    groups, times = (None if each is None else each[rows] for each in (data.groups, data.times))
+    if times is None:
+        units = np.arange(len(data.labels[rows])) if groups is None else pd.factorize(groups)[0]
         parts = (np.random.default_rng(seed).permutation(units.max() + 1) % _PARTS)[units]
     else:
-        starts = np.quantile(data.times, np.linspace(0, 1, _PERIODS + 1)[1:-1] ** 1.5)
-        parts = np.searchsorted(starts, data.times)
+        starts = np.quantile(times, np.linspace(0, 1, _PERIODS + 1)[1:-1] ** 1.5)
+        parts = np.searchsorted(starts, times)
     splits = []
     for part in np.unique(parts):
         held = parts == part
-        known = ~held if data.times is None else parts < part
-        if data.groups is not None:
-            known &= ~np.isin(data.groups, data.groups[held])
+        known = ~held if times is None else parts < part
+        if groups is not None:
+            known &= ~np.isin(groups, groups[held])
         splits.append((np.flatnonzero(known).astype(np.int32), np.flatnonzero(held)))
     return splits

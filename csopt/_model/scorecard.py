@@ -9,6 +9,7 @@ import numpy as np
 
 from csopt._base.math.costs import regrets
 from csopt._base.math.pooling import pool
+from csopt._data.io.cells import OTHERS
 from csopt._data.table.numeric import Number
 from csopt._data.table.schema import Schema
 from csopt._decide.policy import Batch
@@ -81,16 +82,20 @@ def _row(condition: Condition, points: int, schema: Schema) -> dict[str, Any]:
     name = schema.columns[condition.column]
     column: Any = schema.features[condition.column] if schema.features else Number(name)
     if isinstance(condition, OneOf):
-        values = [(column.spellings or column.categories)[code] for code in condition.codes]
+        is_number = isinstance(column, Number)
+        names = column.words if is_number else column.spellings or column.categories
+        values = [names[code] for code in condition.codes]
         terms: dict[str, Any] = {"values": values}
-        named = [f'"{value}"' for value in values] + ["missing or unseen"] * condition.missing
+        named = ["rare or unseen" if value == OTHERS else f'"{value}"' for value in values]
+        named += ["missing" if OTHERS in names else "missing or unseen"] * condition.missing
         text = f"is {' or '.join(named)}"
     else:
         low, high = (_written(end, column) for end in (condition.low, condition.high))
         terms = {"low": low[0], "high": high[0]}
         sides = [f"{sign} {end[1]}" for sign, end in ((">=", low), ("<", high)) if end[1]]
         named = [" and ".join(sides)] * (condition.low < condition.high)
-        text = " or ".join(named + ["is missing"] * condition.missing)
+        absent = "is missing or no number" if column.words else "is missing"
+        text = " or ".join(named + [absent] * condition.missing)
     row = {"column": name, "condition": text, "points": points}
     return row | terms | {"missing": condition.missing}
 

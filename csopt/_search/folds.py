@@ -21,6 +21,7 @@ from csopt._decide.goals.goal import Forecast
 from csopt._decide.goals.trial import Reweighting
 from csopt._features.encoder import Encoder
 from csopt._features.extended import Encoding, Extended, FittedFeatureStep
+from csopt._features.view import inner_splits
 from csopt._model.predictor import Member
 from csopt._search.monotone import encoded_directions
 from csopt._search.plan import Plan
@@ -183,7 +184,7 @@ class Folds:
         if step != PLAIN and (step, fold) not in self._added:
             data, deadline = self._training(fold), time.monotonic() + self.step_seconds
             self._added[step, fold] = FittedFeatureStep.fit(
-                step, plan.view, data, plan.seed, deadline
+                step, plan.view, data, plan.seed, deadline, plan.min_text_rows
             )
         return step if step != PLAIN and self._added[step, fold][0].sources else PLAIN
 
@@ -196,8 +197,9 @@ class Folds:
         rows = np.arange(len(data)) if fold is None else self.splits.pairs[fold][0]
         if step == PLAIN:
             weights = None if data.weights is None else data.weights[rows]
+            splits, calendar = inner_splits(data, self.plan.seed, rows), self.plan.view.calendar
             encoder, matrix = Encoder.fit_transform(
-                style, data.features, rows, data.labels[rows], weights
+                style, data.features, rows, data.labels[rows], weights, splits, calendar
             )
         else:
             added, data = self._added[step, fold], self._training(fold)

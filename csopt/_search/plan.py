@@ -37,12 +37,17 @@ class Plan:
     """1 or -1 by column name: how the positive class's probability must move."""
     directions: Array | None = None
     """The same for each input column, about the second class. `tune` works it out."""
+    min_text_rows: int = 5
+    """How many training rows must share a text for the model to hold it."""
     view: View = field(default_factory=View)
     """How feature steps see the columns; `tune` takes it from the data."""
 
     @classmethod
     def of(cls, spec: RunSpec, **more: Any) -> Self:
-        more = {"monotone": spec.dataset.monotone} | more
+        more = {
+            "monotone": spec.dataset.monotone,
+            "min_text_rows": spec.dataset.min_text_rows,
+        } | more
         return cls(
             spec.backend, spec.loss, spec.features, spec.search, spec.decide, spec.seed, **more
         )

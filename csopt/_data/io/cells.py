@@ -21,6 +21,9 @@ MISSING_NUMBER = MISSING_TEXT | {
     *("-", "--", "–", "—", ".", "..", "??"),
 }
 
+# Stands for all the texts that a model does not list. No key has a space of this kind.
+OTHERS = "(other\N{NO-BREAK SPACE}values)"
+
 # The `str` of pandas 3. In pandas 2 that name means objects, and turns a missing value into "nan".
 TEXT = (
     pd.StringDtype("pyarrow_numpy")
@@ -31,6 +34,7 @@ TEXT = (
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u00ad\u200b\u200e\u200f\ufeff]")
 _NUMERAL = re.compile(r"(?:\+|(-))?0*(\d+?)(?:,0{1,2}|\.0*|(\.\d*?[1-9])0*)?")
 _CODE = re.compile(r"\d+(?:\.0*[1-9]\d*)?")
+_DOTTED_CODE = re.compile(r"\d+(?:\.\d+)?")
 _LONGEST_NUMERAL = 40
 _FEW_CELLS = 16
 
@@ -134,6 +138,19 @@ def value_keys(
     return ["" if key.casefold() in MISSING_TEXT else key for key in keys]
 
 
+def category_keys(texts: Sequence[str], case_sensitive: bool) -> list[str]:
+    """As `value_keys`, but a code that is written in several ways, as 7 and 07, is several codes.
+
+    7.0 is only how a program writes 7, unless other codes have a part after the point.
+    """
+    keys = value_keys(texts, case_sensitive, known=())
+    written = {at: tidy(texts[at]) for at, key in enumerate(keys) if _DOTTED_CODE.fullmatch(key)}
+    pattern = _DOTTED_CODE if any("." in keys[at] for at in written) else _CODE
+    codes = {at: text for at, text in written.items() if pattern.fullmatch(text)}
+    n_ways = Counter(map(value_key, set(codes.values())))
+    return [codes.get(at, key) if n_ways[key] > 1 else key for at, key in enumerate(keys)]
+
+
 def usual_spellings(
     what: str, column: str, texts: list[str], keys: list[str], counts: Array, notes: Notes
 ) -> dict[str, str]:
@@ -149,7 +166,7 @@ def usual_spellings(
                 count,
                 column=column,
                 examples=[f"{text} with {usual[key]}"],
-                remedy="dataset.case_sensitive=true keeps a and A apart, and 1.1 and 1.10.",
+                remedy="dataset.case_sensitive=true keeps a and A apart.",
             )
     return usual
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,11 +15,22 @@ import pandas as pd
 
 from csopt._base import limits
 from csopt._base.notes import Notes
-from csopt._data.io.cells import distinct, note_missing, usual_spellings, value_keys
+from csopt._data.io.cells import (
+    OTHERS,
+    category_keys,
+    distinct,
+    note_missing,
+    tidy,
+    usual_spellings,
+    value_key,
+    value_keys,
+)
 from csopt._data.table.numeric import Number, Style, as_number
 from csopt.protocols import Array
 
+_GAP, _UNLISTED = -1, -2
 _FEW_CATEGORIES = 10
+_USUALLY_LISTED = 0.25
 _FEWEST_TEXTS_OF_PROSE = 100
 # Thai to Myanmar, Khmer, kana and Han put no spaces between words, of about three characters.
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -31,12 +43,22 @@ class Text:
 
     name: str
     categories: tuple[str, ...]
-    """In sorted order, as `value_key` gives them."""
+    """In sorted order, as `category_keys` gives them. `OTHERS` may come last."""
     case_sensitive: bool = False
     spellings: tuple[str, ...] = field(default=(), compare=False)
     """How training most often wrote each category; empty where `categories` say as much."""
     prose: bool = False
-    """Whether feature steps read it as words. Later rows then keep the texts that are new."""
+    """Whether feature steps read it as words. Typed rows then keep their unlisted texts, as
+    further categories after these."""
+    variants: tuple[str, ...] = field(default=(), compare=False)
+    """The other ways in which training wrote the categories, for exports."""
+    rare_share: float = field(default=0.0, compare=False)
+    """The share of the filled training cells whose text is not listed."""
+
+    @property
+    def pooled(self) -> bool:
+        """Whether unlisted texts are the last category. If not, they are missing."""
+        return self.categories[-1:] == (OTHERS,)
 
     @cached_property
     def _dtype(self) -> pd.CategoricalDtype:
@@ -46,33 +68,58 @@ class Text:
     def positions(self) -> dict[str, int]:
         return {category: position for position, category in enumerate(self.categories)}
 
+    @cached_property
+    def _positions_by_key(self) -> dict[str, int]:
+        """A spreadsheet turns 07 into 7, which still means 07 unless it could mean another."""
+        codes = {text: value_key(text, True) for text in self.categories if text[:1].isdigit()}
+        n_ways = Counter(codes.values())
+        respelt = {key: self.positions[text] for text, key in codes.items() if n_ways[key] == 1}
+        return respelt | self.positions | {"": _GAP}
+
+    def find(self, texts: Sequence[str]) -> Array:
+        """Each text's position among the categories; negative for a gap or an unlisted text."""
+        keys = value_keys(texts, self.case_sensitive, known=())
+        found = [self._positions_by_key.get(key, _UNLISTED) for key in keys]
+        for at in (at for at, key in enumerate(keys) if key[:1].isdigit()):
+            found[at] = self.positions.get(tidy(texts[at]), found[at])
+        return np.array(found, dtype=np.int32)
+
     def read(self, cells: pd.Series, notes: Notes, decimal: str | None = None) -> pd.Categorical:
         codes, texts = distinct(cells)
-        keys = value_keys(texts, self.case_sensitive, self.positions)
-        unseen = np.array([bool(key) and key not in self.positions for key in keys], dtype=bool)
-        if self.prose:
-            new = tuple(dict.fromkeys(compress(keys, unseen)))
-            places = self.positions | {key: at for at, key in enumerate(new, len(self.categories))}
-            categories = self._dtype.categories.append(pd.Index(new, dtype="str"))
-            found = np.array([places.get(key, -1) for key in keys], dtype=np.int32)
-            return pd.Categorical.from_codes(found[codes], categories, validate=False)
-        n_unseen = unseen[codes].sum()
-        # New shops or customers are routine; a new coding of the whole column is not.
-        n_filled = np.array([bool(key) for key in keys], dtype=bool)[codes].sum()
-        share = 0.5 if len(self.categories) <= _FEW_CATEGORIES else 0.9
-        recoded = n_unseen > max(share * n_filled, _FEW_CATEGORIES) or n_unseen == n_filled > 2
-        notes.tally(
-            "warning" if recoded else "repair",
-            "Read as missing the categories that training did not see",
-            n_unseen,
-            column=self.name,
-            examples=compress(texts, unseen),
-        )
-        return self.feature(codes, keys)
+        found = self.find(texts)
+        if not self.prose and self.rare_share < 1:
+            self._note_unlisted(found[codes], list(compress(texts, found == _UNLISTED)), notes)
+        return self.typed(codes, texts, found)
 
-    def feature(self, codes: Array, keys: list[str]) -> pd.Categorical:
-        found = np.array([self.positions.get(key, -1) for key in keys], dtype=np.int32)
-        return pd.Categorical.from_codes(found[codes], dtype=self._dtype, validate=False)
+    def typed(
+        self, codes: Array, texts: Sequence[str], found: Array | None = None
+    ) -> pd.Categorical:
+        """The cells `texts[codes]` as a feature. `found` is `find(texts)`, if it is at hand."""
+        found = self.find(texts) if found is None else found.copy()
+        unlisted, dtype = found == _UNLISTED, self._dtype
+        if self.prose:
+            keys = value_keys(list(compress(texts, unlisted)), self.case_sensitive, known=())
+            places = {key: at for at, key in enumerate(dict.fromkeys(keys), len(self.categories))}
+            found[unlisted] = [places[key] for key in keys]
+            dtype = pd.CategoricalDtype(dtype.categories.append(pd.Index(places, dtype="str")))
+        else:
+            found[unlisted] = self.positions.get(OTHERS, _GAP)
+        return pd.Categorical.from_codes(found[codes], dtype=dtype, validate=False)
+
+    def _note_unlisted(self, found: Array, examples: list[str], notes: Notes) -> None:
+        n_unlisted, n_filled = np.sum(found == _UNLISTED), np.sum(found != _GAP)
+        # New shops or customers are routine; a new coding of the whole column is not.
+        share = 0.5 if len(self.categories) <= _FEW_CATEGORIES else 0.9
+        are_most = n_unlisted > max(share * n_filled, _FEW_CATEGORIES) or n_unlisted == n_filled > 2
+        notes.tally(
+            "warning" if are_most and self.rare_share < _USUALLY_LISTED else "repair",
+            "Read as one value the categories that training did not see, or seldom"
+            if self.pooled
+            else "Read as missing the categories that training did not see",
+            n_unlisted,
+            column=self.name,
+            examples=examples,
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -82,16 +129,31 @@ class Text:
             "case_sensitive": self.case_sensitive,
             "spellings": list(self.spellings),
             "prose": self.prose,
+            "variants": list(self.variants),
+            "rare_share": self.rare_share,
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Text:
-        categories, spellings = tuple(stored["categories"]), tuple(stored.get("spellings", ()))
-        prose = stored.get("prose", False)
-        return cls(stored["name"], categories, stored["case_sensitive"], spellings, prose)
+        return cls(
+            stored["name"],
+            tuple(stored["categories"]),
+            stored["case_sensitive"],
+            tuple(stored.get("spellings", ())),
+            stored.get("prose", False),
+            tuple(stored.get("variants", ())),
+            stored.get("rare_share", 0.0),
+        )
 
 
 Column: TypeAlias = Number | Text
+
+
+def codes_of(cells: pd.Categorical) -> Array:
+    """The codes that a model may learn from, in which unlisted prose is `OTHERS` too."""
+    if OTHERS not in cells.categories:
+        return cells.codes
+    return np.minimum(cells.codes, cells.categories.get_loc(OTHERS))
 
 
 def fit_column(
@@ -107,7 +169,7 @@ def fit_column(
     if prose or declared or (number := as_number(name, cells, style, notes)) is None:
         text, values = _fit_text(name, cells, style, notes)
         if prose or (not declared and _reads_as_prose(text.categories, len(cells))):
-            text = replace(text, prose=True, spellings=())
+            text = replace(text, prose=True, spellings=(), variants=())
         return text, values
     number, values = number.parse(cells, notes)
     number = number.fitted(values)
@@ -132,15 +194,20 @@ def _fit_text(
         limits.MOST_CATEGORIES,
         "Leave it out with dataset.drop.",
     )
-    keys, exact = value_keys(texts, style.case_sensitive), style.case_sensitive
+    # A study of release 0.2 goes on with the categories that it began with.
+    keys_of = value_keys if style.released else category_keys
+    keys, exact = keys_of(texts, style.case_sensitive), style.case_sensitive
     # Whoever declares both a and A as categories means two.
     if isinstance(cells.dtype, pd.CategoricalDtype) and len(set(keys)) < len(keys):
-        apart = value_keys(texts, True)
+        apart = keys_of(texts, True)
         keys, exact = (apart, True) if len(set(apart)) > len(set(keys)) else (keys, exact)
     counts = np.bincount(codes, minlength=len(texts))
     note_missing(name, texts, counts * np.array([not key for key in keys], dtype=bool), notes)
     usual = usual_spellings("categories", name, texts, keys, counts, notes)
     categories = tuple(sorted(usual))
     spellings = tuple(usual[key].strip() for key in categories)
-    column = Text(name, categories, exact, () if spellings == categories else spellings)
-    return column, column.feature(codes, keys)
+    variants = {text.strip() for text in compress(texts, keys)} - {*categories, *spellings}
+    spellings = () if spellings == categories else spellings
+    column = Text(name, categories, exact, spellings, variants=tuple(sorted(variants)))
+    found = np.array([column.positions.get(key, _GAP) for key in keys], dtype=np.int32)
+    return column, column.typed(codes, texts, found)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from csopt._data.table.columns import Column
 from csopt._data.table.numeric import Number
+from csopt._data.table.tags import tags_of
 from csopt._learners.scorecard.cuts import round_cuts
 from csopt._learners.scorecard.model import Condition, Interval, OneOf, as_feature, values_of
 from csopt.protocols import Array
@@ -28,19 +29,31 @@ class Bins:
 
     The first slot holds the missing values. Then come a number's bins in order, or a text
     column's commonest categories. The last slot takes the rarer categories, and counts for nothing.
+    The words among a column's numbers get a further row, as if they were a text column.
     """
 
     def __init__(self, features: Any, labels: Array, columns: Sequence[Column]) -> None:
-        n_rows, n_columns = features.shape
-        self._columns: Sequence[Any] = columns or [Number("")] * n_columns
+        n_rows, n_inputs = features.shape
+        self._columns: Sequence[Any] = columns or [Number("")] * n_inputs
+        with_words = [at for at, column in enumerate(columns) if getattr(column, "words", ())]
+        self.sources = [*range(n_inputs), *with_words]
+        """For each row of slots, the column that it comes from."""
+        n_columns = len(self.sources)
         # Each class has an equal say, so the cuts are fine where a rare class lies.
         shares = 1 / np.bincount(labels)[labels]
         self._marks: list[Array] = []
         """For each column, the edges of its bins or the code in each of its slots."""
         self.is_text = np.zeros(n_columns, dtype=bool)
         slots = np.empty((n_rows, n_columns), dtype=np.int32)
-        for at in range(n_columns):
-            slots[:, at] = at * _SLOTS + self._slots(at, values_of(features, at), shares)
+        for at, source in enumerate(self.sources):
+            values = values_of(features, source)
+            if at < n_inputs:
+                own = self._slots(at, values, shares)
+            else:
+                own = self._slots(at, tags_of(values) - 1, shares)
+                # Numbers and gaps have their conditions in the column's own row.
+                own[own == 0] = _SLOTS - 1
+            slots[:, at] = at * _SLOTS + own
         starts = np.arange(n_rows + 1) * n_columns
         self._members = sparse.csc_matrix(
             (np.ones(slots.size), slots.ravel(), starts), (n_columns * _SLOTS, n_rows)
@@ -54,11 +67,11 @@ class Bins:
         return sums
 
     def condition(self, at: int, slots: Array) -> Condition:
-        marks, column = self._marks[at], self._columns[at]
+        marks, column = self._marks[at], self._columns[self.sources[at]]
         missing = bool(0 in slots and self.counts[at, 0])
         inner = np.sort(slots[(slots > 0) & (slots < len(marks))])
         if self.is_text[at]:
-            return OneOf(at, missing, tuple(sorted(marks[inner].tolist())))
+            return OneOf(self.sources[at], missing, tuple(sorted(marks[inner].tolist())))
         ends = marks[[inner[0] - 1, inner[-1]]].tolist() if len(inner) else [0.0, 0.0]
         return Interval(at, missing, ends[0], ends[1], column.origin, column.scale)
 
@@ -91,18 +104,19 @@ class Candidates:
 
     def __post_init__(self) -> None:
         is_text, before = self.bins.is_text[:, None], _running(self.bins.counts)
+        monotone = self.monotone[self.bins.sources][:, None] * ~is_text
         n_missing, n_rows = before[:, 1:2], before[:, -1:]
         inside = before[:, _ENDS] - before[:, _STARTS]
         from_lowest, to_highest = _STARTS == 1, before[:, _ENDS] == n_rows
         # Where training saw no missing value, a later one goes with the larger side.
         one_sided = (from_lowest != to_highest) & ((n_missing > 0) | (2 * inside <= n_rows))
-        between = ~from_lowest & ~to_highest & self.ranges & (self.monotone == 0)[:, None]
+        between = ~from_lowest & ~to_highest & self.ranges & (monotone == 0)
         numbers = np.where(_STARTS == 0, _ENDS == 1, one_sided | between)
         numbers &= np.minimum(inside, n_rows - inside) >= _FEWEST_ROWS
         texts = ((_STARTS == 0) | (_ENDS == _SLOTS)) & (self.most_values >= _ENDS - _STARTS)
         self._column, self._run = allowed = np.nonzero(np.where(is_text, texts, numbers))
         rises = (to_highest * 1 - from_lowest) * (_STARTS > 0)
-        self._signs = (rises * self.monotone[:, None])[allowed]
+        self._signs = (rises * monotone)[allowed]
         self._thrift = _THRIFT ** np.where(is_text, _ENDS - _STARTS - 1, between)[allowed]
         offsets = self._column * (_SLOTS + 1)
         self._from, self._to = offsets + _STARTS[self._run], offsets + _ENDS[self._run]

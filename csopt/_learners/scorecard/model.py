@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from csopt._data.table.columns import codes_of
+from csopt._data.table.tags import tags_of
 from csopt.protocols import Array
 
 
@@ -21,7 +23,7 @@ class Interval:
     column: int
     """Its position among the schema's features."""
     missing: bool
-    """Whether it holds for a missing value."""
+    """Whether it holds for a missing value, and so for a word among the numbers."""
     low: float = -math.inf
     high: float = math.inf
     """Both ends are in the user's units; a date is a number of days, as the schema reads it."""
@@ -36,16 +38,17 @@ class Interval:
 
 @dataclass(frozen=True)
 class OneOf:
-    """Holds for some of a text column's categories."""
+    """Holds for some of a text column's categories, or of the words among a column's numbers."""
 
     column: int
     missing: bool
-    """Whether it holds for a missing value, and so for a category that training did not see."""
+    """Whether it holds for a missing value."""
     codes: tuple[int, ...] = ()
-    """Positions in the column's `categories`."""
+    """Positions in the column's `categories` or `words`."""
 
     def holds(self, values: Array) -> Array:
-        return np.where(values < 0, self.missing, np.isin(values, self.codes))
+        codes = tags_of(values) - 1 if values.dtype.kind == "f" else values
+        return np.where(codes < 0, self.missing, np.isin(codes, self.codes))
 
 
 Condition: TypeAlias = Interval | OneOf
@@ -116,7 +119,7 @@ def values_of(features: Any, column: int) -> Array:
     if sparse.issparse(features):
         return features[:, [column]].toarray().ravel()
     values = features.iloc[:, column].array
-    return values.codes if isinstance(values, pd.Categorical) else values.to_numpy()
+    return codes_of(values) if isinstance(values, pd.Categorical) else values.to_numpy()
 
 
 def as_feature(values: Array, origin: float, scale: float) -> Array:

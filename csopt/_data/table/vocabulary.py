@@ -1,0 +1,102 @@
+"""The texts that a model may hold: those that enough of its training rows share."""
+
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from csopt._base.errors import CsoptError
+from csopt._base.notes import Notes
+from csopt._data.io.cells import OTHERS, is_missing_number, value_key
+from csopt._data.table.columns import Column, Text
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.numeric import Number
+from csopt._data.table.schema import Schema
+from csopt._data.table.tags import tagged, tags_of
+from csopt.protocols import Array
+
+
+def narrowed(schema: Schema, training: Dataset, min_rows: int) -> Schema:
+    """The schema with only the texts that `min_rows` of the training rows share."""
+    if isinstance(min_rows, bool) or not isinstance(min_rows, Integral) or min_rows < 1:
+        raise CsoptError(f"dataset.min_text_rows must be a whole number from 1; got {min_rows!r}.")
+    if not any(map(_texts, schema.features)):
+        return schema
+    features = tuple(_narrowed(column, training, min_rows) for column in schema.features)
+    return replace(schema, features=features)
+
+
+def recoded(rows: Dataset, wide: Schema, narrow: Schema) -> Dataset:
+    """Rows that `wide` has typed, as `narrow` would have typed them."""
+    changed = [(a, b) for a, b in zip(wide.features, narrow.features, strict=True) if a != b]
+    if not changed:
+        return rows
+    features = rows.features.copy(deep=False)
+    for old, new in changed:
+        cells = features[new.name]
+        if isinstance(new, Text):
+            # A gap has the code -1, and so the last text.
+            texts = [*cells.cat.categories.tolist(), ""]
+            features[new.name] = new.typed(cells.array.codes, texts)
+        else:
+            features[new.name] = _retagged(cells.to_numpy(), _texts(old), new.words)
+    return replace(rows, features=features)
+
+
+def withhold_examples(notes: Notes, wide: Schema, narrow: Schema) -> None:
+    """Keep the texts that the model may not hold out of the notes, which are stored with it."""
+    before = {column.name: column for column in wide.features}
+    after = {column.name: column for column in narrow.features}
+
+    def may_stay(name: str | None, example: str) -> bool:
+        if name not in after or is_missing_number(example):
+            return True
+        column = after[name]
+        if isinstance(column, Number):
+            return value_key(example) not in set(_texts(before[name])) - set(column.words)
+        # A merge is quoted as "NORTH with North".
+        return bool((column.find(example.split(" with ", 1)) >= 0).all())
+
+    notes.keep_examples(may_stay)
+
+
+def _texts(column: Column) -> tuple[str, ...]:
+    return column.categories if isinstance(column, Text) else column.words
+
+
+def _narrowed(column: Column, training: Dataset, min_rows: int) -> Column:
+    if not (texts := _texts(column)):
+        return column
+    cells = training.features[column.name]
+    codes = cells.array.codes if isinstance(column, Text) else tags_of(cells.to_numpy()) - 1
+    counted = (codes >= 0) & (True if training.weights is None else training.weights > 0)
+    counts = np.bincount(codes[counted], minlength=len(texts))
+    is_shared = counts >= min_rows
+    if training.groups is not None:
+        # A text that one group alone has only names that group, and no new group will have it.
+        pairs = pd.DataFrame({"code": codes[counted], "group": training.groups[counted]})
+        is_shared &= np.bincount(pairs.drop_duplicates()["code"], minlength=len(texts)) > 1
+    n_rare = counts[~is_shared].sum()
+    is_pooled = n_rare >= min_rows or (isinstance(column, Text) and column.prose)
+
+    def shared(names: tuple[str, ...]) -> tuple[str, ...]:
+        kept = tuple(names[at] for at in np.flatnonzero(is_shared))
+        return (*kept, OTHERS) if is_pooled else kept
+
+    if isinstance(column, Number):
+        return replace(column, words=shared(texts))
+    is_known = is_shared[column.find(column.variants)]
+    return replace(
+        column,
+        categories=shared(texts),
+        spellings=column.spellings and shared(column.spellings),
+        variants=tuple(column.variants[at] for at in np.flatnonzero(is_known)),
+        rare_share=round(float(n_rare / max(counts.sum(), 1)), 2),
+    )
+
+
+def _retagged(values: Array, old: tuple[str, ...], new: tuple[str, ...]) -> Array:
+    tags = {word: tag for tag, word in enumerate(new, 1)}
+    new_tags = np.array([0, *(tags.get(word, tags.get(OTHERS, 0)) for word in old)])
+    return np.where(np.isnan(values), tagged(new_tags[tags_of(values)]), values)
