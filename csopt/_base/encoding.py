@@ -7,26 +7,25 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "latin-1"),
     *("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
 )
-# chardet weighs pairs of bytes, and in a table most pairs mislead it. So its sample holds only
-# what tells an encoding, between signs that belong to no language.
-_TELLING = re.compile(
-    rb"""(?<![^\t-\r -?]) (?:
-        [^\t-\r -?]*? [\x80-\xff]{3} [^\t-\r -?]*+          # a word in another script
-        | [A-Z]*+ (?:[\x80-\xff][@-\xff])++ (?![@-\xff])    # a word of two-byte characters
-    ) | [\xc2-\xdf][\x80-\xbf] | [\x80-\xff]                # an accent, without its neighbours
-    """,
-    re.VERBOSE,
-)
+_WORD = re.compile(rb"[^\t-?]+")
 
 
 def guess_encoding(blocks: Iterable[bytes]) -> str | None:
     """The codec that reads these blocks of whole lines, or None if they are not text."""
     import chardet
 
-    opening, words = b"", b""
+    sample = b""
     for block in blocks:
-        opening = opening or block[:64].lower()  # In lower case, it is no file type's signature.
-        # UTF-16 and UTF-32 are told by their opening alone.
-        if not (words or block.isascii() or re.match(rb"\xff\xfe|\xfe\xff|.?\0.\0", opening)):
-            words = b"#".join([b"", *dict.fromkeys(_TELLING.findall(block)), b""])
-    return chardet.detect(words or opening, include_encodings=_ENCODINGS)["encoding"]
+        if not sample or (sample.isascii() and b"\0" not in sample and not block.isascii()):
+            sample = _words(block)
+    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+
+
+def _words(block: bytes) -> bytes:
+    """chardet knows prose, so it is shown a table's words, without the figures between them."""
+    if b"\0" in block[:64]:
+        return block[:1024]  # UTF-16 and UTF-32 cannot be parted at single bytes.
+    words = list(dict.fromkeys(_WORD.findall(block)))
+    # In lower case, the first is no file type's signature.
+    first = [word.lower() for word in words[:8] if word.isascii()]
+    return b" ".join([*first, *(word for word in words if not word.isascii()), b""])

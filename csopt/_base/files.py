@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from csopt._base.errors import CsoptError
+from csopt._base.scratch import scratch_folder
 
 # These name an open stream, even if that leads to a file.
 _STREAMS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
@@ -26,10 +26,10 @@ def replacing(path: Path) -> Iterator[Path]:
             return
         real = Path(os.path.realpath(path))
         real.parent.mkdir(parents=True, exist_ok=True)
-        scratch = real.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
-        try:
+        with scratch_folder(real.parent) as folder:
+            scratch = folder / path.name
             if real.exists():
-                scratch.touch(0o600)
+                scratch.touch()
                 with suppress(OSError, LookupError):
                     shutil.chown(scratch, group=real.stat().st_gid)
                     shutil.chown(scratch, user=real.stat().st_uid)
@@ -39,8 +39,6 @@ def replacing(path: Path) -> Iterator[Path]:
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
             scratch.replace(real)
-        finally:
-            scratch.unlink(missing_ok=True)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _carry_out(list(argv))
     # The process is ours. Imports and the exit would spend a fifth of their time collecting.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Leaving by an exception removes the scratch files. A search resumes after any death.
+    if sys.argv[1:2] not in (["run"], ["ui"]):
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     code = _carry_out(sys.argv[1:])
     gc.freeze()
     return code

@@ -24,6 +24,7 @@ from csopt._cli.launch import launch
 from csopt._cli.overrides import Override
 from csopt._cli.progress import TerminalProgress
 from csopt._cli.terminal import Terminal
+from csopt._evidence.results.owning import check_page
 from csopt._evidence.results.reading import read_result
 
 MAX_JOBS = 10_000
@@ -71,6 +72,7 @@ class Sweep:
             raise cannot_write(self.folder, error) from error
         if (self.folder / "result.json").exists():
             raise CsoptError(f"{self.folder} holds a single run. Give the sweep another output.")
+        check_page(self.folder / "report.html")
         terminal.field("Sweep", f"{len(self.jobs)} jobs in {self.folder}")
         if self.launcher:
             terminal.field("Logs", str(self.folder / "logs"))
@@ -83,7 +85,7 @@ class Sweep:
     def _run_in_turn(self, terminal: Terminal, debug: bool) -> list[tuple[int, str]]:
         endings: list[tuple[int, str]] = []
         for number, job in enumerate(self.jobs, 1):
-            terminal.heading(f"SweepJob {number} of {len(self.jobs)}  {job.title}")
+            terminal.heading(f"Job {number} of {len(self.jobs)}  {job.title}")
             try:
                 is_stopped = run_job(job.plan, terminal).get("interrupted")
                 endings.append((exits.DONE, ""))

@@ -1,13 +1,12 @@
 """A search's trials in MLflow, if the user asks for that."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
-from pathlib import Path
 from typing import Any
 
 from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.scratch import scratch_folder
 from csopt._base.spec import RunSpec, TrackingSpec
 from csopt._data.loading.training import TrainingData
 from csopt._decide.goals.goal import Goal
@@ -38,8 +37,8 @@ def tracked(name: str, data: TrainingData, goal: Goal, spec: RunSpec) -> Iterato
         scale=goal.scale,
         nest_under_active_run=True,
     )
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, mirror:
-        mirror.folder, mirror.headers = RunFolder(Path(scratch)), data.headers
+    with scratch_folder() as scratch, mirror:
+        mirror.folder, mirror.headers = RunFolder(scratch), data.headers
         yield mirror
 
 
@@ -48,7 +47,8 @@ class _Mirrored(Tracked):
 
     def finished(self, result: TuneResult) -> None:
         if result.model.parts[0].backend != WRAPPED:
-            self.tracker.log_model(result.model.save(self.folder.model).parent, self.headers)
+            file = result.model.save(self.folder.model, keep_rows=self._spec.keep_rows)
+            self.tracker.log_model(file.parent, self.headers)
         self.tracker.finish(result.sections)
 
 

@@ -15,6 +15,10 @@ _SQLITE = "sqlite:///"
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
 
+class ForeignDatabase(CsoptError):
+    """The address is that of another application's database."""
+
+
 @dataclass(frozen=True, repr=False)
 class Address:
     uri: str

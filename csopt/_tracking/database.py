@@ -11,7 +11,7 @@ from sqlalchemy import NullPool, create_engine, inspect, text
 
 from csopt._base.errors import CsoptError
 from csopt._tracking import internals
-from csopt._tracking.address import Address
+from csopt._tracking.address import Address, ForeignDatabase
 
 _MLFLOW_TABLES = {"experiments", "runs", "params", "metrics", "tags"}
 _DEFAULT_ARTIFACTS = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
@@ -48,7 +48,7 @@ def _needs_building(address: Address) -> bool:
         if not tables:
             return True
         if not tables >= _MLFLOW_TABLES:
-            raise CsoptError(
+            raise ForeignDatabase(
                 "it holds tables that are not MLflow's, so csopt left it as it is. "
                 "Name an MLflow store, or an empty database."
             )

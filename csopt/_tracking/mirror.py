@@ -81,7 +81,7 @@ class Mirror:
             internals.set_status(self.store.client(), parent.run_id, "RUNNING", None)
             self._runs[SEARCH_KEY] = parent._replace(ended=False)
 
-    def put(self, wanted: Iterable[entries.Entry]) -> None:
+    def put(self, wanted: Iterable[entries.RunEntry]) -> None:
         """Create or complete each run. A parent comes before its children."""
         for entry in wanted:
             if entry.model and not entry.model.exists():

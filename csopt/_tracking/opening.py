@@ -6,7 +6,6 @@ import platform
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -16,18 +15,22 @@ from csopt._base.records import Scale
 from csopt._base.spec import TrackingSpec
 from csopt._base.version import VERSION
 from csopt._tracking import internals, library
-from csopt._tracking.address import Address
-from csopt._tracking.awaited import Awaited
+from csopt._tracking.address import Address, ForeignDatabase
 from csopt._tracking.background import BackgroundWriter
 from csopt._tracking.entries import Heading, as_text, config_params, texts
 from csopt._tracking.tracker import Tracker
 
 _MODEL_SETTINGS = ("all", "improving", "best", "none")
+_ANSWER_SECONDS = 4.0
 _VERSIONED = ("mlflow", "numpy", "optuna", "pandas", "scikit-learn", "xgboost", "xgboost-cpu")
 
 
 def prepare(spec: TrackingSpec, *, load: bool = True) -> None:
-    """Check the settings and, with `load`, pay now the seconds that MLflow takes to start."""
+    """Check the settings, and load MLflow before any trial runs.
+
+    Libraries look for one another in `sys.modules`. If MLflow loaded beside the trials, they
+    would find whatever it imports half made.
+    """
     if spec.models not in _MODEL_SETTINGS:
         hint = choices_hint(spec.models, _MODEL_SETTINGS)
         raise CsoptError(f"tracking.models cannot be {spec.models!r}. {hint}")
@@ -36,28 +39,19 @@ def prepare(spec: TrackingSpec, *, load: bool = True) -> None:
     if not str(spec.experiment or "").strip():
         raise CsoptError("tracking.experiment is empty. Give it a name, such as csopt.")
     address = Address.of(spec.uri, _users_store())
-    if not load:
-        return
     library.load("csopt._tracking.session")
-    if address.file:
+    if address.is_database:
         from csopt._tracking.store import MlflowStore
 
-        # A fault is reported when the tracker meets it again.
         writer = BackgroundWriter(lambda pulse: MlflowStore(address, pulse))
-        writer.wait(lambda store: None, check=lambda: None)
+        writer.wait(lambda store: None, check=lambda: address.check(_ANSWER_SECONDS))
         writer.stop()
+        # Any other fault may pass, and is reported when the tracker meets it again.
+        if isinstance(writer.error, ForeignDatabase):
+            raise CsoptError(f"Cannot log to MLflow at {address}: {writer.error}")
 
 
-def open_tracker(spec: TrackingSpec, **heading: Any) -> Tracker:
-    """Find or start the parent run of a study; in the background, if MLflow has yet to load."""
-    prepare(spec, load=False)
-    if not spec.enabled:
-        return Tracker()
-    opening = partial(_session, spec, **heading)
-    return opening() if "mlflow" in sys.modules else Awaited(opening)
-
-
-def _session(
+def open_tracker(
     spec: TrackingSpec,
     *,
     study_id: str,
@@ -68,8 +62,10 @@ def _session(
     scale: Scale = Scale(),
     nest_under_active_run: bool = False,
 ) -> Tracker:
-    """`params` may be nested, as a config is."""
+    """Find or start the parent run of a study. `params` may be nested, as a config is."""
     prepare(spec)
+    if not spec.enabled:
+        return Tracker()
     from csopt._tracking.session import Session
 
     theirs = _users_store()

@@ -1,6 +1,5 @@
 """The tracker that talks to MLflow. The study is the truth, so a failed attempt is begun anew."""
 
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from csopt._base.records import TrialRecord
+from csopt._base.scratch import scratch_folder
 from csopt._tracking import library, pyfunc
 from csopt._tracking.address import Address
 from csopt._tracking.background import BackgroundWriter
@@ -57,9 +57,9 @@ class Session(Tracker):
     def log_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
         if not self._deliver():
             return
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with scratch_folder() as scratch:
             try:
-                package = pyfunc.build(model_dir, headers, Path(scratch), self._keep_rows)
+                package = pyfunc.build(model_dir, headers, scratch, self._keep_rows)
                 self._deliver(lambda mirror: self._where.update(model_uri=mirror.publish(package)))
             except Exception as error:  # noqa: BLE001 - the run's own model is safe on disk
                 self._warn(f"The model was not logged to MLflow: {library.cause(error)}.")

@@ -1,7 +1,6 @@
 """The few things that csopt asks of an MLflow store, through MLflow's client."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
+from csopt._base.scratch import scratch_folder
 from csopt._tracking import database, entries, internals, library
 from csopt._tracking.address import Address
 from csopt._tracking.entries import KEY_TAG, MODEL_TAG, PARENT_TAG, STUDY_TAG, TRIAL_MODEL
@@ -78,11 +78,11 @@ class MlflowStore:
             raise
         return _stored(run)
 
-    def complete(self, run: Stored, entry: entries.Entry) -> Stored:
+    def complete(self, run: Stored, entry: entries.RunEntry) -> Stored:
         """Write whatever `run` lacks of `entry`. Its model tag is a promise until it has ended."""
         has_model = run.ended and run.has_model
         if entry.model and not has_model:
-            with tempfile.TemporaryDirectory() as folder:
+            with scratch_folder() as folder:
                 copy = shutil.copyfile(entry.model, Path(folder, TRIAL_MODEL))
                 has_model = self.upload(TRIAL_MODELS, run.run_id, copy)
         if has_model and not run.has_model:

@@ -21,7 +21,6 @@ QUICK += ["search.folds=2", "search.repeats=1"]
 KINDS = [
     (make_older, "an older MLflow.*mlflow db upgrade"),
     (make_newer, "a newer MLflow.*pip install -U mlflow"),
-    (make_foreign, "tables that are not MLflow's"),
 ]
 
 
@@ -60,6 +59,25 @@ def test_a_search_and_the_ui_say_what_is_wrong_and_change_nothing(empty, make, m
     for said in (warning, " ".join(capsys.readouterr().err.split())):
         assert re.search(message, said)
         assert "hunter2" not in said
+    assert layout(empty) == before
+
+
+@pytest.mark.parametrize("key", ["tracking.uri", "search.storage"])
+def test_another_applications_database_is_refused_untouched(empty, key, tmp_path):
+    make_foreign(empty)
+    before = layout(empty)
+    with pytest.raises(csopt.CsoptError, match="left it as it is") as refusal:
+        csopt.run([*QUICK, f"{key}={empty}", f"output={tmp_path}/run"])
+    assert "hunter2" not in str(refusal.value)
+    assert layout(empty) == before
+    assert {path.name for path in tmp_path.iterdir()} <= {"team.db", "run"}
+
+
+def test_a_study_is_refused_mlflows_database(empty, tmp_path):
+    search(empty)
+    before = layout(empty)
+    with pytest.raises(csopt.CsoptError, match="another application's database"):
+        csopt.run([*QUICK, "tracking=off", f"search.storage={empty}", f"output={tmp_path}/run"])
     assert layout(empty) == before
 
 

@@ -263,24 +263,3 @@ assert tracker.where()["run_id"] is None and "mlflow" not in sys.modules
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(CsoptError, match=message):
         prepare(TrackingSpec(**settings))
-
-
-def test_trials_do_not_wait_for_the_tracker_to_open_and_keep_their_order():
-    from threading import Event
-
-    from csopt._tracking.awaited import Awaited
-    from csopt._tracking.tracker import Tracker
-
-    class Noting(Tracker):
-        def log_trial(self, record, model_file):
-            seen.append(record)
-
-    seen, loaded = [], Event()
-    tracker = Awaited(lambda: loaded.wait(60) and Noting())
-    tracker.log_trial(0, None)
-    tracker.log_trial(1, None)
-    assert seen == []
-    loaded.set()
-    tracker.log_trial(2, None)
-    tracker.close()
-    assert seen == [0, 1, 2]

@@ -1,6 +1,5 @@
 """Follows a search: keeps each loss's best, gives the verdict, and tells MLflow."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ import xgboost as xgb
 
 from csopt._base.messages import warn
 from csopt._base.records import Part, TrialRecord
+from csopt._base.scratch import scratch_folder
 from csopt._base.spec import TrackingSpec
 from csopt._base.wording import amount, counted
 from csopt._boosters.search.course import BREGMAN, BUILT_IN
@@ -87,7 +87,7 @@ class Watcher:
             "best": Part.of(best).to_json() | best.scored.metrics,
             "verdict": [verdict],
         }
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with scratch_folder() as scratch:
             saved = Path(scratch, "booster.ubj")
             if self._spec.enabled and self._spec.models != "none":
                 booster.save_model(saved)

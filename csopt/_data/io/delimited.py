@@ -37,16 +37,14 @@ class Delimited(Source):
         head = head_lines(path, encoding, skipped)
         fields = (max(map(line.count, ",;|\t")) for line in head)
         limits.check_shape(path, 0, min(fields, default=0) + 1)
-        self._separator = find_separator(head, hints)
-        numbered = list(numbered_rows(head, self._separator))
+        self.separator = find_separator(head, hints)
+        numbered = list(numbered_rows(head, self.separator))
         rows = [row for _, row in numbered]
-        self.usual_decimal = "." if self._separator == "," else None
+        self.usual_decimal = "." if self.separator == "," else None
         start = self.lay_out(path, rows, hints, notes)
         self._lines_above = skipped + (numbered[start - 1][0] if start else 0)
-        above = csv.reader(head[: self._lines_above - skipped], delimiter=self._separator)
+        above = csv.reader(head[: self._lines_above - skipped], delimiter=self.separator)
         self.spell(list(above))  # With the spaces after each separator, which pandas keeps.
-        if self._separator == ";" and hints.decimal != ",":
-            self.doubt_decimal(rows[start:], ".", ".", notes)
 
     def raw_chunks(self, notes: Notes) -> Iterator[pa.Table]:
         size = max(_BLOCK_CHARACTERS, 8 * len(self.names) * _ROWS_OF_A_WIDE_BLOCK)
@@ -63,7 +61,7 @@ class Delimited(Source):
                 line += n_lines
 
     def _parse_regular(self, block: str) -> pa.Table | None:
-        separator = self._separator
+        separator = self.separator
         if separator == SPACES and '"' not in block:
             block = "\n".join(" ".join(line.split()) for line in block.split("\n"))
         spaced = f"{separator} " in block
@@ -95,7 +93,7 @@ class Delimited(Source):
 
     def _parse_any(self, block: str, lines_above: int, notes: Notes) -> pa.Table:
         width, rows = len(self.names), []
-        for line, row in numbered_rows(io.StringIO(block), self._separator):
+        for line, row in numbered_rows(io.StringIO(block), self.separator):
             where = f"line {lines_above + line:,}"
             if len(row) != width and row and row[0].startswith(("#", "```")):
                 notes.tally("repair", "Skipped comments", 1, unit="line", examples=row[:1])
@@ -103,7 +101,7 @@ class Delimited(Source):
             if any(map(tidy, row[width:])):
                 raise CsoptError(
                     f"In {self.path}, {where} has {len(row)} fields where the table has {width}: "
-                    f"{shortened(self._separator.join(row))!r}. Put quotes around a value that "
+                    f"{shortened(self.separator.join(row))!r}. Put quotes around a value that "
                     "holds the separator, or name the right one with dataset.separator."
                 )
             if 1 < len(row) < width and not set(self.names[len(row) :]) <= self.unnamed:
@@ -125,10 +123,10 @@ class Delimited(Source):
         if '"' not in block:
             return
         start, n_separators = 0, len(self.names) - 1
-        for line, row in numbered_rows(io.StringIO(block), self._separator):
+        for line, row in numbered_rows(io.StringIO(block), self.separator):
             for cell in row if line > start + 1 else ():
                 lines = cell.split("\n")
-                whole = [text.count(self._separator) == n_separators for text in lines[1:-1]]
+                whole = [text.count(self.separator) == n_separators for text in lines[1:-1]]
                 if n_separators and whole and sum(whole) > 0.8 * len(whole):
                     raise CsoptError(
                         f"In {self.path}, a quote opens on line {lines_above + start + 1:,} and "

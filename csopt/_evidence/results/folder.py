@@ -14,6 +14,8 @@ import numpy as np
 from csopt._base.errors import CsoptError
 from csopt._base.files import cannot_write, replacing, write_text
 from csopt._base.records import TrialRecord
+from csopt._base.scratch import remove_abandoned
+from csopt._evidence.results.owning import RUN_FOLDERS, claim_run_folder
 from csopt._evidence.results.reading import NewerFormat, read_result
 
 
@@ -38,6 +40,9 @@ class RunFolder:
                     raise cannot_write(folder.path, error) from error
             else:
                 break
+        claim_run_folder(folder.path)
+        for inner in (".", *RUN_FOLDERS):
+            remove_abandoned(folder.path / inner)
         return folder
 
     def trial_model(self, number: int, fit: int | None = None) -> Path:

@@ -11,10 +11,10 @@ from typing import Any
 
 from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage, get_storage
-from sqlalchemy import URL, Engine, NullPool, create_engine, make_url
+from sqlalchemy import URL, Engine, NullPool, create_engine, inspect, make_url
 from sqlalchemy.exc import InterfaceError, OperationalError, SQLAlchemyError
 
-from csopt._base.errors import CsoptError, CsoptWarning, RunError
+from csopt._base.errors import CsoptError, CsoptWarning, RunError, listing
 from csopt._base.files import cannot_write
 from csopt._base.secrets import redact
 from csopt._search.study.advisory_locks import AdvisoryLocks
@@ -72,6 +72,7 @@ class Database(StudyStore):
 def open_database(text: str, study: str) -> Database:
     place, url = redact(text), _parse(text)
     try:
+        _check_owner(url, place)
         locks = _locks(url, study)
         # Processes that create Optuna's tables at the same time crash.
         with closing(_locks(url, "")) as setup:
@@ -92,6 +93,23 @@ def open_database(text: str, study: str) -> Database:
             "exists and is running, and that this user may write to it."
         ) from None
     return Database(get_storage(storage), locks, place, storage.engine)
+
+
+def _check_owner(url: URL, place: str) -> None:
+    """Optuna would add its tables to any database, and take another's migrations for its own."""
+    if url.drivername == "sqlite" and not Path(str(url.database)).exists():
+        return
+    with create_engine(url, poolclass=NullPool).connect() as connection:
+        database = inspect(connection)
+        tables = database.get_table_names()
+        # Optuna creates this table first, so it is there while another worker creates the rest.
+        columns = database.get_columns("studies") if "studies" in tables else []
+    if tables and {column["name"] for column in columns} != {"study_id", "study_name"}:
+        raise CsoptError(
+            f"search.storage={place} is another application's database, with tables such as "
+            f"{listing(tables[:3])}, so csopt left it as it is. Name an empty database, or one "
+            "that holds Optuna's studies."
+        )
 
 
 def _parse(text: str) -> URL:

@@ -16,7 +16,7 @@ from optuna.exceptions import DuplicatedStudyError, UpdateFinishedTrialError
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from csopt._base.errors import CsoptError
+from csopt._base.errors import CsoptError, StudyChanged
 from csopt._base.records import TrialRecord
 from csopt._search.study.job import Job
 from csopt._search.study.sampler import Suggester
@@ -62,7 +62,7 @@ class Ledger:
         if header.id != fresh.id:
             changes += job.adopt(header.space)
         if changes:
-            raise CsoptError(
+            raise StudyChanged(
                 f"{study} cannot be continued, because this changed: {'; '.join(changes)}. "
                 f"Go back to what it was begun with. {remedy}"
             )

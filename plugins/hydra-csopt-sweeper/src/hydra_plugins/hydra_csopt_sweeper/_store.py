@@ -30,6 +30,8 @@ def ready_store(uri: str | None) -> tuple[str, str | None]:
     path = Path(uri.removeprefix("sqlite:///")).absolute()
     uri, artifacts = f"sqlite:///{path}", path.with_name(f"{path.stem}-artifacts").as_uri()
     ours = f"{artifacts}/0" if path == home / "mlflow.db" else None
+    if path.exists() and not _needs_building(uri, ours):
+        return uri, artifacts
     # MLflow's own creation crashes in a race, and a kill leaves a file that never reopens.
     with FileLock(path.with_name(f".{path.name}.lock")):
         if not path.exists() or _needs_building(uri, ours):

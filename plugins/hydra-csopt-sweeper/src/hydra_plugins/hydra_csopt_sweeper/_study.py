@@ -16,6 +16,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.storages import JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, Trial, TrialState
+from sqlalchemy import NullPool, create_engine, inspect
 
 FORMAT_VERSION = 1
 _COUNTS = ("tp", "fn", "fp", "tn")
@@ -197,9 +198,20 @@ def _open_storage(url: str | None, folder: Path) -> optuna.storages.BaseStorage:
         _drop_torn_line(journal)
         return JournalStorage(JournalFileBackend(str(journal), JournalFileOpenLock(str(journal))))
     try:
+        _check_owner(url)
         return RDBStorage(url)
     except Exception as error:  # noqa: BLE001 - each database driver has errors of its own
         raise SweepError(f"Cannot open {hide_passwords(url)}: {cause(error)}") from None
+
+
+def _check_owner(url: str) -> None:
+    """Optuna would add its tables to any database. `studies` is the first that it creates."""
+    with create_engine(url, poolclass=NullPool).connect() as connection:
+        database = inspect(connection)
+        tables = database.get_table_names()
+        columns = database.get_columns("studies") if "studies" in tables else []
+    if tables and {column["name"] for column in columns} != {"study_id", "study_name"}:
+        raise SweepError("it holds tables that are not Optuna's; name an empty database")
 
 
 def _drop_torn_line(journal: Path) -> None:

@@ -31,6 +31,7 @@ def sweep(sweeper: CsoptSweeper, arguments: Sequence[str]) -> None:
     sweeper.validate_batch_is_legal(_examples(space))
     _hide_passwords_in(sweeper.config)
     folder = Path(sweeper.config.hydra.sweep.dir).absolute()
+    _check_owner(folder)
     with _owning(folder):
         search = Search(settings, space, folder)
         config_text = hide_passwords(OmegaConf.to_yaml(sweeper.config))
@@ -73,6 +74,16 @@ def _hide_passwords_in(config: DictConfig) -> None:
         for index, text in enumerate(written):
             if text.lstrip("+").startswith("hydra.sweeper."):
                 overrides[index] = hide_passwords(text)
+
+
+def _check_owner(folder: Path) -> None:
+    """Another sweeper's folder has files of the same names, and jobs of the same numbers."""
+    settings = folder / "multirun.yaml"
+    if settings.is_file() and b"hydra_csopt_sweeper" in settings.read_bytes():
+        return
+    for path in (settings, folder / "optimization_results.yaml"):
+        if path.exists():
+            raise SweepError(f"{path} was not written by this sweeper. Change hydra.sweep.dir.")
 
 
 @contextmanager
