@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, TypeAlias
 
 from csopt._base.errors import listing
@@ -26,11 +27,13 @@ class _Tally:
     columns: dict[str, None] = field(default_factory=dict)
     examples: dict[str, str | None] = field(default_factory=dict)
     """Each with its column."""
+    rows: list[int] = field(default_factory=list)
 
     def __str__(self) -> str:
         where = f" in {listing(self.columns, 5)}" if self.columns else ""
         examples = f", such as {listing(self.examples)}" if self.examples else ""
-        return f"{counted(self.count, self.unit)}{where}{examples}"
+        rows = f" (data row {', '.join(map(str, self.rows))})" if self.rows else ""
+        return f"{counted(self.count, self.unit)}{where}{examples}{rows}"
 
 
 class Notes:
@@ -54,6 +57,7 @@ class Notes:
         unit: str = "cell",
         column: str | None = None,
         examples: Iterable[str] = (),
+        rows: Iterable[int] = (),
         remedy: str = "",
     ) -> None:
         """Add to a note that reads "`what`: 3 cells in 'age', such as '?'. `remedy`"."""
@@ -64,6 +68,7 @@ class Notes:
         tally.count += int(count)
         if column is not None:
             tally.columns[column] = None
+        tally.rows += islice(rows, _MOST_EXAMPLES - len(tally.rows))
         for example in examples:
             if len(tally.examples) >= _MOST_EXAMPLES:
                 break

@@ -12,7 +12,6 @@ from csopt._base.errors import CsoptError, listing
 from csopt._base.math.labels import Label, find_label
 from csopt._data.costs.costs import Costs
 from csopt._data.io.cells import distinct, value_key
-from csopt._data.table.bands import measured
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target
@@ -101,7 +100,7 @@ def _merged(label: Any, target: Target) -> int | None:
 
 
 def _scores(rows: Dataset, column: str, schema: Schema) -> Array:
-    number, values = measured(schema.cells(rows.beside, column), schema.style)
+    number, values = schema.measured(rows.beside, column)
     if number is None:
         raise CsoptError(
             f"baseline.score is {column!r}, which does not hold numbers. For a column of "

@@ -155,7 +155,8 @@ def test_an_ambiguous_number_or_date_names_the_key_that_settles_it(tmp_path):
     features = loaded(path, decimal="point", day_first=True).data.features
     assert features.to_dict("list") == {"x": [1234, 950], "day": [45323, 45474]}
     path = saved(tmp_path, "x;y\n1.234;a\n950;b\n")
-    assert "dataset.decimal=comma" in said(loaded(path).notes, "warning")
+    with pytest.raises(CsoptError, match=r"'1.234'.*dataset\.decimal"):
+        loaded(path)
     assert loaded(path, decimal="comma").data.features["x"].tolist() == [1234, 950]
 
 

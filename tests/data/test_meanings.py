@@ -148,10 +148,11 @@ def test_codes_that_are_one_number_can_be_kept_apart(tmp_path, codes):
 @pytest.mark.parametrize(
     ("decimal", "later"), [(",", "ratio,fee\n1.375,4\n1.125,5\n"), (".", "ratio;fee\n1,375;4\n")]
 )
-def test_a_mark_that_only_training_settles_is_named(tmp_path, predict, decimal, later):
+def test_small_numbers_stay_small_in_either_locale(tmp_path, predict, decimal, later):
     frame = pd.DataFrame({"ratio": np.linspace(3, 1, N).round(2), "fee": np.resize([4.5, 5], N)})
     train(tmp_path, frame.assign(status=LABELS).to_csv(sep=";", decimal=decimal, index=False))
-    assert "parting thousands, as in training" in predict(tmp_path, later)[1]
+    expected = chances(tmp_path, ratio=[1.375], fee=[4])[0]
+    assert predict(tmp_path, later)[0]["p_bad"][0] == pytest.approx(expected, rel=1e-4)
 
 
 ARFF = """@relation loans
@@ -229,7 +230,7 @@ def fitted(X, y):
 
 
 def test_a_column_whose_every_cell_is_unseen_is_a_warning():
-    number = np.arange(N) % 30
+    number = np.arange(N) % 12
     model = fitted(pd.DataFrame({"branch": [f"S{n}" for n in number]}), number % 2)
     with pytest.warns(UserWarning, match="did not see.*'branch'"):
         model.predict(pd.DataFrame({"branch": number[:5]}))

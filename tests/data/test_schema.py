@@ -82,18 +82,18 @@ def test_na_is_a_gap_among_numbers_and_a_value_among_words():
     assert read(["US", "NA", "None", "?", ""])[0].isna().tolist() == [0, 0, 0, 1, 1]
 
 
-def test_a_stray_word_among_numbers_is_a_gap_and_a_warning():
+def test_a_stray_word_among_numbers_is_named_with_its_row():
     feature, notes = read([*map(str, range(30)), "about 7"])
     np.testing.assert_array_equal(feature, [*range(30), np.nan])
-    assert "'about 7'" in said(notes, "warning")
+    assert "'about 7' (data row 31)" in said(notes, "warning")
     with pytest.warns(CsoptWarning, match="'lots'"):
         SCHEMA.apply(X.assign(amount=["lots", *X["amount"][1:]]))
 
 
-def test_many_words_among_numbers_make_categories_and_a_warning():
-    feature, notes = read([*map(str, range(600)), *["refused"] * 300])
-    assert feature.iloc[-1] == "refused"
-    assert "words among its numbers, such as 'refused'" in said(notes, "warning")
+def test_a_common_word_leaves_the_numbers_their_order():
+    feature, notes = read([*map(str, range(600)), *["refused"] * 900])
+    np.testing.assert_array_equal(feature[:600], range(600))
+    assert not said(notes, "warning")
 
 
 def test_words_where_training_had_numbers_are_refused():
@@ -119,8 +119,6 @@ def test_a_later_date_follows_the_order_of_training():
 @pytest.mark.parametrize(
     ("cells", "later", "warning"),
     [
-        (["12%", "15%"], [12], "percent signs here or in training"),
-        ([12, 15], ["12%"], "percent signs here or in training"),
         (["$1", "€2"], None, "mixes units"),
         ([1.0, np.inf], None, "infinity as missing"),
     ],

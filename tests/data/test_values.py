@@ -2,15 +2,13 @@
 
 from datetime import date, datetime
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csopt import CsoptError
 from csopt._data.io.cells import unique_names, value_key
-from csopt._data.io.dates import day_comes_first, looks_like_date, parse_dates
+from csopt._data.io.dates import days, looks_like_date, parse_dates
 from csopt._data.io.numerals import parse_number, plain_numbers
 
 
@@ -58,20 +56,17 @@ def test_a_moment_reads_the_same_in_every_layout(moment, day_form, clock_form):
     text = moment.strftime(day_form + clock_form)
     expected = (moment.date() - date(1899, 12, 30)).days + (moment.hour + moment.minute / 60) / 24
     assert looks_like_date(text)
-    assert parse_dates([text], day_form.startswith("%d"))[0] == pytest.approx(expected, abs=1e-8)
+    assert days(parse_dates([text], day_form.startswith("%d")).clocks)[0] == pytest.approx(
+        expected, abs=1e-8
+    )
 
 
-def test_time_zones_are_taken_to_utc_and_impossible_dates_are_gaps():
-    texts = ["2024-01-01T02:00:00+02:00", "2024-01-01", "2024-02-30", "1.2.10", "March"]
-    np.testing.assert_array_equal(parse_dates(texts, None), [45292, 45292, *[np.nan] * 3])
-
-
-def test_the_order_of_day_and_month_is_never_guessed():
-    assert day_comes_first(["01/02/2024", "13/02/2024"], "day", False) is True
-    assert day_comes_first(["01/02/2024"], "day", False) is False
-    assert day_comes_first(["02/02/2024"], "day", None) is None
-    with pytest.raises(CsoptError, match=r"'01/02/2024'.*dataset\.day_first"):
-        day_comes_first(["01/02/2024"], "day", None)
+@pytest.mark.parametrize(
+    "text",
+    ["1.2.10", "March", "March 15", "Market 2024", "DEC1042", "A1", "3-4", "12:30", "Jul 09 15:41"],
+)
+def test_codes_and_parts_of_dates_are_not_dates(text):
+    assert not looks_like_date(text)
 
 
 @given(st.integers(-(10**30), 10**30), st.integers(-(10**30), 10**30))

@@ -3,13 +3,15 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from csopt._base.errors import CsoptError
 from csopt._data.io.cells import tidy
+from csopt._data.io.votes import Votes
 from csopt.protocols import Array
 
 _LONGEST = 400
@@ -24,6 +26,7 @@ _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf} | {
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("", "-"): -1, ("(", ")"): -1}
 _SIGN = re.compile(r"[-+() ]")
 _NOT_SIGN = re.compile(r"[^-+()]")
+_BOUND = re.compile(r"(?:[<>]=?|[≤≥~≈])(.+)|(.+)\+")
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -47,6 +50,11 @@ class Numeral(NamedTuple):
     @property
     def ambiguous(self) -> bool:
         return None not in (self.point, self.comma) and self.point != self.comma
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that it cannot be read without, if there is one."""
+        return "." if self.comma is None else "," if self.point is None else None
 
     @property
     def is_money(self) -> bool:
@@ -95,20 +103,51 @@ def parse_number(text: str) -> Numeral | None:
     return numeral if numeral and numeral.is_number else None
 
 
-def decimal_marks(numerals: Iterable[Numeral | None]) -> set[str]:
-    """The decimal marks that some of these numerals cannot be read without."""
-    return {
-        "." if numeral.comma is None else ","
-        for numeral in numerals
-        if numeral and None in (numeral.point, numeral.comma)
-    }
+def parse_bound(text: str) -> Numeral | None:
+    """The number in <5, >=200 or 65+."""
+    match = _BOUND.fullmatch(tidy(text))
+    return parse_numeral(match[1] or match[2]) if match else None
+
+
+def mark_votes(counts: Mapping[str, int]) -> Votes:
+    """On the decimal mark."""
+    votes = Votes()
+    for text, count in counts.items():
+        if ("." in text or "," in text) and (numeral := parse_numeral(text)):
+            if numeral.ambiguous:
+                votes.unclear[text] += count
+            elif numeral.mark and re.search(r"[.,]\d", text):
+                votes.telling[numeral.mark] += count
+    return votes
+
+
+def mark_beside_thousands(counts: Mapping[str, int], votes: Votes) -> str | None:
+    """The decimal mark, if numbers such as 950 show those such as 12.500 to be whole too.
+
+    With three decimals, 950 would be 950.000; or else 12.500 would be 12.5.
+    """
+    hundreds = [text for text in counts if re.fullmatch(r"\D*[1-9]\d\d[^\d.,]*", text)]
+    has_decimals = votes.telling.total() > votes.unclear.total() / 50
+    if len(hundreds) < 2 or len(votes.unclear) < 10 or has_decimals:
+        return None
+    return "." if "," in votes.unclear.most_common(1)[0][0] else ","
+
+
+def doubtful_mark(column: str, text: str) -> CsoptError:
+    return CsoptError(
+        f"In column {column!r}, {text!r} could have a decimal mark or a thousands separator. "
+        "Write the column in one way, or set dataset.decimal=comma or dataset.decimal=point."
+    )
 
 
 def plain_numbers(texts: pa.Array | pa.ChunkedArray, decimal: str | None) -> Array | None:
-    """The fast path: all the values if every cell is empty or a bare number, else None."""
+    """The fast path: all the values if every cell is empty or a bare number, else None.
+
+    With the empty text for a mark, only whole numbers are taken.
+    """
+    if decimal in ("", ",") and pc.any(pc.match_substring(texts, ".")).as_py():
+        return None
     if decimal == ",":
-        if pc.any(pc.match_substring(texts, ".")).as_py():
-            return None
         texts = pc.replace_substring(texts, ",", ".")
     try:
         # A failing cast is slow, so a few cells go first.

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -35,10 +35,12 @@ class Source:
     """A table whose cells arrive as text. Formats with types of their own override `columns`."""
 
     decimal: str | None = None
-    """The decimal mark, if the user or the first rows tell it."""
+    """The decimal mark, if the user names it."""
     usual_decimal: str | None = "."
-    """The decimal mark otherwise; None if either is likely."""
-    separator: str | None = None
+    """The decimal mark if no cell tells it; None if either is likely."""
+    separator = ""
+    marks: Mapping[str, str] = {}
+    """The decimal mark of each column's bare numbers. Without one, they must be whole."""
     readings: Any = None
     """How a later file writes the columns of training. Its frames carry this in their attrs."""
     encoding: str | None = None
@@ -71,28 +73,13 @@ class Source:
         self.spell(rows[:start])
         if (given := hints.options.decimal) is not None and given not in _DECIMAL_MARKS:
             raise CsoptError(f"dataset.decimal is point or comma; got {given!r}.")
-        self.decimal = _DECIMAL_MARKS[given] if given else find_decimal(rows[start:])
-        if self.decimal == "," and not given:
-            notes.repair("Read commas as decimal marks; dataset.decimal=point overrides that.")
-        if hints.decimal and hints.decimal != self.usual_decimal:
-            other = "." if hints.decimal == "," else ","
-            self.doubt_decimal(rows[start:], other, hints.decimal, notes)
+        self.decimal = _DECIMAL_MARKS.get(given or "")
         return start
 
     def spell(self, above: list[Row]) -> None:
         """Take the header's spellings from the rows above the data."""
         written = {tidy(cell): cell for row in reversed(above) for cell in row}
         self.spellings = [written.get(name, name) for name in self._header or ()]
-
-    def doubt_decimal(self, rows: list[Row], mark: str, assumed: str, notes: Notes) -> None:
-        """Warn of a number such as 1.375, if nothing in the file tells what its `mark` means."""
-        cells = (cell for row in rows for cell in row if mark in cell and self.decimal is None)
-        if cell := next((c for c in cells if (n := parse_number(c)) and n.ambiguous), None):
-            notes.warn(
-                f"In numbers such as {cell!r}, {mark!r} is read as "
-                f"{'a decimal mark' if mark == assumed else 'parting thousands, as in training'}. "
-                f"If that is wrong, set dataset.decimal={'comma' if assumed == '.' else 'point'}."
-            )
 
     def raw_chunks(self, notes: Notes) -> Iterator[pa.Table]:
         raise NotImplementedError
@@ -114,7 +101,8 @@ class Source:
         Columns of bare numbers are converted while they are read, unless they are `verbatim`,
         so that a large file is never held as text.
         """
-        gathered = {name: _Gatherer(name in verbatim, self.decimal) for name in self.names}
+        marks = {name: self.marks.get(name, "") for name in self.names}
+        gathered = {name: _Gatherer(name in verbatim, marks[name]) for name in self.names}
         self._gather(gathered, notes)
         if late := {name: _Gatherer(True, None) for name in gathered if gathered[name].gave_up}:
             self._gather(late, Notes())
@@ -193,7 +181,8 @@ class _Gatherer:
         if self.gave_up:
             return
         if not self._is_text:
-            if (values := self._as_numbers(cells)) is not None:
+            values = self._as_numbers(cells)
+            if values is not None and (self._numbers or not _has_twins(cells, values)):
                 self._numbers.frombytes(values.tobytes())
                 return
             self.gave_up, self._is_text = len(self._numbers) > 0, True
@@ -219,6 +208,13 @@ class _Gatherer:
             return None
         self._marks += cells.filter(marked).chunks
         return values
+
+
+def _has_twins(cells: pa.ChunkedArray, values: Array) -> bool:
+    """Whether one number has two spellings among the first cells, as the codes 7 and 07 have."""
+    filled = ~np.isnan(values[:_CELLS_TO_JUDGE])
+    n_texts = len(cells[:_CELLS_TO_JUDGE].filter(filled).unique())
+    return n_texts > len(pd.unique(values[:_CELLS_TO_JUDGE][filled].view(np.int64)))
 
 
 def _rows_equal_to(chunk: pa.Table, row: Row) -> Array:

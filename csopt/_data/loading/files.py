@@ -1,6 +1,7 @@
 """From the dataset.* and costs.* keys to typed rows."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,16 +11,18 @@ import pyarrow as pa
 
 from csopt._base.errors import CsoptError, listing
 from csopt._base.notes import Notes
-from csopt._base.spec import BaselineSpec, RunSpec
+from csopt._base.spec import BaselineSpec, DatasetSpec, RunSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.costs.parsing import needs_positive, parse_costs
 from csopt._data.io.cells import distinct, value_keys
 from csopt._data.io.layout import Hints
 from csopt._data.io.libsvm import LABEL, Libsvm
 from csopt._data.io.memory import InMemory
+from csopt._data.io.numerals import mark_votes
 from csopt._data.io.parquet import to_pandas
 from csopt._data.io.read import open_source
-from csopt._data.io.source import Source
+from csopt._data.io.source import READINGS, Source
+from csopt._data.io.votes import Votes
 from csopt._data.loading.asked import asked_columns
 from csopt._data.loading.labelled import Labelled
 from csopt._data.loading.training import TrainingData, note_guessed_positive
@@ -27,13 +30,15 @@ from csopt._data.table.columns import Column, Text, fit_column
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.frames import as_frame
 from csopt._data.table.later import aligned
-from csopt._data.table.numeric import Style
+from csopt._data.table.numeric import Number, Style, as_number
+from csopt._data.table.readings import Readings
 from csopt._data.table.roles import Roles, expected_names, find_columns
 from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target, check_class_count
 from csopt.protocols import Array
 
 _MANY_COLUMNS = 500
+_COLUMNS_TO_JUDGE, _ROWS_TO_JUDGE = 100, 200
 
 
 class GoalNeeds(NamedTuple):
@@ -89,6 +94,11 @@ def _load_table(
     if rule == label:
         raise CsoptError(f"{label!r} is the label, so it cannot be today's rule too.")
     roles = replace(roles, drop=roles.drop | ({rule or ""} - roles.keep))
+    used = [name for name in source.names if name not in verbatim | (roles.drop - set(asked))]
+    style = replace(
+        _style(source, source.names if released else used, options, notes), released=released
+    )
+    source.marks = dict.fromkeys(source.names, style.decimal or "")
     take = source.columns(verbatim, notes)
     cells = take(label)
     target = _target(cells, spec, needs, notes)
@@ -105,14 +115,14 @@ def _load_table(
     if label in asked:
         frame[label] = cells.iloc[labelled.rows]
 
-    style = Style(
-        source.decimal or source.usual_decimal, options.day_first, options.case_sensitive, released
-    )
     columns = (
         frame[name] if name in beside else take(name).iloc[labelled.rows]
         for name in roles.features(source, prices)
     )
     features, typed = _features(columns, source, roles, style, notes)
+    measures = {rule, roles.single.get("time"), roles.single.get("weight"), *costs.named}
+    measures -= {label, *(column.name for column in features if isinstance(column, Number))}
+    frame.attrs[READINGS] = Readings(style)
     schema = Schema(
         features,
         named=source.named,
@@ -120,6 +130,7 @@ def _load_table(
         roles=roles.single,
         style=style,
         encoding=source.encoding,
+        beside=tuple(_measures(frame, sorted(filter(None, measures)), style)),
     )
     rows = replace(
         labelled.dataset(typed, frame, schema, costs, notes), beside=frame[asked] if asked else None
@@ -127,10 +138,38 @@ def _load_table(
     return TrainingData(rows, schema, target, costs, rule=rule, sliced_by=tuple(by))
 
 
+def _style(source: Source, used: list[str], options: DatasetSpec, notes: Notes) -> Style:
+    """With the decimal mark that the first rows of the columns in use agree on."""
+    head = source.head.select(used[:_COLUMNS_TO_JUDGE])[:_ROWS_TO_JUDGE]
+    texts = (cells.to_pylist() for cells in head.columns if pa.types.is_string(cells.type))
+    each = [mark_votes(Counter(filter(None, cells))) for cells in texts]
+    telling = sum((votes.telling for votes in each), Counter[str]())
+    votes = Votes(telling, max((votes.unclear for votes in each), key=len, default=Counter()))
+    found = votes.choose(source.usual_decimal) or source.usual_decimal
+    if found == "," and not source.decimal:
+        notes.repair("Read commas as decimal marks; dataset.decimal=point overrides that.")
+    return Style(
+        source.decimal or found,
+        options.day_first,
+        options.case_sensitive,
+        stated=source.decimal is not None,
+        semicolons=source.separator == ";",
+    )
+
+
+def _measures(frame: pd.DataFrame, names: list[str], style: Style) -> Iterator[Number]:
+    """How to read these columns, which are no features. Words have no meaning in them."""
+    for name in names:
+        if (column := as_number(name, frame[name], style, Notes())) is not None:
+            yield replace(column.parse(frame[name], Notes())[0], words=())
+
+
 def _load_sparse(source: Libsvm, spec: RunSpec, needs: GoalNeeds, notes: Notes) -> TrainingData:
     keys = ("group", "time", "weight", "drop", "keep", "categorical", "text", "outcome")
-    if given := [f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [])]:
-        raise CsoptError(f"{source.path} is LIBSVM, which has no named columns; remove {given[0]}.")
+    if named := [
+        f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [], "none")
+    ]:
+        raise CsoptError(f"{source.path} is LIBSVM, which has no named columns; remove {named[0]}.")
     if str(spec.dataset.target) not in ("None", "0", LABEL):
         raise CsoptError(
             f"{source.path} is LIBSVM, whose label comes first; remove dataset.target."

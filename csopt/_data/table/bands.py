@@ -88,7 +88,9 @@ def _by_value(cells: pd.Series, style: Style, *, is_number: bool) -> dict[str, A
     slices = {}
     for key in sorted(kept, key=lambda key: (len(key) * is_number, key)):
         spellings = keys == key
-        slices[tidy(texts[(counts.to_numpy() * spellings).argmax()])] = spellings[codes]
+        usual = tidy(texts[(counts.to_numpy() * spellings).argmax()])
+        # A float has no spelling of its own: the file's 1 has become 1.0.
+        slices[key if cells.dtype.kind == "f" else usual] = spellings[codes]
     slices[OTHERS] = (~pd.Index(keys).isin([*kept, ""]))[codes]
     slices[MISSING] = (keys == "")[codes]
     return {name: np.flatnonzero(rows) for name, rows in slices.items() if rows.any()}

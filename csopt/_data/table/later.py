@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from csopt._base.errors import CsoptError, listing
 from csopt._base.notes import Notes
@@ -12,10 +15,13 @@ from csopt._base.wording import counted
 from csopt._data.io.cells import unique_names
 from csopt._data.io.layout import Hints
 from csopt._data.io.libsvm import Libsvm
+from csopt._data.io.parquet import to_pandas
 from csopt._data.io.read import open_source, read_frames
-from csopt._data.io.source import Source, no_rows
+from csopt._data.io.source import READINGS, Source, no_rows
 from csopt._data.table.columns import Text
+from csopt._data.table.frames import match_names
 from csopt._data.table.numeric import Number
+from csopt._data.table.readings import Found, Readings, show_their_style
 from csopt._data.table.schema import Schema
 
 _FEW = 5
@@ -50,16 +56,41 @@ def open_later(
         options = replace(options, header=bool(options.header))
     expected = schema.columns if schema.named else ()
     numbers = [column for column in schema.features if isinstance(column, Number)]
-    decimal = "," if any(column.decimal == "," for column in numbers) else schema.style.decimal
     dates = {column.name for column in numbers if column.dates}
     categories = [column.categories for column in schema.features if isinstance(column, Text)]
-    hints = Hints(options, expected, schema.encoding, decimal, dates, categories, every_row)
+    hints = Hints(
+        options, expected, schema.encoding, dates=dates, categories=categories, every_row=every_row
+    )
     source = open_source(path, hints, notes)
     if isinstance(source, Source) and not (source.named and schema.named):
         _name_by_position(source, schema, notes)
-    if isinstance(source, Source) and schema.style.decimal is None:
-        source.decimal = source.decimal or source.usual_decimal
+    if isinstance(source, Source):
+        _settle(source, schema, options)
     return source
+
+
+def _settle(source: Source, schema: Schema, options: DatasetSpec) -> None:
+    """Tell how the file writes the columns that the model uses."""
+    style = replace(
+        schema.style,
+        decimal=source.decimal or schema.style.decimal,
+        day_first=options.day_first,
+        stated=source.decimal is not None,
+        semicolons=source.separator == ";",
+    )
+    found = match_names(schema.number_columns, source.names)
+    columns = [schema.number_columns[name] for name in found]
+
+    def cells_of(chunk: pa.Table) -> Found:
+        return [(one, to_pandas(chunk.column(found[one.name]))) for one in columns]
+
+    # In a file sorted by date, a day above 12 may be far down.
+    chunks = map(cells_of, chain([source.head], islice(source.chunks(Notes()), 1, None)))
+    readings = Readings.of(next(filter(show_their_style, chunks), cells_of(source.head)), style)
+    source.readings = readings
+    source.marks = {
+        source.names[found[column.name]]: readings.reading(column).plain_mark for column in columns
+    }
 
 
 def _name_by_position(source: Source, schema: Schema, notes: Notes) -> None:
@@ -101,6 +132,8 @@ def read_chunks(
     for chunk in chunks:
         if chunk.shape[0]:
             n_rows += chunk.shape[0]
+            if isinstance(source, Source):
+                chunk.attrs[READINGS] = source.readings
             yield chunk
     if not n_rows:
         raise no_rows(source.path)

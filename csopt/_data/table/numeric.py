@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import compress
 from typing import Any
 
@@ -12,27 +13,35 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from csopt._base.errors import CsoptError, listing
+from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes
-from csopt._data.io.cells import distinct, first_row, is_missing_number, note_missing, tidy
-from csopt._data.io.dates import (
-    day_comes_first,
-    days,
-    in_one_century,
-    is_open_date,
-    looks_like_date,
-    parse_dates,
+from csopt._data.io import dates
+from csopt._data.io.cells import (
+    tidy,
 )
-from csopt._data.io.numerals import Numeral, decimal_marks, parse_numeral, plain_numbers
+from csopt._data.io.numerals import (
+    doubtful_mark,
+    mark_beside_thousands,
+    mark_votes,
+    parse_numeral,
+    plain_numbers,
+)
+from csopt._data.io.votes import Votes
+from csopt._data.io.zones import Moments, Zone
+from csopt._data.table.usual import LETTERED, Usual, are_codes, rough, sampled
+from csopt._data.table.written import Written, fits, is_missing
 from csopt.protocols import Array
 
 # Leaves room for sums in float32, whose largest value is 3.4e38.
 LARGEST = 1e30
-_FORMATTING = re.compile(r"[^\w.+-]|-$|\..*\.")
+_GROUPED = re.compile(r"\d[.,'’\s]\d{3}(?!\d)")
+# What release 0.2 knew in a date: no weekday, no "9th" and no name of a zone.
+_RELEASED_DATE = re.compile(
+    r"(?:[-\d/.,:' +tz]|utc|[ap]m|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*)*+", re.I
+)
 _SAMPLE = 10_000
 _TEXT_SAMPLE = 500
 _FEW_VALUES = 10
-_LAST_SERIAL_DAY = 100_000
 # Days this far from 1900, such as 9999-12-31 and 0001-01-01, stand for none.
 _OPEN_DAY = 500_000
 
@@ -46,75 +55,131 @@ class Style:
     case_sensitive: bool = False
     released: bool = field(default=False, compare=False)
     """Whether to read as release 0.2 did, so that a study which it began can go on."""
+    stated: bool = field(default=False, compare=False)
+    """Whether the user named the decimal mark."""
+    semicolons: bool = field(default=False, compare=False)
+    """Whether they part the fields, so that a point is as likely to part thousands."""
 
 
 @dataclass(frozen=True)
 class Number:
-    """A column of numbers, truth values or dates."""
+    """A column of numbers, truth values or dates. With these settings, each cell is read alone."""
 
     name: str
     decimal: str | None = "."
     unit: str = ""
-    """What followed every number in training, such as "%" or "kg"."""
+    """What followed the numbers in training, such as "%" or "kg"."""
     dates: bool = False
     day_first: bool | None = None
     origin: float = 0.0
     scale: float = 1.0
     """Features are (value - origin) / scale, where float32 would blur the values themselves."""
     latest: float | None = None
-    """The last day that a two-digit year can mean. 0 until one is seen; None in release 0.1."""
+    """The last day that a two-digit year can mean. 0 until it is settled; None in release 0.1."""
     words: tuple[str, ...] = ()
     """The keys of the words among the numbers, such as "v57". Word k has the tag k + 1."""
+    zone: Zone = 0
+    """Whose clock the dates are read on."""
+    percent_above: float | None = None
+    """Among percentages, a bare number above this lacks its sign; any other is a fraction."""
+    percent_points: bool = False
+    """Whether 6.5% is 6.5, since training wrote such numbers bare."""
+    usual: Usual | None = None
+    """None up to release 0.2, which kept no words and took times in UTC."""
+
+    @property
+    def takes_numbers(self) -> bool:
+        """Whether a bare number is its own value."""
+        return not self.dates and self.percent_above is None
+
+    @property
+    def plain_mark(self) -> str:
+        """The decimal mark of cells that need no interpreting; empty if they must be whole."""
+        return "" if self.usual and self.usual.marks == "thousands" else self.decimal or "."
 
     def to_json(self) -> dict[str, Any]:
-        written = {"decimal": self.decimal, "unit": self.unit, "words": list(self.words)}
-        dates = {"dates": self.dates, "day_first": self.day_first, "latest": self.latest}
-        scaled = {"origin": self.origin, "scale": self.scale}
-        return {"kind": "number", "name": self.name, **written, **dates, **scaled}
+        return {"kind": "number", **asdict(self), "words": list(self.words)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Number:
-        keys = ("name", "decimal", "unit", "dates", "day_first", "origin", "scale")
-        newer = {"latest": stored.get("latest"), "words": tuple(stored.get("words", ()))}
-        return cls(**{key: stored[key] for key in keys}, **newer)
+        given = {key: stored[key] for key in stored.keys() & cls.__dataclass_fields__}
+        given["usual"] = stored.get("usual") and Usual(**stored["usual"])
+        given["words"] = tuple(stored.get("words", ()))
+        return cls(**given)
 
-    def read(self, cells: pd.Series, notes: Notes, decimal: str | None = None) -> Array:
+    def read(self, cells: pd.Series, notes: Notes) -> Array:
         """The cells of later rows as a feature."""
-        written = self if decimal is None else replace(self, decimal=decimal)
-        column, values = written.parse(cells, notes)
-        if "%" in (column.unit, self.unit) and column.unit != self.unit:
-            notes.warn(
-                f"Column {self.name!r} has percent signs here or in training, but not in both. "
-                "12% is read as 0.12 and 12 as 12; check that the scale is the same."
-            )
-        return self.feature(values, notes)
+        return self.feature(self.values(cells, notes), notes)
+
+    def values(self, cells: pd.Series, notes: Notes, exact: bool = False) -> Array:
+        """The cells' values, with a tagged NaN for a word.
+
+        `exact` is for a cost or a time: a bound is no number there, and a date is its instant.
+        """
+        if self.unit == "%" and self.usual is None and cells.dtype.kind in "iuf":
+            notes.warn(f"Column {self.name!r} had percent signs in training; 12% was read as 0.12.")
+        if (values := plain_values(cells, self, exact)) is not None:
+            return values
+        written = Written(cells, notes)
+        moments = dates.parse_dates(written.texts, self.day_first) if self.dates else None
+        values = written.days(self, moments, exact)[0] if moments else written.numbers(self)
+        return written.with_words(self, values, bounds=bool(self.usual) and not exact)
 
     def parse(self, cells: pd.Series, notes: Notes) -> tuple[Number, Array]:
-        """The column as these cells turn out to write it, and their values."""
-        if (values := _typed_values(cells, self)) is not None:
-            return self, values
-        codes, texts = distinct(cells)
-        counts = np.bincount(codes, minlength=len(texts))
-        parse = _parse_dates if self.dates else _parse_numbers
-        column, values = parse(self, texts, counts, notes)
-        gaps = np.isnan(values)
-        unread = gaps.copy()
-        unread[gaps] = [not _is_missing(text) for text in compress(texts, gaps)]
-        if counts[unread].sum() > len(cells) / 2:
-            raise CsoptError(
-                f"Column {self.name!r} should hold {'dates' if self.dates else 'numbers'}, but "
-                f"{first_row(cells, unread[codes])}. Check that it is the right column."
+        """The column with all that these cells of training settle, and their values."""
+        column = self
+        if self.usual and isinstance(cells.dtype, pd.DatetimeTZDtype):
+            name = str(cells.dt.tz)
+            column = replace(
+                self, zone=name if re.fullmatch(r"\w+/[\w/-]+", name) else Moments.of(cells).zone()
             )
-        note_missing(self.name, texts, counts * (gaps & ~unread), notes)
-        notes.tally(
-            "warning",
-            f"Read as missing what is not a {'date' if self.dates else 'number'}",
-            int(counts[unread].sum()),
-            column=self.name,
-            examples=compress(texts, unread),
-            remedy="Correct the cells, or train with the column in dataset.categorical.",
-        )
-        return column, values[codes]
+        if (values := plain_values(cells, column)) is not None:
+            return column._described(values), values
+        written = Written(cells, notes)
+        column, values = (self._learn_dates if self.dates else self._learn_numbers)(written)
+        if self.usual:
+            column = replace(column, words=written.words(column, values))
+        return column, written.with_words(column, values, bool(self.usual), training=True)
+
+    def _learn_numbers(self, written: Written) -> tuple[Number, Array]:
+        numerals = written.numerals(self)
+        signed = {at: numeral for at, numeral in numerals.items() if numeral.unit == "%"}
+        bare = {at: numeral for at, numeral in numerals.items() if at not in signed}
+        is_percent = written.counts[list(signed)].sum() > written.counts[list(bare)].sum()
+        column = replace(self, unit="%" if is_percent else self.unit.strip("%"))
+        most = signed if is_percent else bare
+        rows = [at for at in written.codes[:: len(written.codes) // _SAMPLE + 1] if at in most]
+        values = np.array([most[at].value(self.decimal) for at in rows])
+        large = compress(rows, abs(values) >= 1000)
+        column = column._described(values, any(_GROUPED.search(written.texts[at]) for at in large))
+        return column, written.numbers(column, numerals)
+
+    def _learn_dates(self, written: Written) -> tuple[Number, Array]:
+        counts = dict(zip(written.texts, written.counts.tolist(), strict=True))
+        stated = self.day_first is not None
+        order = day_comes_first(self.name, dates.order_votes(counts), self.day_first, stated)
+        moments = dates.parse_dates(written.texts, order)
+        column = replace(self, day_first=order)
+        if self.usual:
+            usual = Usual(points_day_first=order is not False or not dates.has_points(counts))
+            column = replace(column, zone=moments.zone(), usual=usual)
+        values, latest = written.days(column, moments)
+        return replace(column, latest=latest)._described(values), values
+
+    def _described(self, values: Array, grouped: bool = False) -> Number:
+        """With what later cells are judged by."""
+        sample = values[:: len(values) // _SAMPLE + 1].astype(float)
+        sizes = np.sort(abs(sample[np.isfinite(sample) & (sample != 0)]))
+        if self.usual is None or not len(sizes):
+            return self
+        if self.dates:
+            around = max(sizes[-1], (sizes[0] + sizes[-1] + dates.CENTURY) / 2)
+            return replace(self, latest=self.latest or float(np.ceil(around)))
+        usual = Usual.of(sizes, grouped, percent=self.unit == "%")
+        if self.unit != "%":
+            return replace(self, usual=usual, percent_points=usual.size > 1)
+        least = rough(20 * sizes[len(sizes) // 100])
+        return replace(self, usual=usual, percent_above=min(least, usual.size))
 
     def fitted(self, values: Array) -> Number:
         """With the origin and scale that keep these values apart in float32."""
@@ -129,12 +194,15 @@ class Number:
         return replace(self, origin=origin, scale=spread if extreme else 1.0)
 
     def feature(self, values: Array, notes: Notes) -> Array:
-        infinite = np.isinf(values)
+        infinite, shifted = np.isinf(values), values
         if self.origin or self.scale != 1:
             with np.errstate(over="ignore"):
-                values = (values.astype(float) - self.origin) / self.scale
+                shifted = (values.astype(float) - self.origin) / self.scale
         feature = np.empty(len(values), dtype=np.float32)
-        np.clip(values, -LARGEST, LARGEST, out=feature, casting="unsafe")
+        np.clip(shifted, -LARGEST, LARGEST, out=feature, casting="unsafe")
+        if self.words:
+            # Arithmetic need not keep a NaN's tag, but a cast does.
+            np.copyto(feature, values, "unsafe", where=np.isnan(values))
         if infinite.any():
             feature[infinite] = np.nan
             notes.tally("warning", "Read infinity as missing", infinite.sum(), column=self.name)
@@ -142,51 +210,64 @@ class Number:
 
 
 def as_number(name: str, cells: pd.Series, style: Style, notes: Notes) -> Number | None:
-    """The column as numbers or dates, if all but a few of its cells are."""
-    number = Number(name, style.decimal, day_first=style.day_first)
+    """The column as numbers or dates, if its cells are, but for a few words."""
+    usual = None if style.released else Usual()
+    number = Number(name, style.decimal, day_first=style.day_first, usual=usual)
+    as_dates = replace(number, dates=True, latest=0, zone=None if usual else 0)
     if cells.dtype.kind == "c":
         raise CsoptError(f"Complex data not supported: give the parts of {name!r} as two columns.")
     if cells.dtype.kind in "biufmM":
-        return replace(number, dates=True, latest=0) if cells.dtype.kind == "M" else number
-    step = len(cells) // _SAMPLE + 1
-    codes, texts = distinct(cells if step == 1 else cells.dropna().iloc[::step])
-    present = codes[np.array([not _is_missing(text) for text in texts], dtype=bool)[codes]]
-    if not len(present):
+        return as_dates if cells.dtype.kind == "M" else number
+    counts = {text: n for text, n in sampled(cells, _SAMPLE).items() if not is_missing(text)}
+    if not counts:
         return None
-    sample = np.random.default_rng(0).permutation(present)[:_TEXT_SAMPLE]
-    sampled, counts = np.unique(sample, return_counts=True)
-    texts = [texts[at] for at in sampled]
-    if np.average([looks_like_date(text) for text in texts], weights=counts) >= 0.9:
-        return replace(number, dates=True, latest=0)
+    drawn = np.repeat(np.arange(len(counts)), list(counts.values()))
+    drawn = np.random.default_rng(0).permutation(drawn)[:_TEXT_SAMPLE]
+    positions, weights = np.unique(drawn, return_counts=True)
+    texts = np.array(list(counts), dtype=object)[positions].tolist()
+    known = [bool(usual or _RELEASED_DATE.fullmatch(tidy(text))) for text in texts]
+    is_date = np.array([dates.looks_like_date(text) for text in texts]) & known
+    # Letters with digits, such as V57, show that the numbers are codes, which have no order.
+    any_share = not style.released and not any(map(LETTERED.fullmatch, texts))
+    if _are_most(is_date, weights, 0.9, any_share):
+        return as_dates
     numerals = [parse_numeral(text) for text in texts]
     units = {numeral.unit for numeral in numerals if numeral}
     if len(units) == 1 and len(texts) > _FEW_VALUES:
         number = replace(number, unit=units.pop())
-    readable = np.array([_fits(numeral, number) for numeral in numerals])
-    share, varied = np.average(readable, weights=counts), readable.sum() > _FEW_VALUES
+    readable = np.array([fits(numeral, number) for numeral in numerals])
     # A few values, such as 1, 2 and "3+", lose nothing as categories.
-    if share >= (0.9 if varied else 0.99):
-        return number
-    if varied and share > 0.5:
-        notes.warn(
-            f"Column {name!r} is read as categories, since it has words among its numbers, such "
-            f"as {listing(list(compress(texts, ~readable))[:3])}. If those stand for no value, "
-            "leave the cells empty."
+    if not _are_most(readable, weights, 0.99, any_share) or (usual and are_codes(counts)):
+        return None
+    return replace(number, decimal=_decimal_mark(name, counts, style))
+
+
+def day_comes_first(
+    name: str, votes: Votes, expected: bool | None, stated: bool, others: Counter[Any] | None = None
+) -> bool | None:
+    """The order of a column's dates; None if no cell tells it or needs it."""
+    order = votes.choose(expected, others)
+    if order is None and votes.unclear and not stated:
+        if expected is None and dates.has_points(votes.unclear):
+            return True
+        raise CsoptError(
+            f"In column {name!r}, dates such as {next(iter(votes.unclear))!r} could have the day "
+            "or the month first. Write them as 2024-01-31, or set dataset.day_first=true or false."
         )
-    return None
+    return expected if order is None else bool(order)
 
 
-def _typed_values(cells: pd.Series, column: Number) -> Array | None:
-    """The values of cells that need no interpretation."""
+def plain_values(cells: pd.Series, column: Number, exact: bool = False) -> Array | None:
+    """The values of cells that need no interpreting."""
     kind = cells.dtype.kind
     if kind == "M" and column.dates:
-        values = days(cells)
-        return (
-            values if column.latest is None else np.where(abs(values) < _OPEN_DAY, values, np.nan)
-        )
+        moments = Moments.of(cells)
+        values = dates.days((moments.instants if exact else moments.local)(column.zone))
+        is_open = (abs(values) >= _OPEN_DAY) & (column.latest is not None)
+        return np.where(is_open, np.nan, values)
     if kind == "m":
         return cells.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
-    if column.dates or column.unit == "%":
+    if not column.takes_numbers:
         return None
     if kind in "biuf":
         if isinstance(cells.dtype, np.dtype):
@@ -194,70 +275,28 @@ def _typed_values(cells: pd.Series, column: Number) -> Array | None:
             return values if values.dtype == np.float32 else values.astype(float, copy=False)
         return cells.to_numpy(dtype=float, na_value=np.nan)
     if isinstance(cells.dtype, pd.StringDtype):
-        return plain_numbers(pa.array(cells.array), column.decimal)
+        return plain_numbers(pa.array(cells.array), column.plain_mark)
     return None
 
 
-def _is_missing(text: str) -> bool:
-    return is_missing_number(text) or is_open_date(text)
+def _are_most(readable: Array, weights: Array, share_of_few: float, any_share: bool) -> bool:
+    """Whether the texts that can be read make the column what it is.
+
+    With `any_share`, many of them do so beside a few words, however common those are.
+    """
+    share = np.average(readable, weights=weights)
+    if readable.sum() <= _FEW_VALUES:
+        return bool(share >= share_of_few)
+    return bool(share >= 0.9 or ((~readable).sum() <= _FEW_VALUES and any_share))
 
 
-def _fits(numeral: Numeral | None, column: Number) -> bool:
-    return numeral is not None and (numeral.is_number or numeral.unit == column.unit)
-
-
-def _parse_numbers(
-    column: Number, texts: list[str], counts: Array, notes: Notes
-) -> tuple[Number, Array]:
-    parsed = enumerate(map(parse_numeral, texts))
-    numerals = {at: numeral for at, numeral in parsed if numeral and _fits(numeral, column)}
-    marks = decimal_marks(numerals.values())
-    decimal = marks.pop() if len(marks) == 1 else column.decimal
-    values = np.full(len(texts), np.nan)
-    for at, numeral in numerals.items():
-        if decimal is None and numeral.ambiguous and "," in texts[at]:
-            raise CsoptError(
-                f"In column {column.name!r}, {texts[at]!r} could have a decimal comma or a "
-                "thousands separator. Set dataset.decimal=comma or dataset.decimal=point."
-            )
-        values[at] = numeral.value(decimal)
-    formatted = [at for at in numerals if numerals[at].unit or _FORMATTING.search(tidy(texts[at]))]
-    notes.tally(
-        "repair",
-        "Read numbers written with separators, signs or units",
-        counts[formatted].sum(),
-        column=column.name,
-        examples=(f"{tidy(texts[at])} as {values[at]:.12g}" for at in formatted[:1]),
-    )
-    units = {numeral.unit for numeral in numerals.values()}
-    if len(units - {""}) > 1 or {"", "%"} <= units:
-        notes.warn(
-            f"Column {column.name!r} mixes units ({listing(sorted(u or 'none' for u in units))}). "
-            "Nothing is converted, except that 12% is read as 0.12."
-        )
-    unit = column.unit if not units else "%" if "%" in units else column.unit.strip("%")
-    return replace(column, decimal=decimal, unit=unit), values
-
-
-def _parse_dates(
-    column: Number, texts: list[str], counts: Array, notes: Notes
-) -> tuple[Number, Array]:
-    day_first = day_comes_first(texts, column.name, column.day_first)
-    values, latest = parse_dates(texts, day_first), column.latest
-    if latest is not None:
-        values, latest = in_one_century(column.name, texts, values, latest, notes)
-    for at in np.flatnonzero(np.isnan(values)):
-        numeral = parse_numeral(texts[at])
-        if numeral and not numeral.unit and 0 < numeral.value(column.decimal) < _LAST_SERIAL_DAY:
-            values[at] = numeral.value(column.decimal)
-            notes.tally(
-                "repair", "Read numbers as spreadsheet dates", counts[at], column=column.name
-            )
-    order = {None: "", True: ", day first", False: ", month first"}[day_first]
-    notes.tally(
-        "repair",
-        f"Read dates as a number of days{order}",
-        counts[~np.isnan(values)].sum(),
-        column=column.name,
-    )
-    return replace(column, day_first=day_first, latest=latest), values
+def _decimal_mark(name: str, counts: Mapping[str, int], style: Style) -> str | None:
+    votes = mark_votes(counts)
+    if style.stated or style.released:
+        return votes.plain() or style.decimal or votes.leader()
+    if not votes.unclear and votes.telling.total() > sum(counts.values()) / 20:
+        return votes.leader() or style.decimal
+    mark = mark_beside_thousands(counts, votes) or votes.choose(style.decimal)
+    if mark is None and votes.unclear and (style.decimal or style.semicolons):
+        raise doubtful_mark(name, next(iter(votes.unclear)))
+    return mark

@@ -17,12 +17,13 @@ from csopt._base.errors import CsoptError, CsoptWarning, choices_hint, listing
 from csopt._base.notes import Notes
 from csopt._base.wording import counted
 from csopt._data.io.cells import distinct, find_name, first_row, tidy, value_keys
-from csopt._data.io.read import DECIMAL
+from csopt._data.io.source import READINGS
 from csopt._data.table.columns import Column, Text, fit_column
 from csopt._data.table.few_rows import FEW_ROWS, FewRows, plain_values
 from csopt._data.table.formula import Formula, Term, evaluate
 from csopt._data.table.frames import as_frame, column_of, match_names, names_of
 from csopt._data.table.numeric import LARGEST, Number, Style, as_number
+from csopt._data.table.readings import Found, Readings
 from csopt.protocols import Array
 
 _KINDS: dict[str, type[Column]] = {"number": Number, "text": Text}
@@ -47,6 +48,8 @@ class Schema:
     encoding: str | None = None
     period: tuple[float, ...] = ()
     """The first and last training value of the time column, if it is a feature."""
+    beside: tuple[Number, ...] = ()
+    """How training read the costs, weights, times and scores that are no features."""
 
     @classmethod
     def infer(cls, X: Any, notes: Notes | None = None, prose: Any = None) -> Schema:
@@ -80,6 +83,14 @@ class Schema:
         if self.sparse_width is None:
             return tuple(column.name for column in self.features)
         return tuple(map(str, range(self.first_index, self.first_index + self.sparse_width)))
+
+    @cached_property
+    def number_columns(self) -> dict[str, Number]:
+        """Every column whose way of being read was settled in training, by its name."""
+        return {one.name: one for one in (*self.features, *self.beside) if isinstance(one, Number)}
+
+    def number_of(self, name: object) -> Number | None:
+        return self.number_columns.get(find_name(name, list(self.number_columns)) or "")
 
     def trained_on(self, features: Any) -> Schema:
         """With the period of these rows."""
@@ -149,6 +160,11 @@ class Schema:
             )
         return values
 
+    def measured(self, frame: Any, name: object) -> tuple[Number | None, Array]:
+        """The kind of number that a column holds, if any, and its values with NaN where missing."""
+        cells, column = self._reading(frame, name)
+        return column, column.values(cells, Notes()).astype(float) if column else np.empty(0)
+
     def groups(self, frame: Any, name: object) -> Array:
         """A column as texts that are equal for one group, in any file; empty for a gap."""
         codes, texts = distinct(self.cells(frame, name))
@@ -190,6 +206,7 @@ class Schema:
             "style": {key: getattr(self.style, key) for key in _STYLE_KEYS},
             "encoding": self.encoding,
             "period": list(self.period),
+            "beside": [column.to_json() for column in self.beside],
         }
 
     @classmethod
@@ -198,6 +215,7 @@ class Schema:
             features=tuple(_KINDS[one["kind"]].from_json(one) for one in stored["features"]),
             file_columns=tuple(stored["file_columns"]),
             period=tuple(stored.get("period", ())),
+            beside=tuple(map(Number.from_json, stored.get("beside", ()))),
             style=Style(**{key: stored["style"][key] for key in _STYLE_KEYS}),
             **{
                 key: stored[key]
@@ -216,12 +234,33 @@ class Schema:
             self, features=tuple(features), style=replace(self.style, day_first=day_first)
         )
 
-    def _parsed(self, frame: Any, name: object) -> tuple[pd.Series, Number, Array]:
+    def _readings(self, frame: Any, found: Found) -> Readings:
+        """Those of the file that the rows are from, or else those that their own cells show."""
+        settled: Readings | None = getattr(frame, "attrs", {}).get(READINGS)
+        return settled or Readings.of(
+            found, Style(self.style.decimal, released=self.style.released)
+        )
+
+    def _reading(self, frame: Any, name: object) -> tuple[pd.Series, Number | None]:
         cells = self.cells(frame, name)
-        decimal = getattr(frame, "attrs", {}).get(DECIMAL) or self.style.decimal
-        style = Style(decimal, self.style.day_first)
-        column = as_number(str(name), cells, style, Notes()) or Number(str(name), decimal)
-        return cells, column, column.parse(cells, Notes())[1].astype(float)
+        if (column := self.number_of(name)) is not None:
+            return cells, self._readings(frame, [(column, cells)]).reading(column)
+        # A column that is new to the model is settled by the first rows that are seen of it.
+        readings = self._readings(frame, [])
+        if str(name) not in readings.columns:
+            stated = readings.style.day_first
+            style = replace(
+                readings.style, day_first=self.style.day_first if stated is None else stated
+            )
+            if (column := as_number(str(name), cells, style, Notes())) is None:
+                return cells, None
+            readings.columns[str(name)] = column.parse(cells, Notes())[0]
+        return cells, readings.columns[str(name)]
+
+    def _parsed(self, frame: Any, name: object) -> tuple[pd.Series, Number, Array]:
+        cells, column = self._reading(frame, name)
+        column = column or Number(str(name), self.style.decimal)
+        return cells, column, column.values(cells, Notes(), exact=True).astype(float)
 
     def _computed(
         self, frame: Any, formula: Formula, needed: Array | bool, given: Mapping[Term, Array]
@@ -252,11 +291,13 @@ class Schema:
         frame, positions = self._located(X, notes)
         if (features := self._clean_numbers(frame, positions)) is not None:
             return features
-        decimal = frame.attrs.get(DECIMAL)
         cells = [cells for _, cells in frame.items()]
+        found = [(column, cells[at]) for column, at in zip(self.features, positions, strict=True)]
+        numbers = [(one, own) for one, own in found if isinstance(one, Number)]
+        readings = self._readings(frame, numbers)
         read = {
-            column.name: column.read(cells[at], notes, decimal)
-            for column, at in zip(self.features, positions, strict=True)
+            one.name: (readings.reading(one) if isinstance(one, Number) else one).read(own, notes)
+            for one, own in found
         }
         return pd.DataFrame(read, copy=False)
 
@@ -278,7 +319,9 @@ class Schema:
     def _plain_index(self) -> pd.Index | None:
         """The features' names, if all are numbers that are taken as they come."""
         plain = all(
-            isinstance(column, Number) and column == Number(column.name, column.decimal)
+            isinstance(column, Number)
+            and column.takes_numbers
+            and not (column.unit or column.origin or column.scale != 1)
             for column in self.features
         )
         return pd.Index(self.columns) if plain else None
