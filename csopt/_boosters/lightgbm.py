@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from csopt._base.errors import CsoptError, listing
-from csopt._boosters.caller import callers, thread_count
 from csopt._boosters.objective import RAMP_ROUNDS, Objective
 from csopt.protocols import Array, Loss
 
@@ -110,13 +109,6 @@ class LightGBMObjective(Objective):
 
     def _row_numbers(self, data: Any) -> Array | None:
         return None if data.used_indices is None else np.asarray(data.used_indices)
-
-    def _threads(self) -> int:
-        if not (frame := callers("lightgbm.Booster.update")):
-            return 1
-        params = frame.f_locals["self"].params
-        names = ("num_threads", "num_thread", "nthread", "nthreads", "n_jobs")
-        return thread_count(next((params[name] for name in names if params.get(name)), 0))
 
     def _softmax_damping(self) -> float:
         n_classes = len(self._prices.classes)

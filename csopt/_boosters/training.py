@@ -10,8 +10,6 @@ import numpy as np
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.link import loss_scale
-from csopt._base.messages import warn
-from csopt._boosters.caller import stops_early
 from csopt._boosters.prices import Prices
 from csopt._learners.derivatives import Derivatives
 from csopt.protocols import Array, Loss
@@ -50,10 +48,6 @@ class Library(ABC):
     @abstractmethod
     def _report(self, name: str, value: float, *, native: bool) -> Any:
         """A metric's result in the form that the library expects."""
-
-    @abstractmethod
-    def _threads(self) -> int:
-        """The threads of the booster that is calling."""
 
     def _total(self, values: Array) -> Array:
         """The sum over all the workers of a training."""
@@ -110,7 +104,7 @@ class Training:
         library: Library,
     ) -> None:
         """`numbers` are the rows' places among those of all workers."""
-        self._recipe, self._total, self._threads = recipe, library._total, library._threads
+        self._recipe, self._total = recipe, library._total
         self._labels, self._costs, self._weights = labels, costs, weights
         counts = self._total(np.append(np.bincount(labels, minlength=costs.shape[-2]), 1))
         self._n_rows, self._is_alone = int(counts[:-1].sum()), counts[-1] == 1
@@ -126,12 +120,6 @@ class Training:
         # One worker's rows may all share a leaf, and it must stay in step with the others.
         elif self._is_alone and not _vary(margins):
             self._round = 0
-        if self._round == 0 and recipe.ramp and stops_early() and (rise := recipe.rise()):
-            warn(
-                f"Early stopping may keep one of the first {rise} rounds, the warm-up before R is "
-                "reached, and so cancel R. Use callbacks=[objective.early_stopping(ROUNDS)], "
-                "which waits for it."
-            )
         loss = recipe.at(self._round)
         self._round += 1
         if self._stage != (loss, damping, margins.ndim):
@@ -146,7 +134,6 @@ class Training:
                 damping=recipe.damping * damping,
                 bounded=recipe.bounded,
                 n_rows=self._n_rows,
-                n_threads=self._threads(),
                 log_odds=margins.ndim == 1,
             )
         return self._derivatives(margins)

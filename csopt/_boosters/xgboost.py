@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 import numpy as np
 
 from csopt._base.errors import CsoptError
-from csopt._boosters.caller import callers, thread_count
 from csopt._boosters.objective import RAMP_ROUNDS, Objective
 from csopt._boosters.prices import is_lazy
 from csopt._learners.derivatives import SOFTMAX_DAMPING, link_params
@@ -62,15 +60,6 @@ class XGBoostObjective(Objective):
         "To train on a part of the rows, as xgboost.cv and xgboost.dask do, number them: "
         "DMatrix(X, y, **objective.row_numbers())."
     )
-
-    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
-        """The gradient and Hessian, from `(margins, data)` or from `(labels, margins)`."""
-        # A fit that continues a model inherits its best round, which would hide the new rounds.
-        if frame := callers("xgboost.Booster.update"):
-            by_hand = frame.f_back.f_globals.get("__package__") != "xgboost"
-            if by_hand or frame.f_locals.get("iteration") == 0:
-                frame.f_locals["self"].set_attr(best_iteration=None, best_score=None)
-        return super().__call__(first, second, sample_weight)
 
     def params(self, y: Any, sample_weight: Any = None) -> dict[str, Any]:
         """Params for `train` and `cv`: the link, the number of classes and `base_score`."""
@@ -142,12 +131,6 @@ class XGBoostObjective(Objective):
         if not len(low) or len(high) != len(low):
             return None
         return high.astype(np.int64) * _EXACT_IN_FLOAT32 + low.astype(np.int64)
-
-    def _threads(self) -> int:
-        if not (frame := callers("xgboost.Booster.update")):
-            return 1
-        config = json.loads(frame.f_locals["self"].save_config())
-        return thread_count(config["learner"]["generic_param"]["nthread"])
 
     def _softmax_damping(self) -> float:
         return SOFTMAX_DAMPING

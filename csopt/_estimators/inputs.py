@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-import traceback
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -14,7 +12,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.model_selection import check_cv
-from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -28,14 +25,15 @@ from csopt._base.math.labels import (
     sorted_labels,
 )
 from csopt._base.notes import Notes
-from csopt._data.costs.parsing import classes_named, is_per_row, needs_positive, parse_costs
+from csopt._data.costs.parsing import is_per_row, needs_positive, parse_costs
 from csopt._data.io.cells import find_name
 from csopt._data.loading.training import TrainingData, note_guessed_positive
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.frames import as_frame, names_of
 from csopt._data.table.schema import Schema
 from csopt._data.table.split import Splits, make_splits
-from csopt._data.table.target import Target, check_class_count
+from csopt._data.table.target import Target, check_class_count, gap_marks
+from csopt._estimators.numbered import check_named_classes, check_one_is_positive, is_numbered
 from csopt._model.wrapped import RawSchema
 from csopt.protocols import Array
 
@@ -59,8 +57,12 @@ def training_data(
     priced: bool,
     text: Any = None,
     outcome: Any = None,
+    copied: bool = False,
 ) -> tuple[TrainingData, Array]:
-    """The data, and its classes in the type that `y` had. `own_costs` are the estimator's."""
+    """The data, and its classes in the type that `y` had.
+
+    `own_costs` are the estimator's, and `copied` says that scikit-learn cloned it.
+    """
     if hasattr(own_costs, "fit"):
         raise CsoptError("The first argument is the costs; pass a classifier as estimator=...")
     if is_per_row(own_costs):
@@ -80,14 +82,13 @@ def training_data(
         schema, features = _typed(X, notes, text)
     n_rows = features.shape[0]
     labels, classes = _labels(y, n_rows)
-    names = _before_numbering(tuple(plain(label) for label in classes), own_costs, notes)
+    names = tuple(plain(label) for label in classes)
+    _check_gaps(names, labels, pos_label)
     by_outcome = any(needs_positive(costs, names) for costs in (own_costs, given.costs))
-    if (
-        (by_outcome or not priced or pos_label is not None)
-        and names == (0, 1)
-        and _may_be_numbered()
-    ):
-        pos_label = _numbered_positive(labels, pos_label, notes)
+    if copied and is_numbered(y, names):
+        check_named_classes(names, own_costs, pos_label)
+        if (by_outcome or not priced) and pos_label is None:
+            check_one_is_positive(labels, notes)
     target = Target("y", names, _positive(labels, names, pos_label))
     if by_outcome and pos_label is None and positive_by_name(names) is None:
         note_guessed_positive(target, notes)
@@ -190,58 +191,13 @@ def _labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return np.argsort(order)[codes], distinct[order].astype(values.dtype)
 
 
-def _may_be_numbered() -> bool:
-    """Whether the caller is one of scikit-learn's tools that replace labels by their ranks."""
-    return any(
-        frame.f_code.co_name in ("_fit_and_predict", "_fit_single_estimator")
-        and frame.f_locals.get("method") != "predict"
-        for frame, _ in traceback.walk_stack(sys._getframe())
-    )
-
-
-def _numbered_positive(labels: Array, named: Any, notes: Notes) -> Any:
-    """The number that stands for the positive label, where scikit-learn has numbered them."""
-    encoders = [
-        held
-        for frame, _ in traceback.walk_stack(sys._getframe())
-        if frame.f_globals.get("__name__", "").startswith("sklearn.")
-        for holder in (frame.f_locals, getattr(frame.f_locals.get("self"), "__dict__", {}))
-        for held in holder.values()
-        if isinstance(held, LabelEncoder) and len(getattr(held, "classes_", ())) == 2
-    ]
-    if encoders:
-        names = tuple(map(plain, encoders[-1].classes_))
-        at = likely_positive(names, labels) if named is None else find_label(named, names)
-        if named is None and positive_by_name(names) is None:
-            note_guessed_positive(Target("y", names, at), notes)
-        return named if at is None else at
-    # Another process has the labels. A rarer 1 is positive by any name; a commoner one may not be.
-    why = "With n_jobs, cross_val_predict and ensembles hand over labels numbered in sorted order"
-    at = 1 if named is None else find_label(named, (0, 1))
-    if at is None or np.mean(labels == at) >= 0.5:
-        if named is None or at is None:
-            raise CsoptError(
-                f"{why}, which hides the positive class. Leave their n_jobs out, or pass "
-                "pos_label=0 if it sorts first and pos_label=1 if it sorts second."
-            )
-        notes.warn(f"{why}, so pos_label={at} is read as the {('first', 'second')[at]} label.")
-    return named
-
-
-def _before_numbering(found: tuple[Label, ...], costs: Any, notes: Notes) -> tuple[Label, ...]:
-    """The labels that the costs name, where scikit-learn has replaced them by their ranks."""
-    named = classes_named(costs) or ()
-    is_ranks = found == tuple(range(len(named))) and any(
-        find_label(rank, named) is None for rank in found
-    )
-    # Anyone else's 0 and 1 may stand for the labels in either order, and are refused.
-    if not (is_ranks and _may_be_numbered()):
-        return found
-    notes.warn(
-        f"y holds {listing(found)}, which are read as {listing(named)}: that is how "
-        "cross_val_predict and ensembles number labels. If you numbered them, give a matrix."
-    )
-    return named
+def _check_gaps(names: tuple[Label, ...], labels: Array, pos_label: Any) -> None:
+    marks = gap_marks(names, pos_label)
+    if marks:
+        raise CsoptError(
+            f"y has {listing(marks)}, which marks a missing label, first in row "
+            f"{np.argmax(labels == names.index(marks[0]))}. Drop such rows, or rename the class."
+        )
 
 
 def _positive(labels: Array, classes: tuple[Label, ...], named: Any) -> int | None:

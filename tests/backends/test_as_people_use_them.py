@@ -87,12 +87,13 @@ def test_the_metric_warns_beside_a_built_in_loss_only(library):
 
 
 @pytest.mark.parametrize("by_hand", [False, True])
-def test_rounds_added_after_an_early_stop_count(by_hand):
+def test_rounds_added_to_the_best_ones_of_an_early_stop_count(by_hand):
     objective = csopt.xgboost_objective(FIVE)
     data, params = xgb.DMatrix(X[:300], y[:300]), objective.params(y)
     watch = {"evals": [(xgb.DMatrix(X[300:], y[300:]), "valid")], "early_stopping_rounds": 2}
     model = xgb.train(params, data, 99, obj=objective, verbose_eval=False, **watch)
     assert model.best_iteration == model.num_boosted_rounds() - 3
+    model = model[: model.best_iteration + 1]
     if by_hand:
         model.update(data, model.num_boosted_rounds(), objective)
     else:

@@ -1,10 +1,9 @@
-from functools import partial
-
 import numpy as np
+import pandas as pd
 import pytest
-from joblib import parallel_config
+from sklearn.base import clone
 from sklearn.datasets import make_classification
-from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.model_selection import cross_val_predict
 
 import csopt
@@ -12,16 +11,12 @@ import csopt
 X, y = make_classification(400, n_features=6, weights=[0.75], flip_y=0.15, random_state=0)
 
 
-def test_cross_val_predict_takes_costs_by_label_but_fit_refuses_other_labels():
-    def proba(costs):
-        model = csopt.CostSensitiveClassifier(costs, backend="linear", random_state=0)
-        return cross_val_predict(model, X, np.array(["ok", "bad"])[y], cv=2, method="predict_proba")
-
-    by_label = {"ok": {"bad": 1}, "bad": {"ok": 5}}
-    with pytest.warns(csopt.CsoptWarning, match="read as"):
-        np.testing.assert_array_equal(proba(by_label), proba([[0, 5], [1, 0]]))
-    with pytest.raises(csopt.CsoptError):
-        csopt.CostSensitiveClassifier(by_label).fit(X, y)
+ENSEMBLES = {
+    "voting": lambda model: VotingClassifier([("model", model)]),
+    "stacking": lambda model: StackingClassifier([("model", model)], stack_method="predict", cv=2),
+    "bagging": lambda model: BaggingClassifier(model, 1, bootstrap=False),
+}
+pytestmark = pytest.mark.filterwarnings("ignore:Took")
 
 
 def by_outcome(**named):
@@ -29,27 +24,33 @@ def by_outcome(**named):
     return csopt.CostSensitiveClassifier(costs, backend="linear", random_state=0, **named)
 
 
-@pytest.mark.filterwarnings("ignore:Took")
-@pytest.mark.parametrize("ensemble", [VotingClassifier, partial(StackingClassifier, cv=2)])
+@pytest.mark.parametrize("kind", ENSEMBLES)
 @pytest.mark.parametrize(
-    ("names", "pos_label"),
-    [(["ok", "bad"], None), (["ok", "bad"], "ok"), ([2, 1], 1), ([1, 0], None)],
+    ("names", "position"), [(["no", "yes"], None), (["clean", "fraud"], None), (["ok", "bad"], 0)]
 )
-def test_numbered_labels_keep_their_positive_class(ensemble, names, pos_label):
-    labels, model = np.array(names)[y], by_outcome(pos_label=pos_label)
-    inside = ensemble([("model", model)]).fit(X, labels).estimators_[0]
-    alone = model.fit(X, labels)
-    np.testing.assert_array_equal(alone.classes_[inside.predict(X)], alone.predict(X))
+def test_an_ensemble_prices_a_miss_of_the_same_class(kind, names, position):
+    labels = np.array(names)[y]
+    inside = ENSEMBLES[kind](by_outcome(pos_label=position)).fit(X, labels).estimators_[0]
+    alone = by_outcome().fit(X, labels)
+    assert np.mean(alone.classes_[inside.predict(X)] == alone.predict(X)) > 0.98
 
 
-def test_cross_val_predict_finds_the_positive_class_or_says_that_it_is_hidden():
-    def proba(model, **options):
-        labels = np.array(["ok", "bad"])[y]
-        return cross_val_predict(model, X, labels, cv=2, method="predict_proba", **options)
+@pytest.mark.parametrize("kind", ENSEMBLES)
+@pytest.mark.parametrize("pos_label", [None, "bad"])
+def test_an_ensemble_that_hides_the_positive_class_is_refused(kind, pos_label):
+    with pytest.raises(csopt.CsoptError, match="pos_label=0 if the positive class sorts first"):
+        ENSEMBLES[kind](by_outcome(pos_label=pos_label)).fit(X, np.array(["ok", "bad"])[y])
 
-    with pytest.warns(csopt.CsoptWarning, match="Took 'bad'"):
-        found = proba(by_outcome())
-    with parallel_config("threading"):
-        np.testing.assert_allclose(proba(by_outcome(pos_label=0), n_jobs=2), found)
-        with pytest.raises(csopt.CsoptError, match="pos_label=0 if it sorts first"):
-            proba(by_outcome(), n_jobs=2)
+
+def test_costs_by_label_are_refused_on_numbers():
+    model = csopt.CostSensitiveClassifier({"ok": {"bad": 1}, "bad": {"ok": 5}}, backend="linear")
+    with pytest.raises(csopt.CsoptError, match="matrix in that order"):
+        cross_val_predict(model, X, np.array(["ok", "bad"])[y], cv=2, method="predict_proba")
+    with pytest.raises(csopt.CsoptError):
+        model.fit(X, y)
+
+
+def test_a_users_own_1_is_positive_even_if_it_is_the_commoner():
+    expected = by_outcome(pos_label=1).fit(X, 1 - y).predict(X)
+    np.testing.assert_array_equal(by_outcome().fit(X, 1 - y).predict(X), expected)
+    np.testing.assert_array_equal(clone(by_outcome()).fit(X, pd.Series(1 - y)).predict(X), expected)

@@ -382,18 +382,6 @@ def test_likely_slips_draw_a_warning(make):
         make(M).decide([[0.6, 0.3, 0.1]])
 
 
-@each_api
-def test_early_stopping_warns_if_it_can_cancel_r(api, recwarn):
-    X, y = sample(2)
-    valid = sample(2, 200, seed=1)
-    untuned, rising = objective_for(api, FIVE), objective_for(api, FIVE, R=8)
-    train(api, untuned, X, y, valid=valid, metric=untuned.metric())
-    train(api, rising, X, y)
-    assert not [each for each in recwarn if each.category is csopt.CsoptWarning]
-    with pytest.warns(csopt.CsoptWarning, match="first 30 rounds.*objective.early_stopping"):
-        train(api, rising, X, y, valid=valid, metric=rising.metric())
-
-
 @pytest.mark.parametrize("api", ["xgb.train", "lgb.train"])
 @pytest.mark.filterwarnings("error")
 def test_the_objectives_own_early_stopping_waits_for_r(api):

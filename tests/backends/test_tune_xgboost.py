@@ -239,3 +239,10 @@ def test_misuse_is_named(changes, message):
     X, y = sample()
     with pytest.raises(csopt.CsoptError, match=message):
         tune(**{"X": X, "y": y} | changes)
+
+
+def test_a_decision_does_not_depend_on_the_categories_of_other_rows():
+    jobs = pd.DataFrame({"job": np.resize(["clerk", "cook", "vet"], 150)})
+    tuned = tune(jobs.astype("category"), (jobs["job"] == "vet") * 1, n_trials=1)
+    assert tuned.decide(jobs[2:3].astype("category")).tolist() == [1]
+    assert tuned.decide(jobs[1:3]).tolist() == [0, 1]

@@ -49,6 +49,15 @@ FILES = {
     "no corner": PRICES.to_string(),
     "excel": workbook(),
     "parquet": PRICES.rename_axis("true").to_parquet(),
+    "turned": PRICES.T.rename_axis("predicted \\ actual").to_csv(),
+    "turned, as pandas names the rows": PRICES.T.rename_axis("decision").to_csv(),
+    "turned, with arrows": PRICES.T.rename_axis("Actual → / Predicted ↓").to_csv(),
+    "turned, under a heading": "Prices,,\n,True class,\n" + PRICES.T.to_csv(),
+    "turned, with a heading beside it": ",,good,bad\nPrediction,good,0,5000.5\n,bad,1.5,-2\n"
+    ",review,0.25,12\n",
+    "with arrows": PRICES.rename_axis("Predicted → / Actual ↓").to_csv(),
+    "with both axes": PRICES.rename_axis("actual \\ predicted").to_csv(),
+    "with the header's name in the corner": PRICES.rename_axis("Decision").to_csv(),
     "classes last": "good,bad,review,\n0,1.5,0.25,good\n5000.5,-2,12,bad\n",
     "formatted": "Prices for 2024,,,,,\n,Decision,,,,\nActual, Good ,BAD,review,Notes,\n"
     'GOOD,-,$1.50,$0.25,from sales,\n,,,,,\nbad,"$5,000.50",($2.00),$12.00,,\nTotal,1,2,3,,\n',
@@ -87,17 +96,24 @@ def test_a_faulty_cost_file_is_refused(tmp_path, content, message):
         table(path=str(saved(tmp_path, content)))
 
 
+def test_a_misspelt_decision_is_a_warning(tmp_path):
+    with pytest.warns(CsoptWarning) as caught:
+        table(path=str(saved(tmp_path, ",good,badd\ngood,0,1\nbad,5,0\n")))
+    assert any("no row will be called 'bad'" in str(one.message) for one in caught)
+
+
 @pytest.mark.parametrize(
-    ("content", "warning"),
+    ("top", "miss"),
     [
-        (",good,badd\ngood,0,1\nbad,5,0\n", "no row will be called 'bad'"),
-        ("predicted,good,bad\ngood,0,5\nbad,1,0\n", "its rows are read as true classes"),
+        ("predicted,good,bad\n", 7),
+        ("true/predicted,good,bad\n", 2),
+        ("predicted,good,bad\nactual,,\n", 2),
+        ("actual,good,bad\npredicted,,\n", 7),
+        ("Actual costs of decisions,,\n,good,bad\n", 2),
     ],
 )
-def test_a_likely_slip_is_a_warning(tmp_path, content, warning):
-    with pytest.warns(CsoptWarning) as caught:
-        table(path=str(saved(tmp_path, content)))
-    assert any(warning in str(one.message) for one in caught)
+def test_the_headings_tell_which_way_a_square_table_stands(tmp_path, top, miss):
+    assert table(path=str(saved(tmp_path, f"{top}good,0,7\nbad,2,0\n")))["bad"]["good"] == miss
 
 
 def test_single_keys_follow_the_positive_class_wherever_it_sorts():

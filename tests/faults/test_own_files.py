@@ -73,7 +73,7 @@ def test_a_write_removes_the_scratch_of_killed_commands_but_not_of_live_ones(tmp
         assert list(out.rglob("lost.csv"))
         with replacing(out / "other.csv") as other:
             other.touch()
-    assert sorted(os.listdir(out)) == ["live.csv", "other.csv"]
+    assert sorted(path.name for path in out.iterdir()) == ["live.csv", "other.csv"]
     assert (out / "live.csv").read_text() == "whole"
 
 

@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
+import pandas as pd
 import xgboost as xgb
+from joblib import cpu_count
+from threadpoolctl import threadpool_info
 
 from csopt._base.errors import CsoptError, listing
 from csopt._base.math.costs import class_priors
@@ -62,6 +65,19 @@ def most_rounds(given: Any) -> int:
     if not (isinstance(given, Integral) and is_number(given) and int(given) >= 1):
         raise CsoptError(f"num_boost_round must be a whole number from 1; got {given!r}.")
     return int(given)
+
+
+def thread_count(params: Mapping[str, Any]) -> int:
+    """The threads that the params ask for; 0 or less leaves it to OpenMP."""
+    if (asked := int(params.get("nthread", params.get("n_jobs", 0)))) > 0:
+        return asked
+    pools = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"]
+    return min([*pools, cpu_count()])
+
+
+def categories_of(X: Any) -> dict[Any, list[Any]]:
+    types = X.dtypes.items() if isinstance(X, pd.DataFrame) else ()
+    return {name: list(kind.categories) for name, kind in types if kind == "category"}
 
 
 def matrix_of(X: Any, rows: Dataset, params: dict[str, Any]) -> xgb.DMatrix:

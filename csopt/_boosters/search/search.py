@@ -6,15 +6,22 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import pandas as pd
 import xgboost as xgb
 
 from csopt._base.errors import CsoptError
 from csopt._base.messages import respelled, respelling, warn
 from csopt._base.notes import Notes
 from csopt._base.spec import SearchSpec
-from csopt._boosters.caller import thread_count
 from csopt._boosters.prices import Prices
-from csopt._boosters.search.arguments import completed, learning_rate, matrix_of, most_rounds
+from csopt._boosters.search.arguments import (
+    categories_of,
+    completed,
+    learning_rate,
+    matrix_of,
+    most_rounds,
+    thread_count,
+)
 from csopt._boosters.search.course import recipe_of, schedule_of
 from csopt._boosters.search.job import BoosterJob
 from csopt._boosters.search.judging import Judge
@@ -48,12 +55,22 @@ class TunedXGBoost:
     study: Any = field(repr=False)
     _costs: Costs = field(repr=False)
     _schema: RawSchema = field(repr=False)
+    _categories: dict[Any, list[Any]] | None = field(default=None, repr=False)
 
     def decide(self, X: Any, costs: Any = None) -> Array:
         """The booster's decisions of least expected cost. Cost columns are read from `X`."""
         if costs is None and self._costs.columns:
             costs = self._costs.bind(len(X), partial(self._schema.numbers, X))
-        return self.objective.decide(self.booster, X, costs=costs)
+        return self.objective.decide(self.booster, self._coded_as_in_training(X), costs=costs)
+
+    def _coded_as_in_training(self, X: Any) -> Any:
+        """XGBoost 3.0 goes by a category's number, which depends on the frame's other rows."""
+        if not (self._categories and isinstance(X, pd.DataFrame)):
+            return X
+        coded = X.copy(deep=False)
+        for name in self._categories.keys() & set(X.columns):
+            coded[name] = X[name].astype("category").cat.set_categories(self._categories[name])
+        return coded
 
 
 def tune_xgboost(
@@ -147,7 +164,7 @@ def tune_xgboost(
                 warn(respelled(note.text, ARGUMENTS))
         rate, matrix = learning_rate(params), matrix_of(X, rows, params)
         # The engine holds libraries to one thread unless they are told a number.
-        threads = thread_count(params.get("nthread", params.get("n_jobs", 0)))
+        threads = thread_count(params)
         job = BoosterJob(
             params | {"nthread": threads, "validate_parameters": False},
             rate,
@@ -177,5 +194,5 @@ def tune_xgboost(
     assert isinstance(data.schema, RawSchema)
     return TunedXGBoost(
         params, objective, callbacks, n_rounds, booster,
-        best.candidate.loss, verdict, study.study, data.costs, data.schema,
+        best.candidate.loss, verdict, study.study, data.costs, data.schema, categories_of(X),
     )  # fmt: skip

@@ -7,6 +7,7 @@ from typing import Any
 from csopt._base.errors import CsoptError, listing
 from csopt._base.math.labels import Label, find_label
 from csopt._base.notes import Notes
+from csopt._data.costs.axes import names_decisions, with_classes_down
 from csopt._data.io.cells import is_missing_number, tidy
 from csopt._data.io.layout import Hints, Row
 from csopt._data.io.numerals import parse_number
@@ -14,7 +15,6 @@ from csopt._data.io.read import read_rows
 from csopt._data.io.source import find_decimal
 from csopt._data.table.target import Target
 
-_DECISIONS_DOWN = re.compile(r"(predict|decision|decide)", re.I)
 _REMARKS = re.compile(r"(note|remark|comment|description|total)s?", re.I)
 _FORM = (
     "A cost table has the true classes down its first column and the decisions across its header"
@@ -27,8 +27,10 @@ def read_prices(path: str, target: Target, notes: Notes) -> dict[Label, dict[Lab
 
 
 def classes_in(path: str) -> list[Label]:
-    """The labels down a table's first column, where no rows tell the classes."""
-    names = [row[0] for row in _rows(path, (), Notes())[0][1:]]
+    """The labels down a plain table's first column, or across its header."""
+    rows = _rows(path, (), Notes())[0]
+    across = bool(rows) and names_decisions(rows[0][0])
+    names = rows[0][1:] if across else [row[0] for row in rows[1:]]
     return [int(name) if name.isdecimal() else name for name in names]
 
 
@@ -40,10 +42,10 @@ def _rows(path: str, classes: Sequence[Label], notes: Notes) -> tuple[list[Row],
 def _prices(
     rows: list[Row], target: Target, usual_decimal: str | None, notes: Notes
 ) -> dict[Label, dict[Label, Any]]:
-    column, header, body = _parts(rows, target, notes)
+    if (turned := with_classes_down(rows, target)) is not rows:
+        notes.repair("Read the cost table's rows as decisions, and its columns as true classes.")
+    column, header, body = _parts(turned, target, notes)
     decimal = find_decimal(body) or usual_decimal
-    if _DECISIONS_DOWN.match(header[column]):
-        notes.warn(f"The corner says {header[column]!r}, but its rows are read as true classes.")
     priced = [at for at in range(len(header)) if at != column and any(row[at] for row in body)]
     if remarks := [at for at in priced if _is_remark(header[at], target)]:
         notes.repair(f"Ignored the column {listing(header[at] for at in remarks)}.")

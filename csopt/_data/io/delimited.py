@@ -15,7 +15,7 @@ from csopt._base import limits
 from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes, shortened
 from csopt._data.io.cells import name_key, tidy
-from csopt._data.io.layout import Hints, Row, is_quantity, usual_width
+from csopt._data.io.layout import STROKES, Comments, Hints, Row, is_quantity, is_rule, usual_width
 from csopt._data.io.packed import open_text, read_line
 from csopt._data.io.source import Source, table_of_rows
 
@@ -26,6 +26,7 @@ _FEWEST_HEAD_LINES = 12
 _BLOCK_CHARACTERS = 2**21
 _ROWS_OF_A_WIDE_BLOCK = 500
 _LONGEST_QUOTED_LINES = 2_000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 class Delimited(Source):
@@ -42,6 +43,7 @@ class Delimited(Source):
         rows = [row for _, row in numbered]
         self.usual_decimal = "." if self.separator == "," else None
         start = self.lay_out(path, rows, hints, notes)
+        self._comments = Comments(rows[start:], len(self.names))
         self._lines_above = skipped + (numbered[start - 1][0] if start else 0)
         above = csv.reader(head[: self._lines_above - skipped], delimiter=self.separator)
         self.spell(list(above))  # With the spaces after each separator, which pandas keeps.
@@ -53,12 +55,21 @@ class Delimited(Source):
                 text.readline()
             line = self._lines_above
             for block in blocks_of_lines(text, self.path, size):
-                chunk = self._parse_regular(block)
+                chunk = None if self._may_hold_junk(block) else self._parse_regular(block)
                 n_lines = block.count("\n")
                 if chunk is None or len(chunk) < n_lines:
                     self._check_quotes(block, line)
                 yield self._parse_any(block, line, notes) if chunk is None else chunk
                 line += n_lines
+
+    def _may_hold_junk(self, block: str) -> bool:
+        """Whether a line may be ruled or a comment, which only `_parse_any` skips."""
+        if "#" in block and re.search(r"^#+\s", block, re.M):
+            return True
+        drawn = (line for line in block.split("\n") if any(map(line.__contains__, STROKES)))
+        return any(map(block.__contains__, STROKES)) and any(
+            is_rule(line.replace('"', "").split(self.separator)) for line in drawn
+        )
 
     def _parse_regular(self, block: str) -> pa.Table | None:
         separator = self.separator
@@ -95,8 +106,9 @@ class Delimited(Source):
         width, rows = len(self.names), []
         for line, row in numbered_rows(io.StringIO(block), self.separator):
             where = f"line {lines_above + line:,}"
-            if len(row) != width and row and row[0].startswith(("#", "```")):
-                notes.tally("repair", "Skipped comments", 1, unit="line", examples=row[:1])
+            if is_rule(row) or self._comments.holds(row):
+                what, text = "Skipped comments and ruled lines", self.separator.join(row)
+                notes.tally("repair", what, 1, unit="line", examples=[text])
                 continue
             if any(map(tidy, row[width:])):
                 raise CsoptError(
@@ -147,7 +159,7 @@ def head_lines(
         while skipped and read_line(text, path):
             skipped -= 1
         while len(lines) < most[0] and (line := read_line(text, path)):
-            lines.append(line)
+            lines.append(_without_colour(line))
             if (size := size + len(line)) > most[1] and len(lines) >= _FEWEST_HEAD_LINES:
                 break
     return lines
@@ -162,7 +174,12 @@ def blocks_of_lines(text: TextIO, path: Path, size: int = _BLOCK_CHARACTERS) -> 
         while quotes % 2 and parts[-1] and len(parts) < _LONGEST_QUOTED_LINES:
             parts.append(read_line(text, path))
             quotes += parts[-1].count('"')
-        yield "".join(parts)
+        yield _without_colour("".join(parts))
+
+
+def _without_colour(text: str) -> str:
+    """Output saved from a terminal has codes for its colours."""
+    return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
 def numbered_rows(
@@ -199,7 +216,7 @@ def _merit(head: list[str], separator: str) -> float:
     """High if the separator gives rows of one width, whose cells are numbers or plain words."""
     if not any(separator in line for line in head) and separator != SPACES:
         return 0.0
-    rows = [row for _, row in numbered_rows(head, separator) if row]
+    rows = [row for _, row in numbered_rows(head, separator) if row and not is_rule(row)]
     if (width := usual_width(rows)) < 2:
         return 0.0
     regular = [row for row in rows if len(row) == width]

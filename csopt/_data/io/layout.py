@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -23,6 +24,10 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|\W{1,2}|°[cf]|[kmcµμ]?(g|m[23²³]?|l|s|w|wh|pa|hz)|\w{1,4}/\w{1,4}"
     r"|h|min|mmhg|bpm|pcs|usd|eur|gbp|chf|lbs?|ft|yrs?|(year|month|week|day|hour|unit)s|"
 )
+_RULE = re.compile(r"[-=_~+|:\s─-╬]*")
+STROKES = ("---", "===", "___", "~~~", "───", "━━━", "═══")
+# How database shells end their output.
+_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? (selected\.|in set.*)")
 # What SurveyMonkey and Qualtrics put under the header.
 _SURVEY = re.compile(r"(Open-Ended )?Response|\{.ImportId.*")
 
@@ -47,6 +52,12 @@ def is_quantity(cell: str) -> bool:
     return parse_number(cell) is not None or looks_like_date(cell)
 
 
+def is_rule(row: Row) -> bool:
+    """Whether a row is a ruled line. A dash or two in a cell is a missing value."""
+    drawn = all(map(_RULE.fullmatch, row))
+    return drawn and any(stroke in cell for cell in row for stroke in STROKES)
+
+
 def usual_width(rows: Sequence[Row]) -> int:
     """The commonest number of fields; titles and notes, which have one, count for little."""
     widths = Counter(len(row) for row in rows)
@@ -59,7 +70,9 @@ def find_layout(
     """From a file's first rows: its header, the number of rows above its data, and its width."""
     has_header = hints.options.header
     filled = {
-        at: [tidy(cell) for cell in row] for at, row in enumerate(rows) if any(map(tidy, row))
+        at: [tidy(cell) for cell in row]
+        for at, row in enumerate(rows)
+        if any(map(tidy, row)) and not is_rule(row)
     }
     if not filled:
         raise CsoptError(f"{path} has no rows. Export it again.")
@@ -90,6 +103,35 @@ def find_layout(
     data = [row for at, row in filled.items() if at >= start]
     names = _fit_header(path, top[header], data)
     return names, start, len(names)
+
+
+class Comments:
+    """Tells a comment among the data rows from a row whose first cell starts with #."""
+
+    def __init__(self, data: Sequence[Row], width: int) -> None:
+        self._width = width
+        self._rows = [row for row in data if len(row) == width and not row[0].startswith("# ")]
+        self._hash_is_usual = any(row[0].startswith("#") for row in self._rows)
+
+    def holds(self, row: Row) -> bool:
+        first = row[0] if row else ""
+        if len(row) == 1 and _ROW_COUNT.fullmatch(first):
+            return True
+        if not first.startswith(("#", "```")) or is_missing_number(first):
+            return False
+        votes = self._body.votes([tidy(cell) for cell in row])
+        is_set_off = bool(re.match(r"#+(\s|$)|```", first))
+        if len(row) > self._width or (is_set_off and len(row) == 1 < self._width):
+            return True
+        if votes.numbers + votes.usual:
+            return False
+        if len(row) == self._width:
+            return is_set_off and votes.words > 0
+        return is_set_off or not (self._hash_is_usual or first[1].isdigit())
+
+    @cached_property
+    def _body(self) -> "_Body":
+        return _Body(self._rows)
 
 
 class _Votes(NamedTuple):

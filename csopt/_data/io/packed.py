@@ -26,7 +26,9 @@ def _unpacked(path: Path) -> Iterator[IO[Any]]:
     # Opened without its name, so that the content tells the compression.
     with path.open("rb") as named, os.fdopen(named.fileno(), "rb", closefd=False) as file:
         member = _zipped_table(file, path) if file.peek().startswith(ZIP) else None
-        with member or xopen(file, "rb", threads=0) as content:
+        # xopen knows bzip2 by three letters, with which a column's name may start too.
+        plain = file if re.match(rb"BZh(?!\d(1AY&SY|\x17rE8P))", file.peek()) else None
+        with member or plain or xopen(file, "rb", threads=0) as content:
             yield content
 
 

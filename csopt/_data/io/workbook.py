@@ -11,7 +11,7 @@ from csopt._base import limits
 from csopt._base.errors import CsoptError, choices_hint, listing
 from csopt._base.notes import Notes
 from csopt._data.io.cells import as_text, find_name, name_key
-from csopt._data.io.layout import Hints, Row
+from csopt._data.io.layout import Hints, Row, is_rule
 from csopt._data.io.packed import ZIP, blocks_of_bytes, seekable
 from csopt._data.io.source import Source, table_of_rows
 
@@ -24,7 +24,7 @@ class Workbook(Source):
     def __init__(self, path: Path, hints: Hints, notes: Notes) -> None:
         rows = sheet_rows(path, hints, notes)[hints.options.skip_rows or 0 :]
         start = self.lay_out(path, rows[:_HEAD_ROWS], hints, notes)
-        self._table = table_of_rows(rows[start:], self.names)
+        self._table = table_of_rows([row for row in rows[start:] if not is_rule(row)], self.names)
 
     def raw_chunks(self, notes: Notes) -> Iterator[pa.Table]:
         yield self._table

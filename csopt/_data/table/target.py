@@ -13,12 +13,14 @@ import pandas as pd
 
 from csopt._base import limits
 from csopt._base.errors import CsoptError, choices_hint, listing
-from csopt._base.math.labels import Label, sorted_labels
+from csopt._base.math.labels import NO, YES, Label, sorted_labels
 from csopt._base.notes import Notes
 from csopt._data.io.cells import (
+    MISSING_NUMBER,
     as_text,
     distinct,
     first_row,
+    note_missing,
     tidy,
     usual_spellings,
     value_key,
@@ -30,9 +32,11 @@ UNLABELLED = -1
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?", re.ASCII)
 _PADDED = re.compile(r"0\d+")
-_NO_NUMBER = {"na", "null", "-", "."}
-_YES = ("true", "yes", "1", "y", "t", "positive", "pos", "+")
-_NO = ("false", "no", "0", "n", "f", "negative", "neg", "-", "-1")
+# Marks of a gap that a class might also be called, as in "+" and "-", or "mild" and "none".
+_DASHES = {"-", "--", "–", "—"}
+_UNKNOWN = {"unknown", "missing"}
+_NOTHING = {"none", "nil"}
+_GAPS = {value_key(mark) for mark in MISSING_NUMBER}
 _MOST_FRACTIONAL_CLASSES = 30
 _NOT_CLASSES = (
     "It looks like a quantity or an identifier, and csopt predicts classes. Name another column "
@@ -54,7 +58,7 @@ class Target:
     def infer(
         cls, name: str, cells: pd.Series, positive: Any, case_sensitive: bool, notes: Notes
     ) -> Target:
-        labels, counts = _labels(name, cells, case_sensitive, notes)
+        labels, counts = _labels(name, cells, positive, case_sensitive, notes)
         if len(labels) < 2:
             found = f"only the class {listing(labels.values())}" if labels else "no labels"
             raise CsoptError(
@@ -82,8 +86,7 @@ class Target:
         own = _label_keys([as_text(label) for label in self.classes], self.case_sensitive)
         known = self.merged or {key: position for position, key in enumerate(own)}
         keys = _label_keys(texts, self.case_sensitive, known)
-        gaps = {""} | (_NO_NUMBER if _are_numbers(known) else set())
-        unknown = np.array([key not in known and key.lower() not in gaps for key in keys], bool)
+        unknown = np.array([key not in known and key.lower() not in _GAPS for key in keys], bool)
         positions = np.array([known.get(key, UNLABELLED) for key in keys], dtype=np.intp)
         if unknown.any() and (self.merged is None or (positions == UNLABELLED).all()):
             raise CsoptError(
@@ -116,6 +119,28 @@ class Target:
         return cls(stored["name"], tuple(stored["classes"]), **rest)
 
 
+def gap_marks(labels: Sequence[Label], positive: Any) -> list[Label]:
+    """Those of an estimator's labels that stand for no label."""
+    keys = _label_keys([as_text(label) for label in labels], case_sensitive=False)
+    gaps = _gap_keys(keys, positive)
+    return [label for label, key in zip(labels, keys, strict=True) if key in gaps]
+
+
+def _gap_keys(keys: Sequence[str], positive: Any) -> set[str]:
+    """The keys, in lower case, that mark a missing label. One named as positive is a class."""
+    found = {key.lower() for key in keys}
+    named = positive if isinstance(positive, list | tuple) else as_text(positive).split(",")
+    gaps = (found & _GAPS) - {value_key(as_text(label)) for label in named}
+    others = found - gaps - {""}
+    if len(others) < 2:
+        gaps -= _DASHES | _UNKNOWN | _NOTHING
+    if "+" in others:
+        gaps -= _DASHES
+    if not (_are_numbers(others) or others <= {*YES, *NO, "good", "bad"}):
+        gaps -= _NOTHING
+    return gaps | {""}
+
+
 def check_class_count(name: str, count: int) -> None:
     what = f"The label column {name!r} has at least {{}} distinct values"
     limits.check(what, count, limits.MOST_CLASSES, _NOT_CLASSES)
@@ -144,20 +169,23 @@ def _are_numbers(keys: Any) -> bool:
 
 
 def _labels(
-    name: str, cells: pd.Series, case_sensitive: bool, notes: Notes
+    name: str, cells: pd.Series, positive: Any, case_sensitive: bool, notes: Notes
 ) -> tuple[dict[str, Label], dict[str, int]]:
     """For each label's key, its commonest spelling and its number of rows."""
     codes, texts = distinct(cells)
     keys = _label_keys(texts, case_sensitive)
     rows = np.bincount(codes, minlength=len(texts))
-    certain = {key for key in keys if key and key.lower() not in _NO_NUMBER}
-    numeric = len(certain) > 1 and _are_numbers(certain)
-    keys = [key if key in certain or not numeric else "" for key in keys]
+    gaps = _gap_keys(keys, positive)
+    keys = ["" if key.lower() in gaps else key for key in keys]
+    unlabelled = [not key for key in keys]
+    note_missing(name, compress(texts, unlabelled), compress(rows, unlabelled), notes)
+    numeric = _are_numbers(filter(None, keys))
     usual = usual_spellings("labels", name, texts, keys, rows, notes)
     spellings, counts = {key: tidy(text) for key, text in usual.items()}, dict.fromkeys(usual, 0)
     for key, count in compress(zip(keys, rows.tolist(), strict=True), keys):
         counts[key] += count
-    if doubtful := [text for text in spellings.values() if text.lower() in ("na", "null")]:
+    doubtful = [text for text in spellings.values() if text == "None"]  # As Python writes a gap.
+    if doubtful and len(spellings) > 2:
         notes.warn(
             f"{listing(doubtful)} in {name!r} is taken as a class. If it marks rows without a "
             "label, leave those cells empty."
@@ -175,7 +203,7 @@ def _find_key(label: Any, keys: Sequence[str], case_sensitive: bool) -> str | No
     if (key := _label_keys([as_text(label)], case_sensitive, keys)[0]) in keys:
         return key
     # YAML turns an unquoted yes or no into a truth value.
-    words = (_YES if label else _NO)[:3] if isinstance(label, bool) else ()
+    words = (YES if label else NO)[:3] if isinstance(label, bool) else ()
     return next((key for word in words for key in keys if key.lower() == word), None)
 
 
@@ -230,6 +258,6 @@ def _likely_positive(counts: Mapping[str, int]) -> str | None:
     """Yes against no, or else the rarer of the two."""
     rarer, commoner = sorted(counts, key=counts.__getitem__)
     for one, other in ((rarer, commoner), (commoner, rarer)):
-        if one.lower() in _YES and other.lower() in _NO:
+        if one.lower() in YES and other.lower() in NO:
             return one
     return rarer if counts[rarer] < counts[commoner] else None

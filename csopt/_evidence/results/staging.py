@@ -56,12 +56,3 @@ def _move(written: Path, folder: Path) -> None:
     for name in sorted(files, key=lambda name: name == Path(_RESULT)):
         (folder / name).parent.mkdir(exist_ok=True)
         (written / name).replace(folder / name)
-
-
-def sweep_scratch(folder: Path, before: float) -> None:
-    """Remove the half-written files that a killed run left before this time."""
-    for inner in (".", "model", "charts", "trials"):
-        for path in (folder / inner).glob("." + "[0-9a-f]" * 8 + ".*"):
-            with suppress(OSError):
-                if path.stat().st_mtime < before:
-                    path.unlink()
