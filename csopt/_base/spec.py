@@ -94,7 +94,7 @@ class TrackingSpec:
     experiment: str = "csopt"
     models: str = "all"
     name: str | None = None
-    keep_rows: bool = True
+    keep_rows: bool = False
 
 
 @dataclass

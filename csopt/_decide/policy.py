@@ -22,6 +22,10 @@ from csopt._decide.validation import Validation
 from csopt.protocols import Array
 
 _MOST_ROWS_FOR_PRIORS = 200_000
+_ON_A_SUMMARY = (
+    " This copy holds only a summary of its rows; the model in its run's folder, or one saved "
+    "with keep_rows=True, may support more."
+)
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,11 @@ class Policy:
             terms = self._balance(_needed(validation, rows=False), batches)
         if floors := settings.floors:
             label = table.classes[floors.label]
-            terms = terms.with_floors(floors, _needed(validation), costs, label)
+            known = _needed(validation)
+            try:
+                terms = terms.with_floors(floors, known, costs, label)
+            except CsoptError as error:
+                raise CsoptError(f"{error}{_ON_A_SUMMARY * bool(known.n_summarised)}") from None
         if settings.share is not None:
             decision = table.decisions[settings.limited]
             terms = terms.with_share(settings, _needed(validation), costs, decision)

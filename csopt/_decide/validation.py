@@ -55,10 +55,13 @@ class Validation:
         return self.n_summarised or len(self.labels)
 
     def scored(self, label: int) -> Scored:
-        scores = self.proba if self.edges is None else self.edges
-        return Scored(
-            scores[:, label], self.labels == label, self.weights, self.groups, self.squares
-        )
+        hits = self.labels == label
+        if self.edges is None:
+            return Scored(self.proba[:, label], hits, self.weights, self.groups)
+        # Only at the edges of the class's own cells is it known how many of its rows are flagged.
+        steps = np.unique([0, *self.edges[hits, label]])
+        scores = steps[np.searchsorted(steps, self.edges[:, label], side="right") - 1]
+        return Scored(scores, hits, self.weights, squares=self.squares)
 
     @property
     def forecast(self) -> Forecast:

@@ -87,7 +87,7 @@ class DecisionModel(Fitted):
             vars(self).update(vars(from_first_pickle(stored)))
 
     def _state(self, keep_rows: bool | None) -> dict[str, Any]:
-        keeps = True if keep_rows is None else keep_rows
+        keeps = self.keeps_rows if keep_rows is None else keep_rows
         return to_state(self if keeps else without_rows(self))
 
     def predict_proba(self, X: Any) -> Array:
@@ -324,7 +324,7 @@ class DecisionModel(Fitted):
         """
         return drift(self, [X], Notes())
 
-    def save(self, path: str | os.PathLike[str], *, keep_rows: bool | None = True) -> Path:
+    def save(self, path: str | os.PathLike[str], *, keep_rows: bool | None = None) -> Path:
         """Write the model, for `csopt.load` to open.
 
         Parameters

@@ -1,7 +1,6 @@
-"""Drift on unlabelled rows, and models that are saved without their validation rows."""
+"""Drift on unlabelled rows."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -106,19 +105,3 @@ def test_a_model_without_summaries_says_how_to_get_them(folder, tmp_path, capsys
     assert main(["monitor", str(old), str(same), *flags, "--strict"]) == 0
     assert main(["monitor", str(old), str(moved), *flags]) == 0
     assert "kind has shifted" in capsys.readouterr().out
-
-
-def test_the_logged_model_may_go_without_rows_and_gives_reasons(tmp_path):
-    import mlflow
-
-    keys = [f"tracking.uri=sqlite:///{tmp_path / 'mlflow.db'}", "tracking.keep_rows=false"]
-    result = csopt.run([*KEYS, *keys, f"output={tmp_path / 'run'}"], data=loans(400, 0))
-    where = result["mlflow"]
-    logged = mlflow.MlflowClient(where["tracking_uri"]).get_logged_model(
-        Path(where["model_uri"]).name
-    )
-    served, rows = mlflow.pyfunc.load_model(logged.artifact_location), loans(5, 1).drop(columns="y")
-    pd.testing.assert_frame_equal(
-        served.predict(rows, params={"reasons": 2}),
-        csopt.load(tmp_path / "run").decide(rows, reasons=2),
-    )

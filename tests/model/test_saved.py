@@ -30,7 +30,7 @@ def parts_of(file):
 @pytest.mark.slow
 def test_a_new_process_gives_identical_probabilities_and_decisions(model, tmp_path):
     X = loans(seed=1)[0]
-    model.save(tmp_path / "model")
+    model.save(tmp_path / "model", keep_rows=True)
     X.to_pickle(tmp_path / "rows")
     script = (
         "import csopt, pandas; "

@@ -11,8 +11,14 @@ from released.surface import PARTS
 
 import csopt
 
+# Changed on purpose, so that no training row leaves by default. The changelog has the upgrade step.
+SAFER = {
+    "csopt.DecisionModel.save(path, *, keep_rows=True)": ("True", "None"),
+    "object DecisionModel.save(path, *, keep_rows=True)": ("True", "None"),
+    "key tracking.keep_rows = true": ("true", "false"),
+}
 PROMISED = {
-    line
+    line.replace(*SAFER[line]) if line in SAFER else line
     for release in RELEASES
     for line in (release / "public_names.txt").read_text(encoding="utf-8").splitlines()
 }
