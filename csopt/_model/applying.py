@@ -105,7 +105,7 @@ def with_limits(model: M, limits: DecideSpec) -> M:
         terms = policy_for(replace(model, terms=None), spec, model.pricing, known.costs, []).terms
     model = replace(model, limits=limits, terms=terms)
     if model.profile and not (known and known.n_summarised):
-        said = answers_to(model, known.like_final, known.costs) if known else None
+        said = answers_to(model, known.like_final, known.costs, known.weights) if known else None
         model.profile = replace(model.profile, answers=said)
     return model
 
@@ -120,9 +120,11 @@ def estimates_priors(limits: DecideSpec) -> bool:
     return str(limits.priors).strip().lower() == "estimate"
 
 
-def answers_to(model: Fitted, proba: Array, costs: Array, like: Answers | None = None) -> Answers:
+def answers_to(
+    model: Fitted, proba: Array, costs: Array, weights: Array | None, like: Answers | None = None
+) -> Answers:
     policy = policy_for(model, row_by_row(model.limits), model.pricing, costs, [])
-    return Answers.of(policy.decide(Batch(proba, costs)), costs, like)
+    return Answers.of(policy.decide(Batch(proba, costs)), costs, weights, like)
 
 
 def without_rows(model: M) -> M:

@@ -10,11 +10,13 @@ import pandas as pd
 from csopt._base.notes import Notes
 from csopt._base.spec import DatasetSpec
 from csopt._data.table.later import read_chunks
-from csopt._model.drift import counted_like, drift
+from csopt._model.drift import counted_like, drift, weights_of
 from csopt._model.model import DecisionModel
-from csopt._model.profile import MOST_ROWS, Profile
+from csopt._model.profile import Profile
 from csopt._model.saved import load
 from csopt._runs.prediction import worded
+
+_MOST_ROWS = 50_000
 
 
 def monitor(
@@ -35,14 +37,15 @@ def _profile_of(model: DecisionModel, path: Path, dataset: DatasetSpec) -> Profi
     sample, keys = pd.DataFrame(), np.empty(0)
     for rows in read_chunks(path, schema, Notes(), dataset, False) if schema.features else ():
         keys = np.append(keys, rng.random(len(rows)))
-        kept = np.argsort(keys)[:MOST_ROWS]
+        kept = np.argsort(keys)[:_MOST_ROWS]
         sample, keys = pd.concat([sample, rows] if len(sample) else [rows]).iloc[kept], keys[kept]
-    bins = Profile.of(schema, schema.apply(sample, Notes()) if schema.features else sample)
+    features = schema.apply(sample, Notes()) if schema.features else sample
+    bins = Profile.of(schema, features, weights=weights_of(sample, schema))
     like = replace(model.profile or bins, columns=bins.columns, answers=None)
-    counted = counted_like(model, like, read_chunks(path, schema, Notes(), dataset, False), Notes())
-    scale = max(counted.answers.n_rows / MOST_ROWS, 1) if counted.answers else 1
-    columns = {
-        name: replace(one, unseen=one.unseen + scale * bins.columns[name].unseen)
-        for name, one in counted.columns.items()
-    }
+    chunks = read_chunks(path, schema, Notes(), dataset, False)
+    counted, columns = counted_like(model, like, chunks, Notes())[0], {}
+    for name, one in counted.columns.items():
+        # These may be the training rows, in which no category is new.
+        expected = like.columns[name].unseen * one.counts.sum() / like.columns[name].counts.sum()
+        columns[name] = replace(one, unseen=max(one.unseen, expected))
     return replace(counted, columns=columns)

@@ -11,11 +11,17 @@ from csopt._tracking.store import MlflowStore
 
 
 def log(
-    address: Address, experiment: str, name: str, drift: Mapping[str, Any], files: Sequence[Path]
+    address: Address,
+    experiment: str,
+    name: str,
+    drift: Mapping[str, Any],
+    files: Sequence[Path],
+    chosen_id: str | None = None,
 ) -> str:
-    """Returns the run's ID."""
+    """Returns the run's ID. An experiment's `chosen_id` goes before its name."""
     store, now = MlflowStore(address, lambda slow: None), int(1_000 * time.time())
     tags = texts({"csopt.monitored": drift["file"], "csopt.model": drift["model"]})
+    experiment = store.client().get_experiment(chosen_id).name if chosen_id else experiment
     run = store.start(store.experiment(experiment).experiment_id, as_text(name)[:250], now, tags)
     figures = {
         "n_rows": drift["n_rows"],

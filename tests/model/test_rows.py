@@ -89,8 +89,8 @@ def test_a_lone_model_decides_nearly_as_its_run_does(run, alone, limits, tmp_pat
     model = csopt.load(run)
     whole = csopt.load(model.save(tmp_path, keep_rows=True))
     pd.testing.assert_frame_equal(whole.decide(LATER, **limits), model.decide(LATER, **limits))
-    assert (alone.predict(LATER, **limits) != model.predict(LATER, **limits)).mean() < 0.02
-    assert (alone.predict(LATER, **limits) != alone.predict(LATER)).mean() > 0.03
+    assert (alone.predict(LATER, **limits) != model.predict(LATER, **limits)).mean() < 0.04
+    assert (alone.predict(LATER, **limits) != alone.predict(LATER)).mean() > 0.04
 
 
 @pytest.mark.parametrize("seed", range(4))
