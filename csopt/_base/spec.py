@@ -1,6 +1,7 @@
 """The typed description of a run. Its fields are the config keys."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -87,11 +88,18 @@ class SearchSpec:
     prune: bool = True
 
 
+def _usual_experiment() -> str | None:
+    # mlflow.set_experiment sets the second too.
+    is_chosen = os.environ.get("MLFLOW_EXPERIMENT_NAME") or os.environ.get("MLFLOW_EXPERIMENT_ID")
+    return None if is_chosen else "csopt"
+
+
 @dataclass
 class TrackingSpec:
     enabled: bool = True
     uri: str | None = None
-    experiment: str = "csopt"
+    experiment: str | None = field(default_factory=_usual_experiment)
+    """None stands for the one that is chosen in MLflow."""
     models: str = "all"
     name: str | None = None
     keep_rows: bool = False

@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from csopt._base.errors import CsoptError
 from csopt._base.files import write_text
 from csopt._base.registry import ENTRY_POINTS, component, installed
+from csopt._base.scratch import scratch_folder
 from csopt._base.spec import RunSpec
 from csopt._cli import exits
 from csopt._cli.overrides import Override, tree_of
@@ -43,7 +43,7 @@ def run(options: Namespace) -> int:
 
 def predict(options: Namespace) -> int:
     (folder, path), settings = _arguments(options, "costs", "decide", "dataset")
-    output = _output(options, path)
+    output = _output(options, folder, path, *_cost_table(settings))
     from csopt._runs.prediction import predict
 
     terminal = Terminal(sys.stderr)
@@ -58,7 +58,7 @@ def evaluate(options: Namespace) -> int:
     (folder, path), settings = _arguments(
         options, "costs", "decide", "baseline", "report", "dataset"
     )
-    output = _output(options, path)
+    output = _output(options, folder, path, *_cost_table(settings))
     from csopt._runs.evaluation import evaluate
 
     given = settings["report"].by
@@ -76,21 +76,25 @@ def evaluate(options: Namespace) -> int:
 def monitor(options: Namespace) -> int:
     (folder, path), settings = _arguments(options, "tracking", "dataset")
     reference = options.reference and Path(options.reference).expanduser()
-    output = _output(options, path, reference or path)
+    output = _output(options, folder, path, reference or path)
     if output and output.suffix.lower() != ".json":
         raise CsoptError(f"-o names a .json file, beside which the page is written; got {output}.")
     from csopt._evidence.report.html import write_drift
+    from csopt._evidence.results.owning import check_page
     from csopt._runs.monitoring import monitor
 
+    if output:
+        check_page(output.with_suffix(".html"))
     drift = {"model": str(folder)} | monitor(folder, path, settings["dataset"], reference)
     terminal = Terminal()
     terminal.drift(drift)
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         file = output or Path(scratch, "drift.json")
         _write_json(file, drift)
         page = write_drift(drift, file.with_suffix(".html"))
         terminal.field("Report", *[str(page)] * bool(output))
-        if options.log or settings["tracking"] != RunSpec().tracking:
+        has_keys = any(word.lstrip("+").startswith("tracking.") for word in options.words)
+        if (options.log or has_keys) and settings["tracking"].enabled:
             from csopt._tracking.opening import log_drift
 
             terminal.field("MLflow", f"run {log_drift(settings['tracking'], drift, [file, page])}")
@@ -99,7 +103,7 @@ def monitor(options: Namespace) -> int:
 
 def export(options: Namespace) -> int:
     (folder,), settings = _arguments(options, "costs", "decide")
-    output = _output(options, folder, *folder.glob("**/model.csopt"))
+    output = _output(options, folder, *_cost_table(settings))
     from csopt._model.saved import load
 
     if options.format == "csopt" or (not options.format and output and output.suffix == ".csopt"):
@@ -134,6 +138,7 @@ def baseline(options: Namespace) -> int:
 
 def report(options: Namespace) -> int:
     from csopt._evidence.report.html import write_comparison, write_report
+    from csopt._evidence.results.owning import check_output, check_page
     from csopt._evidence.results.reading import find_runs, read_result
 
     if not options.words:
@@ -141,13 +146,15 @@ def report(options: Namespace) -> int:
     folders = [Path(word).expanduser() for word in options.words]
     runs = find_runs(folders)
     output = Path(options.output) if options.output else None
+    if output and output.suffix.lower() not in (".html", ".htm"):
+        check_output(output, *runs)
     terminal = Terminal()
     if len(folders) == 1 and runs == folders:
         page = write_report(runs[0], page=output)
     else:
         results = {folder: read_result(folder) for folder in runs}
         default = folders[0] / "report.html" if len(folders) == 1 else Path("comparison.html")
-        page = write_comparison(results, output or default)
+        page = write_comparison(results, output or check_page(default))
         terminal.comparison(results)
     terminal.field("Report", str(page))
     return exits.DONE
@@ -216,10 +223,16 @@ def _arguments(options: Namespace, *sections: str) -> tuple[list[Path], dict[str
 
 
 def _output(options: Namespace, *inputs: Path) -> Path | None:
+    from csopt._evidence.results.owning import check_output
+
     output = None if options.output in (None, "-") else Path(options.output).expanduser()
-    if output and output.exists() and any(x.exists() and output.samefile(x) for x in inputs):
-        raise CsoptError(f"-o {output} would overwrite the input. Choose another name.")
+    if output:
+        check_output(output, *inputs)
     return output
+
+
+def _cost_table(settings: dict[str, Any]) -> list[Path]:
+    return [Path(path).expanduser()] if (path := settings["costs"].path) else []
 
 
 def _write_json(path: Path, content: Any) -> None:

@@ -13,10 +13,10 @@ from csopt._tracking.store import MlflowStore
 def log(
     address: Address,
     experiment: str,
+    chosen_id: str | None,
     name: str,
     drift: Mapping[str, Any],
     files: Sequence[Path],
-    chosen_id: str | None = None,
 ) -> str:
     """Returns the run's ID. An experiment's `chosen_id` goes before its name."""
     store, now = MlflowStore(address, lambda slow: None), int(1_000 * time.time())

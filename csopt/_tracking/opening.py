@@ -25,7 +25,7 @@ _ANSWER_SECONDS = 4.0
 _VERSIONED = ("mlflow", "numpy", "optuna", "pandas", "scikit-learn", "xgboost", "xgboost-cpu")
 
 
-def prepare(spec: TrackingSpec, *, load: bool = True) -> None:
+def prepare(spec: TrackingSpec) -> None:
     """Check the settings, and load MLflow before any trial runs.
 
     Libraries look for one another in `sys.modules`. If MLflow loaded beside the trials, they
@@ -36,7 +36,7 @@ def prepare(spec: TrackingSpec, *, load: bool = True) -> None:
         raise CsoptError(f"tracking.models cannot be {spec.models!r}. {hint}")
     if not spec.enabled:
         return
-    if not str(spec.experiment or "").strip():
+    if spec.experiment is not None and not str(spec.experiment).strip():
         raise CsoptError("tracking.experiment is empty. Give it a name, such as csopt.")
     address = Address.of(spec.uri, _users_store())
     library.load("csopt._tracking.session")
@@ -68,15 +68,9 @@ def open_tracker(
         return Tracker()
     from csopt._tracking.session import Session
 
-    theirs = _users_store()
-    address = Address.of(spec.uri, theirs)
-    # The IDs of the user's run and experiment mean something else in another store.
-    same_store = not theirs or address == Address.of(None, theirs)
+    address, same_store = _address(spec)
     host = sys.modules["mlflow"].active_run() if nest_under_active_run and same_store else None
-    experiment, experiment_id = str(spec.experiment), None
-    if experiment == TrackingSpec.experiment:
-        experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment
-        experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID") if same_store else None
+    experiment, experiment_id = _experiment(spec, same_store=same_store)
     user = "unknown"
     with suppress(KeyError, OSError):  # A container's user may have no name.
         user = getpass.getuser()
@@ -101,11 +95,27 @@ def log_drift(spec: TrackingSpec, drift: Mapping[str, Any], files: Sequence[Path
     prepare(spec)
     from csopt._tracking.drift import log
 
-    address = Address.of(spec.uri, _users_store())
+    address, same_store = _address(spec)
+    experiment, name = _experiment(spec, same_store=same_store), f"monitor {drift['file']}"
     try:
-        return log(address, spec.experiment, spec.name or f"monitor {drift['file']}", drift, files)
+        return log(address, *experiment, spec.name or name, drift, files)
     except Exception as error:
         raise CsoptError(f"Cannot log to MLflow at {address}: {library.cause(error)}.") from error
+
+
+def _address(spec: TrackingSpec) -> tuple[Address, bool]:
+    """And whether it is the user's own store. In another, their IDs mean something else."""
+    theirs = _users_store()
+    address = Address.of(spec.uri, theirs)
+    return address, not theirs or address == Address.of(None, theirs)
+
+
+def _experiment(spec: TrackingSpec, *, same_store: bool) -> tuple[str, str | None]:
+    """Its name, and any ID that the user has chosen in MLflow, which goes first."""
+    if spec.experiment is not None:
+        return str(spec.experiment), None
+    chosen = os.environ.get("MLFLOW_EXPERIMENT_ID") if same_store else None
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "csopt", chosen
 
 
 def _users_store() -> str | None:

@@ -105,3 +105,94 @@ def test_a_model_without_summaries_says_how_to_get_them(folder, tmp_path, capsys
     assert main(["monitor", str(old), str(same), *flags, "--strict"]) == 0
     assert main(["monitor", str(old), str(moved), *flags]) == 0
     assert "kind has shifted" in capsys.readouterr().out
+
+
+def visits(n_rows, rng, rows_per_patient=1):
+    """Awkward columns: a rare flag, many rare categories, words among numbers, a moving date."""
+    n = -(-n_rows // rows_per_patient)
+    sick = rng.random(n) < 0.1
+    level = rng.lognormal(4, 0.5, n).round(1).astype(str)
+    rows = pd.DataFrame(
+        {
+            "patient": np.arange(n),
+            "fever": rng.normal(2.0 * sick),
+            "flag": (rng.random(n) < 0.01).astype(int),
+            "level": np.where(rng.random(n) < 0.04, rng.choice(["<5", ""], n), level),
+            "ward": [f"w{at}" for at in rng.zipf(1.3, n)],
+            "doctor": [f"d{at}" for at in rng.integers(0, 600, n)],
+            "seen": pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 365, n), "D"),
+            "y": np.where(sick, "bad", "good"),
+        }
+    )
+    return rows.iloc[np.arange(n_rows) // rows_per_patient].reset_index(drop=True)
+
+
+def trained(kind, rng):
+    rows, given = (
+        visits(12_000 if "weights" in kind else 3_000, rng, 1 + 4 * ("groups" in kind)),
+        {},
+    )
+    if "weights" in kind:
+        is_kept = (rows["y"] == "bad") | (rows["patient"] % 10 == 0)
+        rows = rows[is_kept]
+        given["sample_weight"] = np.where(rows["y"] == "bad", 1, 10)
+    given |= {"groups": rows["patient"]} if "groups" in kind else {}
+    fitted = csopt.CostSensitiveClassifier(backend="linear", loss="cross_entropy", cv=2)
+    return fitted.fit(rows.drop(columns=["patient", "y"]), rows["y"], **given).model_
+
+
+@pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
+@pytest.mark.parametrize("kind", ["plain", "weights", "groups", "weights and groups"])
+def test_false_alerts_are_as_rare_as_promised(kind):
+    rng, alerted = np.random.default_rng(0), []
+    for _ in range(8):
+        model = trained(kind, rng)
+        for n_rows in (10, 50, 300, 2_000, 10_000):
+            later = visits(n_rows, rng, 1 + 4 * ("groups" in kind))
+            later["seen"] += pd.Timedelta(days=400)
+            alerted.append(bool(model.monitor(later)["alerts"]))
+    assert np.mean(alerted) < 0.05
+
+
+def every(n, rows, column, value):
+    return rows.assign(**{column: rows[column].mask(rows.index % n == 0, value)})
+
+
+@pytest.fixture(scope="module", params=["plain", "weights"])
+def clinic(request):
+    return trained(request.param, np.random.default_rng(1))
+
+
+@pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
+@pytest.mark.parametrize(
+    ("change", "column", "words"),
+    [
+        (lambda x: every(14, x, "fever", 500), "fever", "or more in 7."),
+        (lambda x: every(30, x, "fever", -999), "fever", "it is below"),
+        (lambda x: x.assign(fever=0.3), "fever", "in 100.0%"),
+        (lambda x: x.assign(fever=1.8 * x["fever"] + 32), "fever", "has shifted"),
+        (lambda x: every(20, x, "flag", 1), "flag", "from 1 to"),
+        (lambda x: every(15, x, "ward", "w14"), "ward", "it is w14"),
+        (lambda x: x.assign(ward="new " + x["ward"]), "ward", "did not see"),
+        (lambda x: every(10, x, "seen", None), "seen", "is missing"),
+        (lambda x: every(10, x, "seen", pd.Timestamp("1970-01-01")), "seen", "it is below"),
+    ],
+)
+def test_a_change_in_a_few_rows_is_named(clinic, change, column, words):
+    alerts = clinic.monitor(change(visits(4_000, np.random.default_rng(2))))["alerts"]
+    (alert,) = (one for one in alerts if one["column"][0] != "(")
+    assert alert["column"] == column
+    assert words in alert["text"]
+
+
+def test_rows_count_by_the_weight_column_if_they_have_it(tmp_path):
+    population = visits(12_000, np.random.default_rng(0))[["fever", "y"]]
+    sample = population[(population["y"] == "bad") | (population.index % 10 == 0)]
+    sample = sample.assign(weight=np.where(sample["y"] == "bad", 1, 10))
+    keys = [*KEYS[:4], "dataset.target=y", "dataset.weight=weight", "tracking=off"]
+    csopt.run([*keys, f"output={tmp_path}"], data=sample)
+    model = csopt.load(tmp_path)
+    assert not model.monitor(population)["alerts"]
+    assert not model.monitor(sample)["alerts"]
+    assert model.monitor(sample)["n_rows"] == len(sample)
+    assert model.monitor(sample.drop(columns="weight"))["alerts"]

@@ -9,6 +9,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 
 import csopt
+from csopt._cli.main import main
 
 X, Y = make_classification(80, n_features=4, random_state=0)
 COSTS = [[0, 1], [5, 0]]
@@ -38,6 +39,20 @@ def test_the_chosen_experiment_is_honoured(users_mlflow, monkeypatch):
     mlflow.set_experiment("in Python")
     assert experiment_of_a_search(users_mlflow) == "in Python"
     assert experiment_of_a_search(users_mlflow, experiment="by key") == "by key"
+    assert experiment_of_a_search(users_mlflow, experiment="csopt") == "csopt"
+
+
+def test_the_commands_follow_the_chosen_experiment_too(users_mlflow, tmp_path, monkeypatch):
+    rows, run = tmp_path / "rows.csv", tmp_path / "run"
+    pd.DataFrame(X, columns=list("abcd")).assign(y=Y).to_csv(rows, index=False)
+    team = users_mlflow.create_experiment("team")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", team)
+    keys = [*QUICK, "backend=linear", f"dataset.path={rows}", f"output={run}"]
+    result = csopt.run([*keys, "tracking.experiment=csopt"])
+    used = users_mlflow.get_run(result["mlflow"]["run_id"]).info.experiment_id
+    assert users_mlflow.get_experiment(used).name == "csopt"
+    assert main(["monitor", str(run), str(rows), "--log"]) == 0
+    assert [one.info.run_name for one in users_mlflow.search_runs([team])] == ["monitor rows.csv"]
 
 
 def test_an_experiment_belongs_to_its_store(users_mlflow, tmp_path, monkeypatch):
