@@ -55,6 +55,7 @@ FILES = {
     "turned, under a heading": "Prices,,\n,True class,\n" + PRICES.T.to_csv(),
     "turned, with a heading beside it": ",,good,bad\nPrediction,good,0,5000.5\n,bad,1.5,-2\n"
     ",review,0.25,12\n",
+    "turned, names last": "bad,good,decision/true\n5000.5,0,good\n-2,1.5,bad\n12,0.25,review\n",
     "with arrows": PRICES.rename_axis("Predicted → / Actual ↓").to_csv(),
     "with both axes": PRICES.rename_axis("actual \\ predicted").to_csv(),
     "with the header's name in the corner": PRICES.rename_axis("Decision").to_csv(),

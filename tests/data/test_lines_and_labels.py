@@ -23,7 +23,7 @@ def run(tmp_path_factory):
 
 
 FILES = {
-    "a list with rules": "-----------------\n|BZh9 |days|fee|\n|---------------|\n|north|   1|5.5|\n"
+    "ruled list": "-----------------\n|BZh9 |days|fee|\n|---------------|\n|north|   1|5.5|\n"
     "|---------------|\n|south|  59|5.5|\n-----------------\n",
     "markdown": "| BZh9 | days | fee |\n|:---|---:|---|\n|north|1|5.5|\n| south | 59 | 5.5 |\n",
     "mysql": "+-----+----+---+\n|BZh9 |days|fee|\n+-----+----+---+\n|north|1|5.5|\n"
@@ -33,6 +33,8 @@ FILES = {
     "comments": "BZh9,days,fee\nnorth,1,5.5\n#checked\n# by Ann, Bob, Cem\nsouth,59,5.5\n",
     "a short row that starts with #": "BZh9,days,fee\nnorth,1,5.5\n#7,59\n",
     "a missing first cell": "BZh9,days,fee\n#N/A,1\nsouth,59,5.5\n",
+    "empty rows at the end": "BZh9,days,fee\nnorth,1,5.5\nsouth,59,\n,,\n,,\n",
+    "tabs before an empty column": "BZh9\tdays\tfee\n\t1\t5.5\n\t59\t5.5\n",
     "dashes for gaps": "BZh9,days,fee\n---,1,-\nsouth,59,5.5\n",
     "colour codes": "\x1b[1mBZh9,days,fee\x1b[0m\nnorth,1,5.5\nsouth,\x1b[31m59\x1b[0m,5.5\n",
 }
@@ -42,6 +44,12 @@ FILES = {
 def test_two_data_rows_get_two_decisions(run, tmp_path, kind):
     (tmp_path / "new.txt").write_text(FILES[kind])
     assert main(["predict", str(run), f"{tmp_path}/new.txt", "-o", f"{tmp_path}/out.csv"]) == 0
+    assert pd.read_csv(tmp_path / "out.csv")["decision"].tolist() == ["good", "bad"]
+
+
+def test_an_empty_row_of_a_sheet_gets_no_decision(run, tmp_path):
+    ROWS.reindex([1, -1, 59]).to_excel(tmp_path / "new.xlsx", index=False)
+    assert main(["predict", str(run), f"{tmp_path}/new.xlsx", "-o", f"{tmp_path}/out.csv"]) == 0
     assert pd.read_csv(tmp_path / "out.csv")["decision"].tolist() == ["good", "bad"]
 
 

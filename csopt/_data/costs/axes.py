@@ -25,6 +25,8 @@ def with_classes_down(rows: list[Row], target: Target) -> list[Row]:
     header, below = rows[top], rows[top + 1 :]
     if target.find(header[0]) is not None and len(header) < len(below[-1]):
         header = ["", *header]  # R writes no corner.
+    elif target.find(header[0]) is not None and _AXIS.search(header[-1]):
+        header, *below = ([row[-1], *row[:-1]] for row in (header, *below))  # Names at the right.
     n_side = next(at for at, cell in enumerate(header) if target.find(cell) is not None)
     priced = [row for row in below if any(row[n_side:])]
     # A heading beside the rows has a row or a column to itself.

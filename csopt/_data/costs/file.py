@@ -1,6 +1,7 @@
 """A cost table as people lay it out in a file."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,8 @@ from csopt._base.notes import Notes
 from csopt._data.costs.axes import names_decisions, with_classes_down
 from csopt._data.io.cells import is_missing_number, tidy
 from csopt._data.io.layout import Hints, Row
-from csopt._data.io.numerals import parse_number
+from csopt._data.io.numerals import mark_votes, parse_number
 from csopt._data.io.read import read_rows
-from csopt._data.io.source import find_decimal
 from csopt._data.table.target import Target
 
 _REMARKS = re.compile(r"(note|remark|comment|description|total)s?", re.I)
@@ -45,7 +45,7 @@ def _prices(
     if (turned := with_classes_down(rows, target)) is not rows:
         notes.repair("Read the cost table's rows as decisions, and its columns as true classes.")
     column, header, body = _parts(turned, target, notes)
-    decimal = find_decimal(body) or usual_decimal
+    decimal = mark_votes(Counter(cell for row in body for cell in row)).leader() or usual_decimal
     priced = [at for at in range(len(header)) if at != column and any(row[at] for row in body)]
     if remarks := [at for at in priced if _is_remark(header[at], target)]:
         notes.repair(f"Ignored the column {listing(header[at] for at in remarks)}.")

@@ -54,13 +54,30 @@ class Delimited(Source):
             for _ in range(self._lines_above):
                 text.readline()
             line = self._lines_above
-            for block in blocks_of_lines(text, self.path, size):
+            for block in self._without_empty_end(blocks_of_lines(text, self.path, size), notes):
                 chunk = None if self._may_hold_junk(block) else self._parse_regular(block)
                 n_lines = block.count("\n")
                 if chunk is None or len(chunk) < n_lines:
                     self._check_quotes(block, line)
                 yield self._parse_any(block, line, notes) if chunk is None else chunk
                 line += n_lines
+
+    def _without_empty_end(self, blocks: Iterable[str], notes: Notes) -> Iterator[str]:
+        """Spreadsheets save the formatted rows under a table as lines of bare separators."""
+        empty = ""
+        for block in blocks:
+            block, empty = empty + block, ""
+            if len(self.names) > 1:
+                last = len(block.rstrip(f"{self.separator} \n"))
+                end = last and (block.find("\n", last) + 1 or len(block))
+                block, empty = block[:end], block[end:]
+            if block:
+                yield block
+        n_rows = sum(self.separator in line for line in empty.split("\n"))
+        if n_rows == 1:  # One alone is as likely a row whose values are all missing.
+            yield empty
+        else:
+            notes.tally("repair", "Skipped empty rows", n_rows, unit="row")
 
     def _may_hold_junk(self, block: str) -> bool:
         """Whether a line may be ruled or a comment, which only `_parse_any` skips."""
@@ -220,7 +237,7 @@ def _merit(head: list[str], separator: str) -> float:
     if (width := usual_width(rows)) < 2:
         return 0.0
     regular = [row for row in rows if len(row) == width]
-    cells = [cell for row in regular[-10:] for cell in row[:50]]
+    cells = [cell for row in regular[-10:] for cell in row[:50] if cell] or [""]
     others = re.compile("[{}]".format("\t;|,".replace(separator, "")))
     tidiness = sum(2 if is_quantity(cell) else not others.search(cell) for cell in cells)
     return len(regular) / len(rows) * (0.5 + tidiness / len(cells))

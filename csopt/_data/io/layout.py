@@ -40,8 +40,7 @@ class Hints:
     names: Collection[str] = ()
     """Names that the header should have."""
     encoding: str | None = None
-    """Of the training file, like its decimal mark, its columns of dates and its categories."""
-    decimal: str | None = None
+    """Of the training file, like its columns of dates and its categories."""
     dates: Collection[str] | None = None
     categories: Collection[Collection[str]] = ()
     every_row: bool = False

@@ -70,8 +70,6 @@ def read_frames(source: Source, notes: Notes) -> Iterator[pd.DataFrame]:
     for chunk in source.chunks(notes):
         frame = to_pandas(chunk)
         frame.index = pd.RangeIndex(n_rows, n_rows := n_rows + len(frame))
-        if source.decimal:
-            frame.attrs[DECIMAL] = source.decimal
         yield frame
 
 

@@ -24,7 +24,12 @@ class Workbook(Source):
     def __init__(self, path: Path, hints: Hints, notes: Notes) -> None:
         rows = sheet_rows(path, hints, notes)[hints.options.skip_rows or 0 :]
         start = self.lay_out(path, rows[:_HEAD_ROWS], hints, notes)
-        self._table = table_of_rows([row for row in rows[start:] if not is_rule(row)], self.names)
+        # An empty row of a sheet is what a blank line is in text.
+        data = [row for row in rows[start:] if (any(row) or len(row) == 1) and not is_rule(row)]
+        notes.tally(
+            "repair", "Skipped empty and ruled rows", len(rows[start:]) - len(data), unit="row"
+        )
+        self._table = table_of_rows(data, self.names)
 
     def raw_chunks(self, notes: Notes) -> Iterator[pa.Table]:
         yield self._table
