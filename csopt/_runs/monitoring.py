@@ -23,7 +23,6 @@ def monitor(
     run_dir: Path, path: Path, dataset: DatasetSpec, reference: Path | None = None
 ) -> dict[str, Any]:
     model, notes = load(run_dir), Notes()
-    model = replace(model, schema=model.schema.with_day_first(dataset.day_first))
     if reference is not None:
         model = replace(model, profile=_profile_of(model, reference, dataset))
     found = drift(model, read_chunks(path, model.schema, notes, dataset, every_row=False), notes)

@@ -172,6 +172,7 @@ def clinic(request):
         (lambda x: x.assign(fever=0.3), "fever", "in 100.0%"),
         (lambda x: x.assign(fever=1.8 * x["fever"] + 32), "fever", "has shifted"),
         (lambda x: every(20, x, "flag", 1), "flag", "from 1 to"),
+        (lambda x: every(15, x, "level", "<5"), "level", "it is '<5'"),
         (lambda x: every(15, x, "ward", "w14"), "ward", "it is w14"),
         (lambda x: x.assign(ward="new " + x["ward"]), "ward", "did not see"),
         (lambda x: every(10, x, "seen", None), "seen", "is missing"),
