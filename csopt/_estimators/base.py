@@ -58,6 +58,13 @@ class Decider(ClassifierMixin, BaseEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _arguments: ClassVar[Mapping[str, str]] = ARGUMENTS
     min_text_rows: int
+    _is_copy = False
+
+    def __sklearn_clone__(self) -> Self:
+        """Ensembles fit copies, on labels that they may have replaced by numbers."""
+        copy: Self = super().__sklearn_clone__()
+        copy._is_copy = True
+        return copy
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An earlier release's pickle lacks the arguments that have been added since.
@@ -133,6 +140,7 @@ class Decider(ClassifierMixin, BaseEstimator):
                 text=getattr(self, "text", None),
                 outcome=getattr(self, "outcome", None),
                 priced=hasattr(self, "costs"),
+                copied=self._is_copy,
             )
             spec, plan = self._settings(data, given.groups)
             spec.decide = _decide_spec(getattr(self, "decide", None), plan)

@@ -9,7 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.schema import Schema
+from csopt._features.formulas import Derived
 from csopt._features.generated import Generated
+from csopt._features.lookups import Lookup
 from csopt._features.view import View
 from csopt.testing import FeaturesContract
 
@@ -145,3 +147,24 @@ def test_weights_count_as_rows(rng):
     _, later = added(frame, rng.random(N) < 0.5, weights=weights)
     shares = pd.Series(weights).groupby(frame.shop).transform("sum") / weights.sum()
     np.testing.assert_allclose(later(frame)["frequency of shop"], shares, rtol=1e-5)
+
+
+def test_a_lookup_holds_no_key_of_a_single_row():
+    frame = pd.DataFrame({"shop": [1, 1, 2, 3, 3], "amount": [10, 20, 777, 555, None]})
+    schema = Schema.infer(frame)
+    data = Dataset(schema.apply(frame), np.array([0, 1, 1, 0, 1]), 1 - np.eye(2))
+    request = View.of(schema).request(data, 0, np.inf)
+    shop, amount = (Derived("value", (name,)) for name in frame)
+    rates, usual = Lookup("rate", (shop,)), Lookup("less_usual", (shop,), amount)
+    assert sorted(rates.fit(request)[0].keys.ravel()) == [1, 3]
+    usual = usual.fit(request)[0]
+    np.testing.assert_array_equal(usual.transform(request.rows).ravel(), [-5, 5, *[np.nan] * 3])
+
+
+@pytest.mark.parametrize(("n_texts", "is_held"), [(4, False), (5, True)])
+def test_wording_is_held_only_if_five_texts_have_it(rng, n_texts, is_held):
+    labels = np.arange(300) < 100
+    notes = prose(rng, 300) + np.where(np.arange(300) < n_texts, " zzz", "")
+    later = added(notes.to_frame("note"), labels)[1]
+    secret, other = later(pd.DataFrame({"note": ["zzz", "yyy"]}))["wording of note"]
+    assert (secret != other) == is_held

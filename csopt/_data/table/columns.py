@@ -84,7 +84,7 @@ class Text:
             found[at] = self.positions.get(tidy(texts[at]), found[at])
         return np.array(found, dtype=np.int32)
 
-    def read(self, cells: pd.Series, notes: Notes, decimal: str | None = None) -> pd.Categorical:
+    def read(self, cells: pd.Series, notes: Notes) -> pd.Categorical:
         codes, texts = distinct(cells)
         found = self.find(texts)
         if not self.prose and self.rare_share < 1:

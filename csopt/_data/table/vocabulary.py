@@ -1,5 +1,6 @@
 """The texts that a model may hold: those that enough of its training rows share."""
 
+import re
 from dataclasses import replace
 from numbers import Integral
 
@@ -16,6 +17,9 @@ from csopt._data.table.schema import Schema
 from csopt._data.table.tags import tagged, tags_of
 from csopt.protocols import Array
 
+# How a number was read, such as "$1,200 as 1200".
+_READING = re.compile(r".*\d.* as [-+.\de]+")
+
 
 def narrowed(schema: Schema, training: Dataset, min_rows: int) -> Schema:
     """The schema with only the texts that `min_rows` of the training rows share."""
@@ -23,7 +27,8 @@ def narrowed(schema: Schema, training: Dataset, min_rows: int) -> Schema:
         raise CsoptError(f"dataset.min_text_rows must be a whole number from 1; got {min_rows!r}.")
     if not any(map(_texts, schema.features)):
         return schema
-    features = tuple(_narrowed(column, training, min_rows) for column in schema.features)
+    sizes = _rows_behind(training)
+    features = tuple(_narrowed(column, training, sizes, min_rows) for column in schema.features)
     return replace(schema, features=features)
 
 
@@ -54,7 +59,9 @@ def withhold_examples(notes: Notes, wide: Schema, narrow: Schema) -> None:
             return True
         column = after[name]
         if isinstance(column, Number):
-            return value_key(example) not in set(_texts(before[name])) - set(column.words)
+            key = value_key(example)
+            is_reading = bool(_READING.fullmatch(example)) and key not in _texts(before[name])
+            return is_reading or key in column.words
         # A merge is quoted as "NORTH with North".
         return bool((column.find(example.split(" with ", 1)) >= 0).all())
 
@@ -65,15 +72,30 @@ def _texts(column: Column) -> tuple[str, ...]:
     return column.categories if isinstance(column, Text) else column.words
 
 
-def _narrowed(column: Column, training: Dataset, min_rows: int) -> Column:
+def _rows_behind(training: Dataset) -> Array:
+    """How many rows each one stands for: more than one only in a table of counts.
+
+    There, most rows have a twin of another class, and none has a twin of its own. Other weights,
+    such as amounts, must not make one person's text look common.
+    """
+    weights = np.ones(len(training)) if training.weights is None else training.weights
+    if (weights > 1).any() and (weights % 1 == 0).all():
+        cases = pd.util.hash_pandas_object(training.features, index=False)
+        repeats = pd.DataFrame({"case": cases, "label": training.labels}).duplicated()
+        if cases.duplicated(keep=False).mean() > 0.5 and not repeats.any():
+            return weights
+    return (weights > 0).astype(float)
+
+
+def _narrowed(column: Column, training: Dataset, sizes: Array, min_rows: int) -> Column:
     if not (texts := _texts(column)):
         return column
     cells = training.features[column.name]
     codes = cells.array.codes if isinstance(column, Text) else tags_of(cells.to_numpy()) - 1
-    counted = (codes >= 0) & (True if training.weights is None else training.weights > 0)
-    counts = np.bincount(codes[counted], minlength=len(texts))
+    counted = (codes >= 0) & (sizes > 0)
+    counts = np.bincount(codes[counted], sizes[counted], len(texts))
     is_shared = counts >= min_rows
-    if training.groups is not None:
+    if training.groups is not None and np.ptp(training.groups):
         # A text that one group alone has only names that group, and no new group will have it.
         pairs = pd.DataFrame({"code": codes[counted], "group": training.groups[counted]})
         is_shared &= np.bincount(pairs.drop_duplicates()["code"], minlength=len(texts)) > 1
