@@ -4,7 +4,6 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -116,13 +115,13 @@ def _scored(
     *,
     keep: bool,
 ) -> Iterator[_Chunk]:
-    schema = model.schema.with_day_first(dataset.day_first)
+    schema = model.schema
     grouping, start = Groups(schema), 0
     for rows in read_chunks(path, schema, notes, dataset):
         features = schema.apply(rows, notes)
         proba = model.predictor.proba(features)
         groups = grouping.read(rows, per, len(proba))
-        costs = priced(replace(model, schema=schema), table, rows, features)
+        costs = priced(model, table, rows, features)
         named = [schema.cells(rows, name) for name in ids]
         yield Batch(proba, costs, groups, start), named, (rows, features) if keep else None
         start += len(proba)

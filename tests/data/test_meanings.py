@@ -72,6 +72,7 @@ HEADER, ROW = "job,age,hired\n", "nurse,22,2023-02-01\n"
         (f"{HEADER}-,-,-\n{ROW}{ROW}", 3),
         (f"{HEADER}{ROW}\n  \n{ROW}Sum,31,\n", 3),
         (f"{HEADER}{ROW}{ROW}Total,44,\n", 2),
+        (f"{HEADER}{ROW}{ROW}Source: CRM,,\n", 2),
         (f"clerk,,\n{ROW}{ROW}", 3),
         (f"{HEADER},,\n", 1),
     ],

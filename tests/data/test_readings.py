@@ -10,7 +10,9 @@ from tables import loaded, said, saved
 from csopt import CsoptError
 from csopt._base.notes import Notes
 from csopt._data.io import delimited
+from csopt._data.table.bands import slice_rows
 from csopt._data.table.later import read_chunks
+from csopt._data.table.numeric import Style
 from csopt._data.table.schema import Schema
 from csopt._data.table.tags import tags_of
 
@@ -113,6 +115,16 @@ def test_whole_amounts_between_semicolons_have_thousands(tmp_path):
     assert stored(result.schema).numbers(one_row, "sum").tolist() == [12_500]
 
 
+def test_another_columns_decimals_leave_the_thousands_alone(tmp_path):
+    path = saved(tmp_path, table(";", rate=RATES[:120], sum=german(written("{:,}", AMOUNTS))))
+    assert loaded(path).data.features["sum"].tolist() == AMOUNTS.tolist()
+
+
+def test_a_code_among_three_decimals_makes_no_thousands():
+    cells = [*written("{:.3f}", 1 + AMOUNTS / 1000), *["998", "999"] * 9]
+    assert read(cells, ["1.150"]).tolist() == pytest.approx([1.15])
+
+
 def test_a_dropped_column_has_no_say_in_training(tmp_path):
     path = saved(tmp_path, table(sum=written("{:,}", AMOUNTS[10:]), junk="0,5"))
     assert loaded(path, drop="junk").data.features["sum"].tolist() == AMOUNTS[10:].tolist()
@@ -141,6 +153,14 @@ def test_a_lone_number_that_could_be_a_fraction_is_refused():
 def test_percentages_may_gain_a_sign(divisor, shown):
     values = read(RATES / divisor, written("{:g}%", RATES / shown))
     np.testing.assert_allclose(values, RATES / divisor, rtol=1e-6)
+
+
+def test_ratios_above_one_may_come_as_percentages():
+    assert read([1.5, 2.5, 3.0], ["150%", "250%", "300%"]).tolist() == [1.5, 2.5, 3]
+
+
+def test_slices_of_whole_numbers_are_spelled_as_such():
+    assert list(slice_rows(pd.Series([1.0, 2.0, 2.5]), Style())) == ["1", "2", "2.5"]
 
 
 @pytest.mark.parametrize("zone", ["Asia/Kolkata", "America/New_York", "UTC"])
@@ -178,7 +198,9 @@ def test_times_of_many_places_keep_their_clocks_and_order_by_their_instants(tmp_
         "2022年7月9日 15:41:27",
         "9. Juli 2022, 15:41:27",
         "9 de julio de 2022 15:41:27",
-        "9. 7. 2022 15:41:27",
+        "Sa, 9. 7. 2022 15:41:27",
+        "3:41:27 PM, July 9, 2022",
+        "2022:07:09 15:41:27",
     ],
 )
 def test_everyday_spellings_are_one_moment(text):
@@ -186,6 +208,11 @@ def test_everyday_spellings_are_one_moment(text):
     (instant,) = schema.numbers(pd.DataFrame({"x": [text]}), "x")
     assert instant == pytest.approx(serial(["2022-07-09 13:41:27"])[0], abs=1e-8)
     assert Schema.infer(pd.DataFrame({"x": [text]})).features[0].dates
+
+
+def test_a_quarter_is_its_first_day():
+    values = read(["2022Q3", "2023Q1"], ["2022-Q3", "Q1 2023"])
+    np.testing.assert_array_equal(values, serial(["2022-07-01", "2023-01-01"]))
 
 
 def test_words_stay_apart_and_a_new_bound_is_its_number():

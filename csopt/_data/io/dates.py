@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -17,9 +19,10 @@ _ISO = re.compile(
     r"([12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?|$))(Z|[+-]\d\d:\d\d)?"
 )
 _COMPACT = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d)")
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
+_TIME_FIRST = re.compile(r"^(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?),? (?:on )?(.+)")
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? |[dfms][aior]\.?, )?"
 _CLOCK = re.compile(
-    r"(?:,? at | - |[ ,t_]+|(?<=\d{4}):)(?P<hour>\d\d?)"
+    r"(?:[ ,]*at | - |[ ,t_]+|(?<=\d{4}):)(?P<hour>\d\d?)"
     r"(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<part>\d+))?)?|(?= ?[ap]\.?m\b))"
     r"(?: ?(?P<half>[ap])\.?m\b\.?)?(?: ?(?P<zone>[a-z]{1,4}))?"
     r"(?: ?(?P<offset>[+-]\d\d?(?::?\d\d)?)(?: [a-z]{3,4})?)?"
@@ -30,7 +33,7 @@ _ZONE_HOURS = {
     **{"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9},
     **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
 }
-_YEAR_FIRST = re.compile(r"([12]\d{3})([-/.年년]) ?(\d\d?)(?:\2|[月월]) ?(\d\d?)[.日일]?")
+_YEAR_FIRST = re.compile(r"([12]\d{3})([-/.:年년]) ?(\d\d?)(?:\2|[月월]) ?(\d\d?)[.日일]?")
 # With points and a short year it would more often be a version, such as 1.2.10.
 _YEAR_LAST = re.compile(
     rf"{_WEEKDAY}(\d\d?)([-/.]) ?(\d\d?)\2 ?([12]\d{{3}}|(?<!\.)\d\d|(?<=\d\d\.\d\d\.)\d\d)(?!\d)",
@@ -38,6 +41,7 @@ _YEAR_LAST = re.compile(
 )
 _YEAR_MONTH = re.compile(r"(?P<year>[12]\d{3})[-/](?P<month>0[1-9]|1[012])")
 _MONTH_YEAR = re.compile(r"(?P<month>0?[1-9]|1[012])[-/](?P<year>(?:19|20)\d\d)")
+_QUARTER = re.compile(r"(?=.*q([1-4]))(?=.*((?:19|20)\d\d))(?:q\d[-/ ]\d{4}|\d{4}[-/ ]?q\d)")
 _WORDS = re.compile(r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[-., /']+|(\d+|[^\W\d]+|.)")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
@@ -58,6 +62,7 @@ _OPEN = re.compile(
 )
 _FULL_YEAR = re.compile(r"[^:]*\d{4}|.* \d{4}$")
 _LAST_SHORT_YEAR_OF_2000S = 68
+_LONGEST_DAY, _REMEMBERED = 40, 2**14
 CENTURY, _YEAR_2036 = 36_525, 49_675
 
 
@@ -75,28 +80,26 @@ def days(clocks: Array | pd.Series | pd.DatetimeIndex) -> Array:
 
 def order_of(text: str) -> bool | None:
     """Whether the day comes first, in a date that can be read in only one order."""
-    match = _YEAR_LAST.match(text.strip())
-    if not match or (int(match[1]) > 12) == (int(match[3]) > 12):
-        return None
-    return int(match[1]) > 12
+    first, _, second = _leading(text)
+    return None if (first > 12) == (second > 12) else first > 12
 
 
 def order_votes(counts: Mapping[str, int]) -> Votes:
     """On whether the day comes first."""
     votes = Votes()
     for text, count in counts.items():
-        if match := _YEAR_LAST.match(text.strip()):
-            if (order := order_of(text)) is not None:
-                votes.telling[order] += count
-            elif 12 >= int(match[1]) != int(match[3]):
-                votes.unclear[text] += count
+        first, _, second = _leading(text)
+        if (first > 12) != (second > 12):
+            votes.telling[first > 12] += count
+        elif first <= 12 and first != second:
+            votes.unclear[text] += count
     return votes
 
 
 def has_points(counts: Mapping[str, int]) -> bool:
     """Whether most of these dates are written like 01.02.2024, where the day comes first."""
-    matches = [match for text in counts if (match := _YEAR_LAST.match(text.strip()))]
-    return sum(match[2] == "." for match in matches) > len(matches) / 2
+    marks = [mark for _, mark, _ in map(_leading, islice(counts, 1_000)) if mark]
+    return marks.count(".") > len(marks) / 2
 
 
 def parse_dates(texts: Sequence[str], day_first: bool | None) -> Moments:
@@ -136,29 +139,49 @@ def _in_iso(text: str, day_first: bool | None) -> tuple[str, float] | None:
     """
     if iso := _ISO.fullmatch(text):
         return iso[1], _minutes(iso[2], "z") if iso[2] else np.nan
-    text = _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", tidy(text).lower())
-    clock = _CLOCK.search(text)
-    text = text[: clock.start()] + (clock["year"] or "") if clock else text
+    # Most dates are a day, a space and a time, and either half is seen many times.
+    day, space, time = text.partition(" ")
+    date, clock = _date(day, day_first), _time(space + time)
+    if not (date and clock):
+        text = _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", tidy(text).lower())
+        text = _TIME_FIRST.sub(r"\2 \1", text)
+        found = _CLOCK.search(text)
+        day = text[: found.start()] + (found["year"] or "") if found else text
+        date, clock = _date(day, day_first), _time(" " + found[0].lstrip(": ") if found else "")
     # Before a time, "Jul 09" is a day without its year.
-    if (day := _day(text, day_first)) is None or (clock and sum(map(str.isdigit, text)) < 3):
+    if not date or not clock or (clock[0] and len(day) < 8 and day[0].isalpha()):
         return None
-    year, month, day_of_month = day
+    return date + clock[0], clock[1]
+
+
+@lru_cache(_REMEMBERED)
+def _date(text: str, day_first: bool | None) -> str | None:
+    if len(text) > _LONGEST_DAY or (found := _day(text, day_first)) is None:
+        return None
+    year, month, day = found
     if year < 100:
         year += 2000 if year <= _LAST_SHORT_YEAR_OF_2000S else 1900
-    date = f"{year}-{month:02}-{day_of_month:02}"
-    if not clock:
-        return date, np.nan
-    hour = int(clock["hour"])
-    if clock["half"]:
-        hour = hour % 12 + 12 * (clock["half"] == "p")
-    minute, second, part = (clock[name] or "00" for name in ("minute", "second", "part"))
-    return f"{date} {hour:02}:{minute}:{second}.{part[:6]}", _minutes(
-        clock["offset"], clock["zone"]
-    )
+    return f"{year}-{month:02}-{day:02}"
+
+
+@lru_cache(_REMEMBERED)
+def _time(text: str) -> tuple[str, float] | None:
+    if not (clock := _CLOCK.match(text.lower())):
+        return None if text else ("", np.nan)
+    hour, minute, second, part, half = clock.group("hour", "minute", "second", "part", "half")
+    hour = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    time = f" {hour:02}:{minute or '00'}:{second or '00'}" + (f".{part[:6]}" if part else "")
+    return time, _minutes(clock["offset"], clock["zone"])
+
+
+def _leading(text: str) -> tuple[int, str, int]:
+    """The two numbers before the year, and the mark between them."""
+    match = _YEAR_LAST.match(text.lstrip())
+    return (int(match[1]), match[2], int(match[3])) if match else (0, "", 0)
 
 
 def _minutes(offset: str | None, zone: str | None) -> float:
-    if parts := _OFFSET.fullmatch(offset or ""):
+    if offset and (parts := _OFFSET.fullmatch(offset)):
         return int(parts[1] + "1") * (60 * int(parts[2]) + int(parts[3] or 0))
     return 60 * _ZONE_HOURS.get(zone or "", np.nan)
 
@@ -174,7 +197,9 @@ def _day(text: str, day_first: bool | None) -> tuple[int, int, int] | None:
         return int(match[1]), int(match[3]), int(match[4])
     if match := _YEAR_MONTH.fullmatch(text) or _MONTH_YEAR.fullmatch(text):
         return int(match["year"]), int(match["month"]), 1
-    return _day_with_month_name(text) if len(text) < 30 else None
+    if match := _QUARTER.fullmatch(text):
+        return int(match[2]), 3 * int(match[1]) - 2, 1
+    return _day_with_month_name(text)
 
 
 def _day_with_month_name(text: str) -> tuple[int, int, int] | None:

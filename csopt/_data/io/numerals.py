@@ -15,6 +15,7 @@ from csopt._data.io.votes import Votes
 from csopt.protocols import Array
 
 _LONGEST = 400
+_DIGITS = re.compile(r"[0-9.,]*[0-9]")
 _PARTS = re.compile(r"(\D*?)([.,]?\d(?:[\d.,'’ ]*\d)?\.?(?:e[+-]?\d+)?)(\D*)", re.ASCII)
 _CURRENCY = re.compile(
     r"(?:us|[acr]|ca|au|nz|hk)?\$|[¢£¥\u20a0-\u20c0]|kr\.?|zł|kč|rs\.?"
@@ -36,8 +37,8 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?")
 
 
-_WITH_POINT = _grammar(".", ","), str.maketrans("", "", ",'’ ")
-_WITH_COMMA = _grammar(",", "."), str.maketrans(",", ".", ".'’ ")
+_WITH_POINT, _BARE_POINT = _grammar(".", ","), str.maketrans("", "", ",'’ ")
+_WITH_COMMA, _BARE_COMMA = _grammar(",", "."), str.maketrans(",", ".", ".'’ ")
 
 
 class Numeral(NamedTuple):
@@ -75,6 +76,8 @@ class Numeral(NamedTuple):
 def parse_numeral(text: str) -> Numeral | None:
     if len(text) > _LONGEST:
         return None
+    if _DIGITS.fullmatch(text):
+        return _numeral(text, 1, "")
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
     text = tidy(text).lower()
@@ -90,10 +93,12 @@ def parse_numeral(text: str) -> Numeral | None:
         unit = prefix or suffix
         if not sign or (prefix and (suffix or not _CURRENCY.fullmatch(prefix))):
             return None
-    point, comma = (
-        sign * float(digits.translate(plain)) if grammar.fullmatch(digits) else None
-        for grammar, plain in (_WITH_POINT, _WITH_COMMA)
-    )
+    return _numeral(digits, sign, unit)
+
+
+def _numeral(digits: str, sign: int, unit: str) -> Numeral | None:
+    point = sign * float(digits.translate(_BARE_POINT)) if _WITH_POINT.fullmatch(digits) else None
+    comma = sign * float(digits.translate(_BARE_COMMA)) if _WITH_COMMA.fullmatch(digits) else None
     return None if point is None and comma is None else Numeral(point, comma, unit)
 
 
@@ -128,7 +133,9 @@ def mark_beside_thousands(counts: Mapping[str, int], votes: Votes) -> str | None
     """
     hundreds = [text for text in counts if re.fullmatch(r"\D*[1-9]\d\d[^\d.,]*", text)]
     has_decimals = votes.telling.total() > votes.unclear.total() / 50
-    if len(hundreds) < 2 or len(votes.unclear) < 10 or has_decimals:
+    # A code such as 999 is written bare among decimals too, but it repeats.
+    are_amounts = len(hundreds) >= max(2, min(5, sum(counts[text] for text in hundreds) / 2))
+    if not are_amounts or len(votes.unclear) < 10 or has_decimals:
         return None
     return "." if "," in votes.unclear.most_common(1)[0][0] else ","
 

@@ -2,9 +2,8 @@
 
 import re
 from array import array
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes, shortened
 from csopt._data.io.cells import MISSING_NUMBER, TEXT, as_text, note_missing, tidy, unique_names
 from csopt._data.io.layout import Hints, Row, find_layout, is_quantity
-from csopt._data.io.numerals import parse_number, plain_numbers
+from csopt._data.io.numerals import plain_numbers
 from csopt.protocols import Array
 
 CHUNK_CELLS = 500_000
@@ -153,17 +152,6 @@ def table_of_rows(rows: Sequence[Row], names: Sequence[str]) -> pa.Table:
     return pa.table(arrays, names=list(names))
 
 
-def find_decimal(rows: Iterable[Row]) -> str | None:
-    """The decimal mark that most of the telling cells have."""
-    votes = {".": 0, ",": 0}
-    cells = (cell for row in rows for cell in row if "." in cell or "," in cell)
-    for cell in islice(cells, _CELLS_TO_JUDGE):
-        if (number := parse_number(cell)) and None in (number.point, number.comma):
-            mark = "." if number.comma is None else ","
-            votes[mark] += mark in cell
-    return None if votes["."] == votes[","] else max(votes, key=votes.__getitem__)
-
-
 class _Gatherer:
     """One column as it is read: numbers while every cell is one, and otherwise text."""
 
@@ -213,8 +201,8 @@ class _Gatherer:
 def _has_twins(cells: pa.ChunkedArray, values: Array) -> bool:
     """Whether one number has two spellings among the first cells, as the codes 7 and 07 have."""
     filled = ~np.isnan(values[:_CELLS_TO_JUDGE])
-    n_texts = len(cells[:_CELLS_TO_JUDGE].filter(filled).unique())
-    return n_texts > len(pd.unique(values[:_CELLS_TO_JUDGE][filled].view(np.int64)))
+    n_values = len(set(values[:_CELLS_TO_JUDGE][filled].view(np.int64).tolist()))
+    return n_values < filled.sum() and n_values < len(cells[: len(filled)].filter(filled).unique())
 
 
 def _rows_equal_to(chunk: pa.Table, row: Row) -> Array:
@@ -237,7 +225,10 @@ def _without_footer(chunk: pa.Table, hints: Hints, notes: Notes) -> pa.Table:
         if not quoted or not _is_footer(row, at, above):
             break
         known = any(row[at].casefold() in categories for categories in hints.categories)
-        if hints.every_row and (known or not any(map(is_quantity, [*row, *above[:50]]))):
+        # A few words may be a new category, but "Source: CRM" under a row with numbers is none.
+        previous = [cells[end - 2].as_py() or "" for cells in chunk.itercolumns() if ": " in quoted]
+        has_numbers = any(map(is_quantity, [*row, *previous, *above[:50]]))
+        if hints.every_row and (known or not has_numbers):
             notes.warn(f"The row {shortened(quoted)!r} looks like a total or remark, but is kept.")
             break
         notes.tally("repair", "Skipped below the table", 1, unit="line", examples=[quoted])

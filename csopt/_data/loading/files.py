@@ -95,10 +95,7 @@ def _load_table(
         raise CsoptError(f"{label!r} is the label, so it cannot be today's rule too.")
     roles = replace(roles, drop=roles.drop | ({rule or ""} - roles.keep))
     used = [name for name in source.names if name not in verbatim | (roles.drop - set(asked))]
-    style = replace(
-        _style(source, source.names if released else used, options, notes), released=released
-    )
-    source.marks = dict.fromkeys(source.names, style.decimal or "")
+    style = _style(source, used, options, released, notes)
     take = source.columns(verbatim, notes)
     cells = take(label)
     target = _target(cells, spec, needs, notes)
@@ -138,23 +135,29 @@ def _load_table(
     return TrainingData(rows, schema, target, costs, rule=rule, sliced_by=tuple(by))
 
 
-def _style(source: Source, used: list[str], options: DatasetSpec, notes: Notes) -> Style:
+def _style(
+    source: Source, used: list[str], options: DatasetSpec, released: bool, notes: Notes
+) -> Style:
     """With the decimal mark that the first rows of the columns in use agree on."""
-    head = source.head.select(used[:_COLUMNS_TO_JUDGE])[:_ROWS_TO_JUDGE]
-    texts = (cells.to_pylist() for cells in head.columns if pa.types.is_string(cells.type))
-    each = [mark_votes(Counter(filter(None, cells))) for cells in texts]
-    telling = sum((votes.telling for votes in each), Counter[str]())
-    votes = Votes(telling, max((votes.unclear for votes in each), key=len, default=Counter()))
-    found = votes.choose(source.usual_decimal) or source.usual_decimal
+    head = source.head.select((source.names if released else used)[:_COLUMNS_TO_JUDGE])
+    votes = {
+        name: mark_votes(Counter(filter(None, head[name][:_ROWS_TO_JUDGE].to_pylist())))
+        for name in head.column_names
+        if pa.types.is_string(head[name].type)
+    }
+    telling = sum((own.telling for own in votes.values()), Counter[str]())
+    unclear = max((own.unclear for own in votes.values()), key=len, default=Counter())
+    found = Votes(telling, unclear).choose(source.usual_decimal) or source.usual_decimal
     if found == "," and not source.decimal:
         notes.repair("Read commas as decimal marks; dataset.decimal=point overrides that.")
-    return Style(
-        source.decimal or found,
-        options.day_first,
-        options.case_sensitive,
-        stated=source.decimal is not None,
-        semicolons=source.separator == ";",
-    )
+    decimal, stated = source.decimal or found, source.decimal is not None
+    source.marks = dict.fromkeys(source.names, decimal or "")
+    if not (stated or decimal == source.usual_decimal):
+        # A column whose first cells do not show that mark is judged whole.
+        unproven = [name for name, own in votes.items() if own.plain() is None]
+        source.marks = {**source.marks, **dict.fromkeys(unproven, "")}
+    semicolons = source.separator == ";"
+    return Style(decimal, options.day_first, options.case_sensitive, released, stated, semicolons)
 
 
 def _measures(frame: pd.DataFrame, names: list[str], style: Style) -> Iterator[Number]:

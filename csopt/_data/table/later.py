@@ -15,6 +15,7 @@ from csopt._base.wording import counted
 from csopt._data.io.cells import unique_names
 from csopt._data.io.layout import Hints
 from csopt._data.io.libsvm import Libsvm
+from csopt._data.io.numerals import plain_numbers
 from csopt._data.io.parquet import to_pandas
 from csopt._data.io.read import open_source, read_frames
 from csopt._data.io.source import READINGS, Source, no_rows
@@ -25,6 +26,7 @@ from csopt._data.table.readings import Found, Readings, show_their_style
 from csopt._data.table.schema import Schema
 
 _FEW = 5
+_FIRST_ROWS = 2_000
 
 
 def aligned(matrix: Any, schema: Schema, notes: Notes) -> Any:
@@ -80,6 +82,10 @@ def _settle(source: Source, schema: Schema, options: DatasetSpec) -> None:
     )
     found = match_names(schema.number_columns, source.names)
     columns = [schema.number_columns[name] for name in found]
+    numbers = [one for one in columns if one.takes_numbers]
+    is_usual = source.separator == "," and not style.stated
+    if is_usual and all(_is_bare(one, source.head.column(found[one.name])) for one in numbers):
+        columns = [one for one in columns if not one.takes_numbers]
 
     def cells_of(chunk: pa.Table) -> Found:
         return [(one, to_pandas(chunk.column(found[one.name]))) for one in columns]
@@ -89,8 +95,14 @@ def _settle(source: Source, schema: Schema, options: DatasetSpec) -> None:
     readings = Readings.of(next(filter(show_their_style, chunks), cells_of(source.head)), style)
     source.readings = readings
     source.marks = {
-        source.names[found[column.name]]: readings.reading(column).plain_mark for column in columns
+        source.names[at]: readings.reading(schema.number_columns[name]).plain_mark
+        for name, at in found.items()
     }
+
+
+def _is_bare(column: Number, cells: pa.ChunkedArray) -> bool:
+    """Whether these are numbers with points and nothing else, as they were in training."""
+    return column.decimal == "." and plain_numbers(cells[:_FIRST_ROWS], ".") is not None
 
 
 def _name_by_position(source: Source, schema: Schema, notes: Notes) -> None:

@@ -27,9 +27,9 @@ from csopt._data.io.numerals import (
     plain_numbers,
 )
 from csopt._data.io.votes import Votes
-from csopt._data.io.zones import Moments, Zone
+from csopt._data.io.zones import Moments
 from csopt._data.table.usual import LETTERED, Usual, are_codes, rough, sampled
-from csopt._data.table.written import Written, fits, is_missing
+from csopt._data.table.written import Notation, Written, fits, is_missing
 from csopt.protocols import Array
 
 # Leaves room for sums in float32, whose largest value is 3.4e38.
@@ -62,30 +62,12 @@ class Style:
 
 
 @dataclass(frozen=True)
-class Number:
-    """A column of numbers, truth values or dates. With these settings, each cell is read alone."""
+class Number(Notation):
+    """A column of numbers, truth values or dates."""
 
-    name: str
-    decimal: str | None = "."
-    unit: str = ""
-    """What followed the numbers in training, such as "%" or "kg"."""
-    dates: bool = False
-    day_first: bool | None = None
     origin: float = 0.0
     scale: float = 1.0
     """Features are (value - origin) / scale, where float32 would blur the values themselves."""
-    latest: float | None = None
-    """The last day that a two-digit year can mean. 0 until it is settled; None in release 0.1."""
-    words: tuple[str, ...] = ()
-    """The keys of the words among the numbers, such as "v57". Word k has the tag k + 1."""
-    zone: Zone = 0
-    """Whose clock the dates are read on."""
-    percent_above: float | None = None
-    """Among percentages, a bare number above this lacks its sign; any other is a fraction."""
-    percent_points: bool = False
-    """Whether 6.5% is 6.5, since training wrote such numbers bare."""
-    usual: Usual | None = None
-    """None up to release 0.2, which kept no words and took times in UTC."""
 
     @property
     def takes_numbers(self) -> bool:
@@ -291,10 +273,10 @@ def _are_most(readable: Array, weights: Array, share_of_few: float, any_share: b
 
 
 def _decimal_mark(name: str, counts: Mapping[str, int], style: Style) -> str | None:
-    votes = mark_votes(counts)
+    votes = mark_votes(dict(list(counts.items())[:: len(counts) // 2_000 + 1]))
     if style.stated or style.released:
         return votes.plain() or style.decimal or votes.leader()
-    if not votes.unclear and votes.telling.total() > sum(counts.values()) / 20:
+    if not votes.unclear and votes.telling.total() > min(sum(counts.values()), 1_000) / 20:
         return votes.leader() or style.decimal
     mark = mark_beside_thousands(counts, votes) or votes.choose(style.decimal)
     if mark is None and votes.unclear and (style.decimal or style.semicolons):

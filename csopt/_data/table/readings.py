@@ -119,13 +119,14 @@ def _are_grouped(votes: Votes, counts: Mapping[str, int], column: Number, style:
 
 
 def _with_signs(column: Number, counts: Mapping[str, int]) -> Number:
-    """For a column that was bare in training, whether 0.5% is what was written as 0.5."""
+    """For a column that was bare in training, whether it wrote 0.5% as 0.5 or as 0.005."""
     if not column.usual or column.unit or not any("%" in text for text in counts):
         return column
     numerals = filter(None, map(parse_numeral, counts))
     fractions = [abs(one.value(column.decimal)) for one in numerals if one.unit == "%"]
-    too_small = len(fractions) > 2 and max(fractions) < column.usual.size / 10
-    return replace(column, percent_points=True) if too_small else column
+    if len(fractions) < 3:
+        return column
+    return replace(column, percent_points=bool(np.median(fractions) < column.usual.size / 10))
 
 
 def _with_scale(column: Number, cells: pd.Series) -> Number:

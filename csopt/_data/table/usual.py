@@ -60,6 +60,8 @@ def are_codes(counts: Mapping[str, int]) -> bool:
 
     Amounts from two sources come in both spellings too, but then nearly all of them do.
     """
+    if sum(count >= FEWEST_ROWS for count in counts.values()) < 2:
+        return False
     spellings = defaultdict(list)
     for text in sorted(filter(_DIGITS.fullmatch, counts), key=len):
         spellings[float(text) if len(text) < 16 else text].append(text)

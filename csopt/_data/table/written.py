@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -27,24 +27,45 @@ from csopt._data.io.numerals import (
     parse_bound,
     parse_numeral,
 )
-from csopt._data.io.zones import Moments
+from csopt._data.io.zones import Moments, Zone
 from csopt._data.table.tags import tagged
-from csopt._data.table.usual import FEWEST_ROWS
+from csopt._data.table.usual import FEWEST_ROWS, LETTERED, Usual
 from csopt.protocols import Array
-
-if TYPE_CHECKING:
-    from csopt._data.table.numeric import Number
 
 _FORMATTING = re.compile(r"[^\w.+-]|-$|\..*\.")
 _LAST_SERIAL_DAY = 100_000
 _FEW_ROWS = 10
 
 
+@dataclass(frozen=True)
+class Notation:
+    """How a column writes its values. With these settings, each cell is read alone."""
+
+    name: str
+    decimal: str | None = "."
+    unit: str = ""
+    """What followed the numbers in training, such as "%" or "kg"."""
+    dates: bool = False
+    day_first: bool | None = None
+    latest: float | None = None
+    """The last day that a two-digit year can mean. 0 until it is settled; None in release 0.1."""
+    words: tuple[str, ...] = ()
+    """The keys of the words among the numbers, such as "v57". Word k has the tag k + 1."""
+    zone: Zone = 0
+    """Whose clock the dates are read on."""
+    percent_above: float | None = None
+    """Among percentages, a bare number above this lacks its sign; any other is a fraction."""
+    percent_points: bool = False
+    """Whether 6.5% is 6.5, since training wrote such numbers bare."""
+    usual: Usual | None = None
+    """None up to release 0.2, which kept no words and took times in UTC."""
+
+
 def is_missing(text: str) -> bool:
     return is_missing_number(text) or dates.is_open_date(text)
 
 
-def fits(numeral: Numeral | None, column: Number) -> bool:
+def fits(numeral: Numeral | None, column: Notation) -> bool:
     return numeral is not None and (numeral.is_number or numeral.unit == column.unit)
 
 
@@ -56,12 +77,12 @@ class Written:
         self.codes, self.texts = distinct(cells)
         self.counts = np.bincount(self.codes, minlength=len(self.texts))
 
-    def numbers(self, column: Number, numerals: dict[int, Numeral] | None = None) -> Array:
+    def numbers(self, column: Notation, numerals: dict[int, Numeral] | None = None) -> Array:
         numerals = self.numerals(column) if numerals is None else numerals
         values = np.full(len(self.texts), np.nan)
         for at, numeral in numerals.items():
             values[at] = _value(numeral, self.texts[at], column)
-        if column.decimal:
+        if column.decimal and self.cells.dtype.kind != "f":
             others = [at for at in numerals if numerals[at].mark not in (None, column.decimal)]
             self._name("Read numbers whose decimal mark is not their column's", others, column)
         formatted = [
@@ -82,7 +103,7 @@ class Written:
         return values
 
     def days(
-        self, column: Number, moments: Moments, exact: bool = False
+        self, column: Notation, moments: Moments, exact: bool = False
     ) -> tuple[Array, float | None]:
         """The values, and the last day that a two-digit year can mean."""
         values = dates.days((moments.instants if exact else moments.local)(column.zone))
@@ -109,7 +130,7 @@ class Written:
         )
         return values, latest
 
-    def words(self, column: Number, values: Array) -> tuple[str, ...]:
+    def words(self, column: Notation, values: Array) -> tuple[str, ...]:
         """The keys of what has no value. A bound too rare to learn from is left to be a number."""
         totals, bounds = Counter[str](), set()
         for at in self._unread(values):
@@ -121,14 +142,16 @@ class Written:
         )
 
     def with_words(
-        self, column: Number, values: Array, bounds: bool, training: bool = False
+        self, column: Notation, values: Array, bounds: bool, training: bool = False
     ) -> Array:
         """A value for each cell, and a note on each that is no number."""
         unread, marks = self._unread(values), np.isnan(values)
         marks[unread] = False
         note_missing(column.name, self.texts, self.counts * marks, self.notes)
         tags = {word: tag for tag, word in enumerate(column.words, 1)}
-        words, numbers, strange = [], [], []
+        words: list[int] = []
+        numbers: list[int] = []
+        strange: list[int] = []
         for at in unread:
             tag = tags.get(value_key(self.texts[at]))
             if not tag and bounds and not np.isnan(bound := _bound(self.texts[at], column)):
@@ -137,7 +160,9 @@ class Written:
                 continue
             values[at] = tagged(np.array([tag or tags.get(OTHERS, 0)]))[0]
             is_known = tag and (not training or self.counts[at] >= FEWEST_ROWS)
-            (words if is_known else strange).append(at)
+            # Among many codes, a rare one is no slip.
+            is_code = (training or OTHERS in tags) and LETTERED.fullmatch(self.texts[at])
+            (words if is_known or (is_code and len(tags) > 2) else strange).append(at)
         kind = "date" if column.dates else "number"
         # Where training had words, a few rows may well all have new ones.
         most = max(len(self.codes) / 2, _FEW_ROWS * bool(tags))
@@ -152,18 +177,19 @@ class Written:
         self._name(f"Read as unknown what is neither a {kind} nor a common word", strange, column)
         return values[self.codes]
 
-    def numerals(self, column: Number) -> dict[int, Numeral]:
+    def numerals(self, column: Notation) -> dict[int, Numeral]:
         parsed = enumerate(map(parse_numeral, self.texts))
         return {at: numeral for at, numeral in parsed if numeral and fits(numeral, column)}
 
     def _unread(self, values: Array) -> list[int]:
-        return [at for at in np.flatnonzero(np.isnan(values)) if not is_missing(self.texts[at])]
+        gaps = np.flatnonzero(np.isnan(values)).tolist()
+        return [at for at in gaps if not is_missing(self.texts[at])]
 
-    def _report(self, what: str, found: list[int], column: Number) -> None:
+    def _report(self, what: str, found: list[int], column: Notation) -> None:
         count, examples = self.counts[found].sum(), (self.texts[at] for at in found)
         self.notes.tally("repair", what, count, column=column.name, examples=examples)
 
-    def _name(self, what: str, faulty: list[int], column: Number) -> None:
+    def _name(self, what: str, faulty: list[int], column: Notation) -> None:
         """Warn of these texts, with their rows."""
         self.notes.tally(
             "warning",
@@ -181,7 +207,7 @@ class Written:
         return int(label if isinstance(label, int | np.integer) else position) + 1
 
 
-def _value(numeral: Numeral, text: str, column: Number) -> float:
+def _value(numeral: Numeral, text: str, column: Notation) -> float:
     decimal = column.decimal
     if numeral.ambiguous:
         shown, other = ",." if "," in text else ".,"
@@ -196,12 +222,12 @@ def _value(numeral: Numeral, text: str, column: Number) -> float:
     return value / 100 if lacks_sign else value
 
 
-def _bound(text: str, column: Number) -> float:
+def _bound(text: str, column: Notation) -> float:
     numeral = None if column.dates else parse_bound(text)
     return _value(numeral, text, column) if numeral and fits(numeral, column) else np.nan
 
 
-def _day_of_number(text: str, column: Number) -> float:
+def _day_of_number(text: str, column: Notation) -> float:
     """A spreadsheet's serial number, or a date such as 20240131."""
     numeral = parse_numeral(text)
     value = numeral.value(column.decimal) if numeral and not numeral.unit else np.nan
