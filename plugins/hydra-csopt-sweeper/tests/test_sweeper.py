@@ -166,6 +166,18 @@ def test_anothers_database_is_never_migrated(app, tmp_path, caplog, tables, revi
     assert store.read_bytes() == before
 
 
+def test_anothers_folder_or_database_takes_no_study(app, tmp_path):
+    store = tmp_path / "shop.db"
+    with closing(sqlite3.connect(store)) as database, database:
+        database.execute("CREATE TABLE customers (name)")
+    before = store.read_bytes()
+    assert app.sweep(bowl, X, UNTRACKED, n_trials=1, storage=f"sqlite:///{store}") == 1
+    assert store.read_bytes() == before
+    (results := app.folder / "optimization_results.yaml").write_text("name: optuna")
+    assert app.sweep(bowl, X, UNTRACKED, n_trials=1) == 1
+    assert results.read_text() == "name: optuna"
+
+
 def test_the_chosen_experiment_gets_the_runs_and_no_secret(app, monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "chosen")
     secrets = ["+repo='https://hunter2@127.0.0.1/x'", "+db='odbc://db?uid=me;pwd=hunter2'"]
