@@ -36,6 +36,19 @@ class CheckedMeasure:
             raise self._fault(f"gave {value!r:.80}", shown)
         return float(value)
 
+    def check_varies(self, counts: Array) -> None:
+        """Refuse a measure that is the same however rows of these classes are decided."""
+        n_classes, rng = len(counts), np.random.default_rng(0)
+        right, guesses = np.eye(n_classes), rng.dirichlet(np.ones(n_classes), (3, n_classes))
+        ways = [right, np.roll(right, 1, axis=1), right[[0] * n_classes], *guesses]
+        values = [self(counts[:, None] * way) for way in ways]
+        if np.ptp(values) <= _SLIVER * abs(values[0]):
+            raise CsoptError(
+                f"The measure {self.name!r} gives {values[0]:g} whether the rows are decided "
+                "rightly, wrongly or at random, so it cannot choose a model. Check its formula; "
+                "it takes one array of weighted counts, [true][decision]."
+            )
+
     def implied_costs(self, confusion: Array) -> Array:
         """What each mistake takes off the measure at this matrix; 1 a row on average, or all 0."""
         real = confusion.sum(axis=1) + _SLIVER * confusion.sum()

@@ -190,6 +190,7 @@ class HighestScore(Goal):
         # A faulty measure shows itself now, and not as a failure of every trial.
         goal._guess(class_priors(rows.labels, rows.n_classes, rows.weights), rows)
         goal.constant(rows)
+        goal.measure.check_varies(np.bincount(rows.labels, rows.weights, rows.n_classes))
         return goal
 
     def _settings(self) -> dict[str, Any]:
