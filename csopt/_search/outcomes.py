@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 from csopt._base.math.rounding import rounded_down, rounded_up
 from csopt._base.registry import component
 from csopt._data.loading.training import TrainingData
-from csopt._data.table.dataset import Dataset
+from csopt._data.table.dataset import Dataset, take_rows
 from csopt._data.table.formula import Formula
-from csopt._data.table.split import make_splits
 from csopt._features.encoder import Encoder
+from csopt._features.view import calendar_of, inner_splits
 from csopt._model.expectation import Expectation
 from csopt._model.predictor import Member
 from csopt.protocols import Array
@@ -24,7 +24,9 @@ _PENALTIES = (np.inf, 1e3, 1e2, 10.0, 1.0, 0.01)
 _ROUNDS = (10, 20, 40, 80, 160)
 _TREES = {"objective": "binary:logistic", "base_score": 0.5, "max_depth": 3, "eta": 0.1}
 _TREES |= {"min_child_weight": 10, "nthread": 1}
+_PERIOD_STARTS, _FEWEST_IN_THE_PAST = (0.125, 0.25, 0.5, 0.75), 10
 
+_Learn = Callable[[Dataset, Array], tuple[Expectation, Array]]
 _Fit = Callable[[Array, Array, Array], list[dict[str, Array]]]
 """From features, amounts and weights to stored models, from the stiffest to the most supple."""
 
@@ -34,18 +36,46 @@ def with_expected_costs(data: TrainingData, seed: int) -> TrainingData:
     if not (wanted := data.costs.unknowns()):
         return data
     rows, read = data.rows, partial(data.schema.numbers, data.rows.beside)
-    splits = make_splits(replace(rows, times=None), 5, 1, seed).pairs
     models, expected = {}, {}
     with threadpool_limits(1):
         for label, part in wanted:
             amounts = read(Formula(part), needed=rows.labels == label)
-            models[label, part], expected[label, part] = _learn(rows, label, amounts, splits)
+            learn = partial(_learn, label=label, seed=seed, calendar=calendar_of(data.schema))
+            models[label, part], held = learn(rows, amounts)
+            if rows.times is not None:
+                held = _from_the_past(rows, label, amounts, learn)
+            expected[label, part] = held
     costs = data.costs.bind(len(rows), read, expected=expected)
     return replace(data, rows=replace(rows, costs=costs), expectations=models)
 
 
-def _learn(rows: Dataset, label: int, amounts: Array, splits: Any) -> tuple[Expectation, Array]:
-    """The model that errs least out of fold, refitted, and what its folds expect of every row."""
+def _from_the_past(rows: Dataset, label: int, amounts: Array, learn: _Learn) -> Array:
+    """Period by period, from earlier rows alone. The first has only its own other rows."""
+    assert rows.times is not None
+    own = np.sort(rows.times[rows.labels == label])
+    enough = own[min(_FEWEST_IN_THE_PAST, len(own) - 1)]
+    starts = np.unique(np.quantile(rows.times, _PERIOD_STARTS, method="higher"))
+    periods = np.searchsorted(starts[starts > enough], rows.times, side="right")
+    held = np.empty(len(amounts))
+    for period in np.unique(periods):
+        now, past = np.flatnonzero(periods == period), periods < period
+        if not period:
+            held[now] = learn(replace(rows.take(now), times=None), amounts[now])[1]
+            continue
+        if rows.groups is not None:
+            apart = past & ~np.isin(rows.groups, rows.groups[now])
+            past = apart if (rows.labels[apart] == label).sum() > _FEWEST_IN_THE_PAST else past
+        model, _ = learn(rows.take(np.flatnonzero(past)), amounts[past])
+        held[now] = model.of(take_rows(rows.features, now))
+    return held
+
+
+def _learn(
+    rows: Dataset, amounts: Array, *, label: int, seed: int, calendar: list[int]
+) -> tuple[Expectation, Array]:
+    """The model that errs least out of fold, refitted, and what its folds expect of their rows."""
+    # With times, the latest period is the best guide to the next.
+    splits = inner_splits(rows, seed)[slice(None) if rows.times is None else slice(-1, None)]
     own = np.flatnonzero(rows.labels == label)
     own = own[:: len(own) // _MOST_ROWS + 1]
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
@@ -59,7 +89,14 @@ def _learn(rows: Dataset, label: int, amounts: Array, splits: Any) -> tuple[Expe
         backend = component("backend", name)()
         # Rows with large amounts stand in for a class, so that categories of many values tell.
         large = (scores[own] > 0).astype(int)
-        encoder, matrix = Encoder.fit_transform(backend.encoding, rows.features, own, large)
+        encoder, matrix = Encoder.fit_transform(
+            backend.encoding,
+            rows.features,
+            own,
+            large,
+            splits=inner_splits(rows, seed, own),
+            calendar=calendar,
+        )
         folds, errors = [], np.zeros(1)
         for train, _ in splits:
             seen = np.isin(own, train)
@@ -72,7 +109,7 @@ def _learn(rows: Dataset, label: int, amounts: Array, splits: Any) -> tuple[Expe
     _, best, name, encoder, matrix, folds = min(tried, key=lambda entry: entry[0])
     stored = fitters[name](matrix, scores[own], weights[own])
     member = Member(name, encoder, component("backend", name)().load(stored[best]), np.zeros(2))
-    expectation, held = Expectation(member, *scale), np.empty(len(rows))
+    expectation, held = Expectation(member, *scale), np.zeros(len(rows))
     for models, (_, valid) in zip(folds, splits, strict=True):
         held[valid] = models[best].margins(encoder.transform(rows.features, valid))[:, 1]
     return expectation, expectation.amounts(held)

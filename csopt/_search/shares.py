@@ -50,6 +50,10 @@ def choose_shares(job: TuningJob, each: Sequence[Array]) -> tuple[Array, float |
     units = folds.rows if groups is None else groups[folds.rows]
     _, units = np.unique(units, return_inverse=True)
     parts = np.random.default_rng(job.plan.seed).permutation(units.max() + 1)[units] % _PARTS
+    if groups is None and folds.data.times is not None:
+        # Neighbours in time stay together too.
+        times = folds.data.times[folds.rows]
+        parts = np.searchsorted(np.quantile(times, np.arange(1, _PARTS) / _PARTS), times)
     margins = np.empty((1 + len(powers), *each[0].shape))
     for held in (parts == part for part in np.unique(parts)):
         if held.all() or (folds.weights is not None and not folds.weights[~held][::stride].any()):
