@@ -54,7 +54,11 @@ def teach(search: Search, folder: Path | None) -> Teacher | None:
     """If a backend of the search asks for a teacher, add its probabilities to the rows."""
     if not (names := _asked_for(search)):
         return None
-    identity = json.dumps([names, search.job.identity()], sort_keys=True, default=str)
+    # Its encoders hold the codes of texts, which change with the texts that are kept.
+    listed = [
+        len(getattr(c, "categories", ()) or getattr(c, "words", ())) for c in search.plan.columns
+    ]
+    identity = json.dumps([names, search.job.identity(), listed], sort_keys=True, default=str)
     teacher = _kept(folder, identity) or _trained(search, names, identity)
     folds = search.folds
     times = np.bincount(folds.rows, minlength=len(folds.data))[:, None]
