@@ -36,7 +36,7 @@ def saved(folder, content, name="rows.csv"):
 
 def loaded(path, costs=None, task="cost", **keys):
     """What a run would learn from, without the search. No rows are set aside unless asked."""
-    dataset = DatasetSpec(path=str(path), **{"test_size": 0} | keys)
+    dataset = DatasetSpec(path=str(path), **{"test_size": 0, "min_text_rows": 1} | keys)
     needs = GoalNeeds(costs=task == "cost", positive_class=task == "fmeasure")
     run = RunData.of(RunSpec(dataset, CostsSpec(**costs or {}), TaskSpec(task)), needs)
     return SimpleNamespace(

@@ -3,6 +3,9 @@
 import math
 import re
 
+CUT_SHORT = " (its training was cut short for lack of time)"
+"""Stands in the stored description of such a baseline."""
+
 
 def amount(value: float) -> str:
     """Three significant digits, or whole units, and never an exponent."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from csopt._base.math.costs import paid
 from csopt._base.math.labels import Label
@@ -21,9 +22,9 @@ from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.intervals import Bootstrap
 from csopt._evidence.paired import PairedComparison
 from csopt._evidence.rivals import baseline_decisions
-from csopt._evidence.slices import TODAY, Slicer, failures_in_words
+from csopt._evidence.slices import TODAY, Everyone, Slicer, failures_in_words
 from csopt._evidence.today import better_constant, constants, per_year, swap_set
-from csopt._evidence.verdict import constant_title, verdict
+from csopt._evidence.verdict import constant_title, is_hurried, verdict
 from csopt._model.applying import policy_for, priced
 from csopt._model.fitted import Fitted
 from csopt.protocols import Array
@@ -41,16 +42,18 @@ def judge(
     doubts: Sequence[str] = (),
     repeats: Repeats | None = None,
     report: ReportSpec | None = None,
+    everyone: Everyone | None = None,
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """The result's `test`, `baselines`, `verdict` and `decide`, and the arrays behind them.
 
     `table` is given where `data.costs` are new ones; any model is then judged by its cost.
     `per` holds each row's group under a capacity. `doubts` are reasons to distrust a saving.
+    Shares of decisions are those of `everyone`, if some rows have no label.
     """
     goal = model.goal if table is None else LeastCost()
     costs = data.costs if goal.uses_costs else model.pricing.bind()
     pricing = table or model.pricing
-    expected = priced(model, pricing, data.beside, data.features) if pricing.outcome else costs
+    expected = _decided_by(model, data, table)
     batch = Batch(model.predictor.proba(data.features), expected, per)
     spec = model.limits.overlaid(decide or DecideSpec())
     policy = policy_for(model, spec, pricing, expected, [batch])
@@ -87,7 +90,10 @@ def judge(
         baselines["incumbent"]["swap_set"] = swap_set(paired, rivals["incumbent"], pricing)
     for baseline in baselines.values() if report.volume and goal.uses_costs else ():
         baseline |= per_year(baseline, report.volume or 0)
-    slices = _slices(model, policy, paired, decided.proba, rivals, free, report.by or (), seed)
+    everyone = everyone or Everyone(data, decided.decisions)
+    slices = _slices(
+        model, policy, paired, decided.proba, rivals, free, report.by or (), everyone, seed
+    )
     for name, decisions in rivals.items() if policy.settings.floors else ():
         counts = np.array(_confusion(data, costs, decisions)["confusion"]["counts"])
         baselines[name] |= _precision_and_recall(model, policy, goal, counts)
@@ -98,7 +104,8 @@ def judge(
         test["without_repeats"], doubt = without_repeats(paired, rivals["constant"], repeats)
         doubts += doubt
     for baseline in baselines.values():
-        baseline["in_doubt"] = bool(doubts) and baseline["significant"] and baseline["saving"] > 0
+        is_win = baseline["significant"] and baseline["saving"] > 0
+        baseline["in_doubt"] = is_win and (bool(doubts) or is_hurried(baseline))
         baseline["significant"] &= not baseline["in_doubt"]
     evidence = {
         "goal": goal.to_json(),
@@ -108,7 +115,7 @@ def judge(
         "verdict": verdict(goal, test, baselines, rows, model.target.name)
         + doubts
         + failures_in_words(slices, goal.scale)
-        + _caveats(policy, test, rivals),
+        + _caveats(policy, test, rivals, everyone),
         "decide": {"notes": policy.notes, "warnings": policy.warnings},
         "doubts": doubts,
     }
@@ -116,6 +123,39 @@ def judge(
     arrays |= {"decisions": decided.decisions, "units": paired.bootstrap.units}
     arrays |= {"expected": expected} if pricing.outcome else {}
     return evidence, arrays if data.weights is None else arrays | {"weights": data.weights}
+
+
+def with_unlabelled(
+    model: Fitted,
+    parts: Sequence[Dataset],
+    per: Array | None = None,
+    table: Costs | None = None,
+    decide: DecideSpec | None = None,
+) -> Everyone:
+    """The labelled rows and then the others, decided as one batch, which `per` covers."""
+
+    def joined(name: str) -> Array | None:
+        arrays = [getattr(part, name) for part in parts]
+        return None if any(each is None for each in arrays) else np.concatenate(arrays)
+
+    each = [_decided_by(model, part, table) for part in parts]
+    costs = each[0] if each[0].ndim == 2 else np.concatenate(each)
+    proba = np.concatenate([model.predictor.proba(part.features) for part in parts])
+    batch, spec = Batch(proba, costs, per), model.limits.overlaid(decide or DecideSpec())
+    decided = policy_for(model, spec, table or model.pricing, costs, [batch]).decide(batch)
+    names, blank = joined("group_names"), np.zeros(len(proba), int)
+    groups = None if names is None else pd.factorize(names)[0]
+    beside = None if parts[0].beside is None else pd.concat([part.beside for part in parts])
+    rows = Dataset(blank, blank, costs, joined("weights"), groups, joined("times"), beside=beside)
+    return Everyone(rows, decided.decisions)
+
+
+def _decided_by(model: Fitted, data: Dataset, table: Costs | None) -> Array:
+    """The costs that are known when the rows are decided."""
+    pricing = table or model.pricing
+    if pricing.outcome:
+        return priced(model, pricing, data.beside, data.features)
+    return data.costs if table is not None or model.goal.uses_costs else model.pricing.bind()
 
 
 def _slices(
@@ -126,10 +166,11 @@ def _slices(
     baselines: Mapping[str, Array],
     free: Mapping[Label, Array],
     by: Sequence[str],
+    everyone: Everyone,
     seed: int,
 ) -> list[dict[str, Any]]:
     """By the columns asked for, and by period if the rows have times."""
-    cells, positive, right = paired.rows.beside, model.target.positive, policy.settings.right
+    cells, positive, right = everyone.rows.beside, model.target.positive, policy.settings.right
     wanted = dict.fromkeys([model.schema.roles.get("time"), *by])
     names = [name for name in wanted if cells is not None and name in cells]
     titles = {constant_title(name, model.target.name): made for name, made in free.items()}
@@ -139,7 +180,9 @@ def _slices(
     known = [(name, baselines[name]) for name in ("incumbent", "constant") if name in baselines]
     flag = None if positive is None else (positive, right[positive])
     decisions = policy.table.decisions
-    slicer = Slicer(paired, proba, decisions, flag, right, next(iter(known), None), rivals, seed)
+    slicer = Slicer(
+        paired, proba, decisions, flag, right, next(iter(known), None), rivals, everyone, seed
+    )
     return slicer.slices({str(name): slice_rows(cells[name], model.schema.style) for name in names})
 
 
@@ -175,14 +218,16 @@ def _precision_and_recall(
     return {name: float(found / total) if total else None for name, total in totals.items()}
 
 
-def _caveats(policy: Policy, test: Mapping[str, Any], rivals: Collection[str]) -> list[str]:
+def _caveats(
+    policy: Policy, test: Mapping[str, Any], rivals: Collection[str], everyone: Everyone
+) -> list[str]:
     settings, caveats = policy.settings, list(policy.notes)
     if settings.floors:
         rates = [f"{name} is {test[name]:.3g}" for name in ("recall", "precision") if test[name]]
         caveats.append(f"Here {' and '.join(rates) or 'no row of the class is found'}.")
     if settings.share is not None:
-        given = np.sum(test["confusion"]["counts"], axis=0)
-        caveats.append(f"Here {given[settings.limited] / given.sum():.1%} of the rows get it.")
+        given = np.average(everyone.decisions == settings.limited, weights=everyone.rows.weights)
+        caveats.append(f"Here {given:.1%} of the rows get it.")
     limits = {"floor": settings.floors, "share": settings.share, "capacity": settings.capacity}
     if rivals and (kept := [name for name, limit in limits.items() if limit is not None]):
         caveats.append(f"The baselines keep to the same {' and '.join(kept)}.")

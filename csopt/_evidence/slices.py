@@ -13,6 +13,7 @@ from csopt._base.math.labels import Label
 from csopt._base.math.link import softmax
 from csopt._base.records import Scale
 from csopt._base.wording import amount, counted
+from csopt._data.table.dataset import Dataset
 from csopt._evidence.intervals import Bootstrap
 from csopt._evidence.paired import PairedComparison
 from csopt.protocols import Array
@@ -25,8 +26,16 @@ TODAY = "today's rule"
 
 
 @dataclass(frozen=True)
+class Everyone:
+    """The labelled rows, then any others, such as declined applicants, and their decisions."""
+
+    rows: Dataset
+    decisions: Array
+
+
+@dataclass(frozen=True)
 class Slicer:
-    """`paired` and `proba` cover all the rows."""
+    """`paired` and `proba` cover the labelled rows."""
 
     paired: PairedComparison
     proba: Array
@@ -38,16 +47,40 @@ class Slicer:
     """The name and the decisions of the baseline that savings are counted against."""
     rivals: Mapping[str, Array]
     """The decisions that the model should not lose to in any slice, by their titles."""
+    everyone: Everyone
     seed: int
 
     def slices(self, columns: Mapping[str, Mapping[str, Array]]) -> list[dict[str, Any]]:
         # A slice is hardly level with two constants at once, so they count as one test.
         n_tests = sum(map(len, columns.values())) * (1 + (TODAY in self.rivals))
-        return [
-            {"column": column, "value": value, **self._figures(rows, _RISK / n_tests)}
-            for column, by_value in columns.items()
-            for value, rows in by_value.items()
-        ]
+        found = []
+        for column, by_value in columns.items():
+            for value, rows in by_value.items():
+                labelled = rows[rows < len(self.proba)]
+                figures = (
+                    self._figures(labelled, _RISK / n_tests) if len(labelled) else self._blank()
+                )
+                figures["n_unlabelled"] = len(rows) - len(labelled)
+                found.append({"column": column, "value": value, **figures, **self._shares(rows)})
+        return found
+
+    def _blank(self) -> dict[str, Any]:
+        """The figures of a slice in which no row has a label."""
+        usual = self._figures(np.arange(1), _RISK)
+        return {name: usual[name] if name == "against" else None for name in usual} | {"n_rows": 0}
+
+    def _shares(self, rows: Array) -> dict[str, Any]:
+        whole, made = self.everyone.rows, self.everyone.decisions[rows]
+        data = replace(whole, features=whole.labels, beside=None).take(rows)
+        paired = PairedComparison(self.paired.goal, data, made, Bootstrap(data, self.seed))
+        shares = {
+            str(name): _rate(paired, made == at, np.ones(len(rows)))
+            for at, name in enumerate(self.decisions)
+        }
+        return {
+            "shares": {name: rate[0] for name, rate in shares.items()},
+            "share_intervals": {name: rate[1] for name, rate in shares.items()},
+        }
 
     def _figures(self, rows: Array, risk: float) -> dict[str, Any]:
         whole = self.paired
@@ -61,11 +94,6 @@ class Slicer:
             figures |= {"against": self.reference[0]}
             figures |= {key: saving[key] for key in ("saving", "saving_interval")}
         everyone, made = np.ones(len(rows)), paired.decisions
-        shares = {
-            str(name): _rate(paired, made == at, everyone) for at, name in enumerate(self.decisions)
-        }
-        figures["shares"] = {name: rate[0] for name, rate in shares.items()}
-        figures["share_intervals"] = {name: rate[1] for name, rate in shares.items()}
         mistaken = np.isin(made, self.right) & (made != np.array(self.right)[data.labels])
         rates = {"error_rate": _rate(paired, mistaken, everyone)}
         if self.flag:

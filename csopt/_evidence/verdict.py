@@ -7,11 +7,11 @@ from typing import Any
 
 from csopt._base.math.labels import Label
 from csopt._base.records import Scale
-from csopt._base.wording import amount, decimals_for
+from csopt._base.wording import CUT_SHORT, amount, decimals_for
 from csopt._decide.goals.goal import Goal
 
 _ROUNDING = 1e-12
-_TITLES = {
+TITLES = {
     "incumbent": "today's rule",
     "constant": "the best constant decision",
     "threshold_moving": "threshold moving",
@@ -22,8 +22,11 @@ def verdict(
     goal: Goal, test: Mapping[str, Any], baselines: Mapping[str, Any], rows: str, target: str
 ) -> list[str]:
     """What the model scores, then how it stands to the simplest and the strongest baseline."""
-    key, titles = goal.scale.key, {**_TITLES, **goal.baseline_titles}
-    score, interval = amount(test[key]), _range(test["interval"], decimals_for(test[key], 3))
+    key, titles = goal.scale.key, {**TITLES, **goal.baseline_titles}
+    score, interval = (
+        amount(test[key]),
+        interval_in_words(test["interval"], decimals_for(test[key], 3)),
+    )
     sentences = [f"On {test['n_rows']:,} {rows} the model {goal.in_words(score, interval)}."]
     sentences += goal.remarks(test)
     teacher = baselines.get("teacher")
@@ -46,10 +49,19 @@ def verdict(
             title = constant_title(other["decision"], target)
             sentences.append(f"On these rows another constant does better: {title}.")
             sentences.append(_comparison(f"that ({amount(other[key])})", other, goal.scale))
+    if hurried := [titles.get(n, n) for n, baseline in baselines.items() if is_hurried(baseline)]:
+        sentences.append(
+            f"Time ran out while training {', '.join(hurried)}, so a gain there proves nothing. "
+            "Raise search.timeout."
+        )
     if teacher:
         title = f"its teacher ({amount(teacher[key])})"
         sentences.append(_comparison(title, teacher, goal.scale, is_price=True))
     return sentences
+
+
+def is_hurried(baseline: Mapping[str, Any]) -> bool:
+    return CUT_SHORT in baseline["description"]
 
 
 def constant_title(decision: Label, target: str) -> str:
@@ -76,11 +88,11 @@ def _comparison(
     decimals = max(decimals_for(baseline[scale.key], 3), decimals_for(saving, 1))
     if saving < 0 and interval:
         interval = [-interval[1], -interval[0]]
-    gap = f"{abs(saving):,.{decimals}f}{unit}{_range(interval, decimals)}"
+    gap = f"{abs(saving):,.{decimals}f}{unit}{interval_in_words(interval, decimals)}"
     if "saving_per_year" in baseline:
         ends = baseline["saving_per_year_interval"]
         ends = ends and sorted(math.copysign(1, saving) * end for end in ends)
-        gap += f", or {abs(baseline['saving_per_year']):,.0f} a year{_range(ends, 0)}"
+        gap += f", or {abs(baseline['saving_per_year']):,.0f} a year{interval_in_words(ends, 0)}"
     meaning = "is more than noise" if baseline["significant"] else "may be noise"
     if baseline["in_doubt"]:
         return f"Against {title} it seems to gain {gap}, but that cannot be trusted."
@@ -92,7 +104,7 @@ def _comparison(
     return f"It loses to {title} by {gap}, which {meaning}{advice}."
 
 
-def _range(interval: list[float] | None, decimals: int) -> str:
+def interval_in_words(interval: list[float] | None, decimals: int) -> str:
     if interval is None:
         return " (too few independent rows for an interval)"
     decimals = max(decimals, decimals_for(interval[1] - interval[0], 1))

@@ -12,16 +12,20 @@ from csopt._base.spec import BaselineSpec, CostsSpec, DatasetSpec, DecideSpec, R
 from csopt._data.io.cells import find_name
 from csopt._data.loading.asked import checked_meanings
 from csopt._data.loading.labelled import read_labelled
-from csopt._data.table.later import read_chunks
-from csopt._data.table.target import UNLABELLED
-from csopt._evidence.comparison import judge
+from csopt._data.loading.run_data import unseen
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.repeats import TrainedRows
+from csopt._evidence.comparison import judge, with_unlabelled
 from csopt._model.applying import repriced
-from csopt._model.groups import Groups
 from csopt._model.incumbent import Incumbent
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load
 from csopt._runs.prediction import worded
-from csopt.protocols import Array
+
+_ALL_SEEN = (
+    "The model was trained on every labelled row of this file, so there is nothing to judge it "
+    "by. Give it rows that it has not seen."
+)
 
 
 def evaluate(
@@ -39,22 +43,53 @@ def evaluate(
     notes = Notes()
     changed = repriced(model, costs, notes)
     table = changed or model.pricing
-    schema = model.schema.with_day_first(dataset.day_first if dataset else None)
+    schema = model.schema
     report, baseline = report or ReportSpec(), baseline or BaselineSpec()
     model, asked = _with_rule(model, baseline), dict.fromkeys(report.by or (), True)
     if model.incumbent:
         asked.setdefault(model.incumbent.column, baseline != BaselineSpec())
-    data = read_labelled(Path(path), schema, model.target, table, notes, dataset, asked)
     per = model.limits.overlaid(decide or DecideSpec()).per
-    groups = None if per is None else _groups_of_labelled_rows(model, Path(path), dataset, per)
-    evidence, _ = judge(
-        model, data, 0, groups, table=changed, decide=decide, rows="rows", report=report
+    asked |= {} if per is None else {str(per): True}
+    given, unlabelled = read_labelled(
+        Path(path), schema, model.target, table, notes, dataset, asked
     )
-    doubts = table.doubts(data.costs) if changed else []
-    return evidence | {
-        "costs": table.describe(),
-        "notes": worded(notes, doubts + evidence["decide"]["warnings"]),
-    }
+    trained = TrainedRows.beside(Path(run_dir))
+    data = given if trained is None else unseen(given, trained, notes, "this file")
+    heading = {"costs": table.describe(), "n_trained_on": len(given) - (len(data) if data else 0)}
+    if data is None:
+        nothing = {"goal": model.goal.to_json(), "test": None, "baselines": {}, "slices": []}
+        said = {"verdict": [_ALL_SEEN], "doubts": [_ALL_SEEN], "notes": worded(notes, [])}
+        return nothing | heading | said
+    parts = [data] if unlabelled is None else [data, unlabelled]
+    groups = None if per is None else np.concatenate([schema.groups(p.beside, per) for p in parts])
+    evidence, _ = judge(
+        model,
+        data,
+        0,
+        None if groups is None else groups[: len(data)],
+        table=changed,
+        decide=decide,
+        rows="rows",
+        doubts=[] if trained else _within_training_period(model, data),
+        report=report,
+        everyone=with_unlabelled(model, parts, groups, changed, decide) if unlabelled else None,
+    )
+    warnings = (table.doubts(data.costs) if changed else []) + evidence["decide"]["warnings"]
+    return evidence | heading | {"notes": worded(notes, warnings)}
+
+
+def _within_training_period(model: DecisionModel, data: Dataset) -> list[str]:
+    """Away from its run's folder, a model knows only when its training rows arose."""
+    if not model.schema.period:
+        return []
+    first, last = model.schema.period
+    times = data.features[model.schema.roles["time"]]
+    if not (inside := int(((times >= first) & (times < last)).sum())):
+        return []
+    return [
+        f"{inside:,} of these rows lie within the training period, so the model may have been "
+        "trained on them. Give later rows, or the run's folder, which knows its training rows."
+    ]
 
 
 def _with_rule(model: DecisionModel, spec: BaselineSpec) -> DecisionModel:
@@ -69,14 +104,3 @@ def _with_rule(model: DecisionModel, spec: BaselineSpec) -> DecisionModel:
             f"baseline.score={spec.score}, or give today's decisions as baseline.decision."
         )
     return model
-
-
-def _groups_of_labelled_rows(
-    model: DecisionModel, path: Path, dataset: DatasetSpec | None, per: Any
-) -> Array:
-    grouping, parts = Groups(model.schema), []
-    for rows in read_chunks(path, model.schema, Notes(), dataset, every_row=False):
-        groups = grouping.read(rows, per, rows.shape[0])
-        labels = model.target.read(model.schema.cells(rows, model.target.name), Notes())
-        parts.append(groups[labels != UNLABELLED])
-    return np.concatenate(parts)

@@ -1,19 +1,25 @@
 """The one look at a run's test rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from csopt._base.messages import STAGES
 from csopt._base.spec import BaselineSpec, RunSpec
 from csopt._data.loading.asked import checked_meanings
-from csopt._data.loading.run_data import RunData
-from csopt._data.table.repeats import Repeats
+from csopt._data.loading.run_data import Keys, RunData
+from csopt._data.table.dataset import Dataset
 from csopt._decide.settings import capacity_groups
-from csopt._evidence.comparison import judge
+from csopt._evidence.comparison import judge, with_unlabelled
+from csopt._evidence.keys import keys_in_words, keys_section, without_keys
 from csopt._model.incumbent import Incumbent
 from csopt._model.model import DecisionModel
 from csopt._search.limited_goal import GoalWithLimits
+from csopt._search.observer import TuneResult
 from csopt.protocols import Array
 
 _UNTESTED = (
@@ -22,8 +28,33 @@ _UNTESTED = (
 )
 
 
+_AS_STRANGERS = "new_keys."
+_FEWEST_KNOWN_ROWS = 20
+
+Judged = tuple[dict[str, Any], dict[str, Array]]
+
+
+def strangers_of(result: TuneResult, data: RunData) -> dict[str, Array]:
+    """The test rows' probabilities were their keys new, for the model and for its baselines."""
+    keys = _known_keys(data)
+    if keys is None or data.test is None or (result.study and result.study.interrupted):
+        return {}
+    STAGES.info("Refitting to see what a new %s gives", keys.column)
+    return result.strangers(keys.train, keys.test, data.test.features)
+
+
+def stored_strangers(evidence: Path) -> dict[str, Array]:
+    with np.load(evidence) as arrays:
+        names = [name for name in arrays if name.startswith(_AS_STRANGERS)]
+        return {name.removeprefix(_AS_STRANGERS): arrays[name] for name in names}
+
+
 def evidence_for(
-    model: DecisionModel, data: RunData, aim: GoalWithLimits, spec: RunSpec
+    model: DecisionModel,
+    data: RunData,
+    aim: GoalWithLimits,
+    spec: RunSpec,
+    strangers: Mapping[str, Array],
 ) -> tuple[dict[str, Any], dict[str, Array], list[str]]:
     """The result's sections about the test, the arrays behind them, and any warnings."""
     limits = {"limits": np.array(aim.limits.amounts)} if aim.limits else {}
@@ -33,20 +64,64 @@ def evidence_for(
         arrays = {"proba": rows.proba, "labels": rows.labels, "costs": rows.costs}
         arrays["decisions"] = aim.decisions(rows.forecast, rows.costs)
         arrays |= {} if rows.weights is None else {"weights": rows.weights}
-        untested: dict[str, Any] = {"test": None, "baselines": {}, "slices": []}
+        untested: dict[str, Any] = {"test": None, "baselines": {}, "slices": [], "keys": None}
         untested |= {"verdict": [_UNTESTED, *data.doubts]}
         return untested | {"evidence_rows": "validation"}, arrays | limits, []
-    evidence, arrays = judge(
-        model,
-        data.test,
-        spec.seed,
-        capacity_groups(model.limits, data.test, model.schema),
-        report=replace(spec.report, by=data.train.sliced_by),
-        doubts=data.doubts,
-        repeats=Repeats.between(data.train.rows, data.test, model.schema),
-    )
+    evidence, arrays = _tested(model, data, data.test, spec, strangers)
+    arrays |= {_AS_STRANGERS + name: proba for name, proba in strangers.items()}
     warnings = evidence.pop("decide")["warnings"] + evidence["doubts"]
     return evidence | {"evidence_rows": "test"}, arrays | limits, warnings
+
+
+def _tested(
+    model: DecisionModel,
+    data: RunData,
+    test: Dataset,
+    spec: RunSpec,
+    strangers: Mapping[str, Array],
+) -> Judged:
+    """With a repeating key, the figures are those of known or of new ones, whichever save less."""
+    per, everyone = capacity_groups(model.limits, test, model.schema), None
+    keys, doubts = _known_keys(data), data.doubts
+    if data.unlabelled is not None:
+        theirs = capacity_groups(model.limits, data.unlabelled, model.schema)
+        of_all = None if per is None or theirs is None else np.concatenate([per, theirs])
+        everyone = with_unlabelled(model, [test, data.unlabelled], of_all)
+    if keys and not strangers:
+        doubts = [
+            *doubts,
+            f"Rows of one {keys.column!r} are alike, and the model was not tested on new ones. "
+            "Let the search go on for another trial, or name it in dataset.group.",
+        ]
+    report = replace(spec.report, by=data.train.sliced_by)
+    in_full = partial(
+        judge,
+        seed=spec.seed,
+        per=per,
+        report=report,
+        doubts=doubts,
+        repeats=data.repeats,
+        everyone=everyone,
+    )
+    if keys is None or not strangers:
+        evidence, arrays = in_full(model, test)
+        return evidence | {"keys": None}, arrays
+    new, arrays = in_full(without_keys(model, strangers), replace(test, groups=keys.test))
+    rows = np.flatnonzero(np.isin(keys.test, keys.train))
+    of_rows = None if per is None else per[rows]
+    known, _ = judge(model, test.take(rows), spec.seed, of_rows, doubts=new["doubts"])
+    section = keys_section(keys.column, {"new": new, "known": known}, model.goal.scale)
+    evidence, arrays = (
+        (new, arrays) if section["savings"][0]["keys"] == "new" else in_full(model, test)
+    )
+    evidence["verdict"].insert(0, keys_in_words(section, model.goal.scale))
+    return evidence | {"keys": section}, arrays
+
+
+def _known_keys(data: RunData) -> Keys | None:
+    """The repeating key, unless the test rows have new ones anyway."""
+    keys = data.keys
+    return keys if keys and np.isin(keys.test, keys.train).sum() >= _FEWEST_KNOWN_ROWS else None
 
 
 def validation_score(model: DecisionModel, aim: GoalWithLimits) -> float:

@@ -27,7 +27,13 @@ from csopt._model.explain.effects import column_effects
 from csopt._model.model import DecisionModel
 from csopt._model.rows import save_with_rows
 from csopt._model.saved import load
-from csopt._runs.held_out import evidence_for, incumbent_of, validation_score
+from csopt._runs.held_out import (
+    evidence_for,
+    incumbent_of,
+    stored_strangers,
+    strangers_of,
+    validation_score,
+)
 from csopt._runs.tracked import Tracked
 from csopt._search.limited_goal import GoalWithLimits, stale_warnings
 from csopt._search.observer import TuneResult
@@ -37,6 +43,7 @@ from csopt._search.search import with_budget
 from csopt._search.study.engine import StudyResult
 from csopt._tracking.internals import without_autologging
 from csopt._tracking.opening import prepare
+from csopt.protocols import Array
 
 _LOOKED_BEFORE = (
     "This run goes on from an earlier result, so its test rows have been seen before. "
@@ -177,6 +184,7 @@ class _Run(Tracked):
                 earlier | {"best": earlier["best"] | score},
                 stale_warnings(self.aim, study.records),
                 study,
+                stored_strangers(self.folder.path / "evidence.npz"),
             )
         return True
 
@@ -193,7 +201,8 @@ class _Run(Tracked):
         found = {"interrupted": study.interrupted, "importance": importance, "effects": effects}
         model = result.model
         model.profile = model.profile and replace(model.profile, importance=importance["features"])
-        return self._store(model, result.sections | found, result.warnings, study)
+        strangers = strangers_of(result, self.data)
+        return self._store(model, result.sections | found, result.warnings, study, strangers)
 
     def _asks_the_same(self, earlier: dict[str, Any]) -> bool:
         unset = {"baseline": asdict(BaselineSpec()), "report": asdict(ReportSpec())}
@@ -220,10 +229,15 @@ class _Run(Tracked):
         self.result["output"] = self.heading["output"]
 
     def _store(
-        self, model: DecisionModel, found: dict[str, Any], warnings: list[str], study: StudyResult
+        self,
+        model: DecisionModel,
+        found: dict[str, Any],
+        warnings: list[str],
+        study: StudyResult,
+        strangers: Mapping[str, Array],
     ) -> None:
         model = replace(model, incumbent=self.incumbent)
-        evidence, arrays, doubts = evidence_for(model, self.data, self.aim, self.spec)
+        evidence, arrays, doubts = evidence_for(model, self.data, self.aim, self.spec, strangers)
         looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
         notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
         result: dict[str, Any] = (
@@ -239,6 +253,7 @@ class _Run(Tracked):
             stage = RunFolder(path)
             save_with_rows(model, stage.model)
             stage.write_evidence(arrays)
+            self.data.trained.save(path)
             stage.write_trials(study.records)
             stage.write_config(self.config_text)
             stage.write_result(result)

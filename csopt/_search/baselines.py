@@ -6,6 +6,7 @@ import numpy as np
 
 from csopt._base.math.costs import class_priors, of_true_class, regrets
 from csopt._base.records import Candidate
+from csopt._base.wording import CUT_SHORT
 from csopt._data.table.dataset import take_rows
 from csopt._decide.goals.trial import Reweighting
 from csopt._model.baseline import Baseline
@@ -13,18 +14,22 @@ from csopt._model.predictor import Component, Predictor
 from csopt._search.final import Final
 from csopt._search.job import best_cross_entropy
 from csopt._search.search import Search
+from csopt._search.strangers import Recipe
 from csopt._search.trial import CROSS_ENTROPY, TrialModel
 from csopt.protocols import Array, Params
 
-_CUT_SHORT = " (its training was cut short for lack of time)"
 
+def fit_baselines(
+    search: Search, final: Final, costs: Array
+) -> tuple[dict[str, Baseline], dict[str, Recipe]]:
+    """The constant decision, and four uses of the best learner trained with cross-entropy.
 
-def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Baseline]:
-    """The constant decision, and four uses of the best learner trained with cross-entropy."""
+    Each of the four comes with the way to train it again.
+    """
     data = search.folds.data
     candidate, settled, component, trial, cut_short = _cross_entropy_learner(search, final)
     predictor, name = Predictor.plain(component), f"{candidate.backend} with cross-entropy"
-    learner = name + _CUT_SHORT * cut_short
+    learner = name + CUT_SHORT * cut_short
     own_costs, validated = None, None
     if trial:
         rows, first = np.unique(search.folds.rows, return_index=True)
@@ -42,15 +47,19 @@ def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Basel
             "cheapest", predictor, None, f"{learner}, the cheapest decision", own_costs, validated
         ),
     }
+    plain = candidate, settled, Reweighting()
     if search.job.goal.has_floor:
-        return {name: baselines[name] for name in ("constant", "cross_entropy")}
+        del baselines["cost_blind"]
+        return baselines, {"cross_entropy": plain}
     weights = _oversampling_weights(data.labels, costs, data.weights)
-    oversampled = search.refit(candidate, settled, Reweighting(class_weights=weights))
+    recipes = dict.fromkeys(("cost_blind", "cross_entropy", "threshold_moving"), plain)
+    recipes["oversampling"] = candidate, settled, Reweighting(class_weights=weights)
+    oversampled = search.refit(*recipes["oversampling"])
     # Oversampling works by tilting the scores, so the tilt is left in.
     tilted = Component.uncalibrated(replace(oversampled, offset=np.zeros(data.n_classes)))
-    name += _CUT_SHORT * (cut_short or search.is_overdue())
+    name += CUT_SHORT * (cut_short or search.is_overdue())
     how = f"{name}, each class's rows repeated by weight in step with its costs"
-    return baselines | {
+    baselines |= {
         "oversampling": Baseline("most_likely", Predictor.plain(tilted), None, how),
         "threshold_moving": Baseline(
             "threshold_moving",
@@ -61,6 +70,7 @@ def fit_baselines(search: Search, final: Final, costs: Array) -> dict[str, Basel
             validated,
         ),
     }
+    return baselines, recipes
 
 
 def _cross_entropy_learner(

@@ -8,6 +8,7 @@ from typing import Any
 from csopt._base.records import TrialRecord
 from csopt._model.model import DecisionModel
 from csopt._search.study.engine import StudyResult
+from csopt.protocols import Array
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class TuneResult:
     warnings: list[str] = field(default_factory=list)
     importances: Callable[[], dict[str, dict[str, float]]] = dict
     """Measures which params and features mattered, which takes a moment."""
+    strangers: Callable[..., dict[str, Array]] = dict
+    """From the keys of the training and test rows and the test's features: see `as_strangers`."""
 
 
 class Observer:

@@ -32,6 +32,7 @@ from csopt._search.plan import Plan
 from csopt._search.search import Search, problem_of
 from csopt._search.sizes import by_size
 from csopt._search.space import SearchSpace, check_steps
+from csopt._search.strangers import as_strangers
 from csopt._search.study.engine import StudyResult, check_search, cores
 from csopt._search.study.importance import param_importances
 from csopt._search.teacher import Teacher, teach
@@ -98,7 +99,9 @@ def _conclude(
         rule = goal.rule(forecast)
         chosen = None if goal.uses_costs else rule.costs
         costs = data.rows.costs if chosen is None else chosen
-        baselines = fit_baselines(search, final, costs) if search.plan.baselines else {}
+        baselines, recipes = (
+            fit_baselines(search, final, costs) if search.plan.baselines else ({}, {})
+        )
         baselines |= {"teacher": teacher.baseline(search)} if teacher else {}
         sizes = {} if study.interrupted else by_size(search, final.best, teacher)
         model = replace(
@@ -116,6 +119,14 @@ def _conclude(
         found = {} if study.interrupted else feature_importances(search, final, chosen)
         return {"params": param_importances(study.study), "features": {}, "generated": {}} | found
 
+    def strangers(train_keys: Array, test_keys: Array, features: Any) -> dict[str, Array]:
+        own = [(r.candidate, r.scored.settled, goal.tilt(r.scored)) for r, _ in final.parts]
+        predictors = {"model": (final.predictor, own)}
+        for name, recipe in recipes.items():
+            predictors[name] = baselines[name].predictor or final.predictor, [recipe]
+        with threadpool_limits(search.n_threads):
+            return as_strangers(search, predictors, train_keys, test_keys, features)
+
     sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
     sections |= goal.sections(final.best, rule, blended=len(final.parts) > 1)
     return TuneResult(
@@ -124,6 +135,7 @@ def _conclude(
         sections | sizes | monotone_section(search.plan),
         [_CUT_SHORT] * cut_short + stale_warnings(search.job.aim, search.records),
         importances,
+        strangers,
     )
 
 

@@ -10,7 +10,7 @@ from sklearn.metrics import confusion_matrix, fbeta_score
 from csopt import CsoptWarning
 from csopt._base.records import Part
 from csopt._base.spec import DecideSpec
-from csopt._base.wording import amount
+from csopt._base.wording import CUT_SHORT, amount
 from csopt._data.costs.parsing import parse_costs
 from csopt._data.table.dataset import Dataset
 from csopt._decide.cone.fmeasure import FMeasure
@@ -170,3 +170,11 @@ def test_micro_f_is_scikit_learns():
 )
 def test_amounts_read_as_money(value, text):
     assert amount(value) == text
+
+
+def test_beating_a_baseline_that_ran_out_of_time_proves_nothing(model):
+    hurried = replace(BASELINES["cost_blind"], description=f"linear{CUT_SHORT}")
+    evidence, _ = judge(replace(model, baselines={**BASELINES, "blind": hurried}), sample(1_000), 0)
+    doubted = [name for name, baseline in evidence["baselines"].items() if baseline["in_doubt"]]
+    assert doubted == ["blind"]
+    assert any("Time ran out while training blind" in line for line in evidence["verdict"])

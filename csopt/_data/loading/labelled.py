@@ -15,7 +15,6 @@ from csopt._base.spec import DatasetSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.io.cells import find_name, first_row
 from csopt._data.io.libsvm import Libsvm
-from csopt._data.io.read import DECIMAL
 from csopt._data.io.source import READINGS, Source, no_rows
 from csopt._data.table.columns import Text
 from csopt._data.table.dataset import Dataset
@@ -31,6 +30,7 @@ class Labelled:
 
     labels: Array
     rows: Array | slice
+    n_unlabelled: int = 0
 
     @classmethod
     def of(cls, cells: pd.Series, target: Target, path: Path, notes: Notes) -> "Labelled":
@@ -49,10 +49,22 @@ class Labelled:
             unit="row",
             remedy=f"The first: {first_row(cells, unlabelled)}.",
         )
-        return cls(labels[~unlabelled], np.flatnonzero(~unlabelled))
+        return cls(labels[~unlabelled], np.flatnonzero(~unlabelled), int(unlabelled.sum()))
+
+    def others(self) -> "Labelled":
+        """The rows without a label, as if they were of the first class."""
+        rows = np.delete(np.arange(len(self.labels) + self.n_unlabelled), self.rows)
+        return Labelled(np.zeros(len(rows), self.labels.dtype), rows)
 
     def dataset(
-        self, features: Any, frame: pd.DataFrame, schema: Schema, costs: Costs, notes: Notes
+        self,
+        features: Any,
+        frame: pd.DataFrame,
+        schema: Schema,
+        costs: Costs,
+        notes: Notes,
+        *,
+        gaps_in_time: bool = False,
     ) -> Dataset:
         """Join the features to the costs and to those of the schema's roles that `frame` has."""
         roles = {role: name for role, name in schema.roles.items() if name in frame}
@@ -63,30 +75,31 @@ class Labelled:
             costs.bind(len(self.labels), partial(schema.numbers, frame), labels=self.labels),
             _weights(frame, roles["weight"], schema) if "weight" in roles else None,
             None if names is None else _groups(names, roles["group"], notes),
-            schema.numbers(frame, roles["time"]) if "time" in roles else None,
+            times_of(frame, roles["time"], schema, gaps=gaps_in_time) if "time" in roles else None,
             names,
+            n_unlabelled=self.n_unlabelled,
         )
 
 
 def read_labelled(
-    path: Path | str,
+    path: Path | str | Source,
     schema: Schema,
     target: Target,
     costs: Costs,
     notes: Notes,
     options: DatasetSpec | None = None,
     asked: Mapping[str, bool] | None = None,
-) -> Dataset:
-    """A later file with labels, read as the training file was.
+) -> tuple[Dataset, Dataset | None]:
+    """The rows of a later file that have a label, and any that have none, read as in training.
 
     `asked` has the columns for `Dataset.beside`, each with whether the file must have it.
     """
-    source = open_later(path, schema, notes, options)
+    source = path if isinstance(path, Source) else open_later(path, schema, notes, options)
     if isinstance(source, Libsvm):
         matrix, cells = source.read()
         labelled = Labelled.of(cells, target, source.path, notes)
         features = schema.apply(aligned(matrix, schema, notes)[labelled.rows], notes)
-        return Dataset(features, labelled.labels, costs.bind())
+        return Dataset(features, labelled.labels, costs.bind()), None
     label = _required(target.name, "label", source)
     costs = costs.among(source.names, strict=False)
     found = {name: _required(name, "cost", source) for name in costs.named}
@@ -116,16 +129,35 @@ def read_labelled(
         label,
         *(found[name] for name in found.keys() & {*texts, schema.roles.get("group")}),
     }
-    source.decimal = source.decimal or schema.style.decimal
     take = source.columns(verbatim, notes)
     labelled = Labelled.of(cells := take(label), target, source.path, notes)
-    read = {label: cells.iloc[labelled.rows]}
-    read |= {name: take(name).iloc[labelled.rows] for name in set(found.values()) - {label}}
-    frame = pd.DataFrame({name: read[present] for name, present in found.items()}, copy=False)
-    frame.attrs[DECIMAL] = source.decimal
-    frame.attrs[READINGS] = source.readings
-    rows = labelled.dataset(schema.apply(frame, notes), frame, schema, costs, notes)
-    return replace(rows, beside=frame[list(beside)])
+    read = {label: cells} | {name: take(name) for name in set(found.values()) - {label}}
+    whole = pd.DataFrame({name: read[present] for name, present in found.items()}, copy=False)
+
+    def typed(part: Labelled, prices: Costs, notes: Notes) -> Dataset:
+        frame = whole.iloc[part.rows]
+        frame.attrs[READINGS] = source.readings
+        features = schema.apply(frame, notes)
+        rows = part.dataset(features, frame, schema, prices, notes, gaps_in_time=True)
+        return replace(rows, beside=frame[list(beside)])
+
+    rows = typed(labelled, costs, notes)
+    if not labelled.n_unlabelled:
+        return rows, None
+    # What is known only afterwards is missing where the label is.
+    prices = costs.with_matrix(rows.costs.mean(axis=0)) if costs.outcome else costs
+    try:
+        return rows, typed(labelled.others(), prices, Notes())
+    except CsoptError as error:
+        notes.warn(f"Shares of decisions leave out the rows without a label. {error}")
+        return rows, None
+
+
+def times_of(frame: pd.DataFrame, name: str, schema: Schema, *, gaps: bool) -> Array:
+    """With `gaps`, a row without a time counts as the earliest."""
+    times = schema.numbers(frame, name, needed=not gaps)
+    known = np.isfinite(times)
+    return np.where(known, times, times[known].min() if known.any() else 0.0)
 
 
 def _required(name: str, role: str, source: Source) -> str:

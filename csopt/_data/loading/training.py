@@ -1,17 +1,21 @@
 """What a search learns from, whether it came as a file, a frame or `X` and `y`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from csopt._base.errors import CsoptError, listing
 from csopt._base.notes import Notes
 from csopt._data.costs.costs import Costs
 from csopt._data.table.audit import audit, betrays_a_class
+from csopt._data.table.bands import measured
 from csopt._data.table.dataset import Dataset
+from csopt._data.table.flattery import Flattery
 from csopt._data.table.schema import Schema
+from csopt._data.table.split import Splits
 from csopt._data.table.target import Target
 from csopt.protocols import Array
 
@@ -45,6 +49,42 @@ class TrainingData:
         for doubt in [*self.costs.doubts(self.rows.costs), *doubts]:
             notes.warn(doubt)
         return doubts
+
+    def under(self, splits: Splits, notes: Notes) -> "TrainingData":
+        """For an estimator's folds. Inner folds go forward if they do; else say what flatters."""
+        rows = np.arange(len(self.rows))
+        if all(
+            train.max(initial=0) < valid.min(initial=len(rows)) for train, valid in splits.pairs
+        ):
+            return replace(self, rows=replace(self.rows, times=rows * 1.0))
+        found = Flattery.of(self.rows, self.schema, rows, by_key=self.rows.groups is None)
+        if found.time is not None:
+            notes.warn(
+                f"{found.drift_in_words()}, so these folds flatter the model. Put the rows in "
+                "order of time, and pass cv=TimeSeriesSplit()."
+            )
+        if found.key is not None:
+            notes.warn(
+                f"Rows of one {found.key!r} are alike, so the folds' scores hold only for known "
+                "ones. For new ones, pass that column as groups."
+            )
+        return self
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether the time column holds dates, and not numbers."""
+        cells, name = self.rows.beside, self.schema.roles["time"]
+        number = self.schema.measured(cells.iloc[:: len(cells) // 1_000 + 1], name)[0]
+        return bool(number and number.dates)
+
+    def time_of(self, test_from: Any) -> float:
+        """Read as the time column is, and so in its zone."""
+        written, name = pd.Series([str(test_from)], name="test_from"), self.schema.roles["time"]
+        number = measured(written, self.schema.style)[0]
+        if number is None or number.dates != self.has_dates:
+            kind = "date, such as 2024-10-01" if self.has_dates else "number"
+            raise CsoptError(f"dataset.test_from={test_from} must be a {kind}, as dataset.time is.")
+        return float(self.schema.numbers(written.to_frame(name), name)[0])
 
     def _priced_columns(self) -> dict[str, Array]:
         """Each source of per-row prices, with its values."""

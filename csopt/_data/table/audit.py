@@ -15,11 +15,10 @@ from csopt.protocols import Array
 
 _FEWEST_ROWS = 20
 _SAMPLE_ROWS = 4_000
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|index|no|nr|uuid)$|^id[\W_])|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|index|no|nr|uuid)$|^id[\W_])|[a-z]I[dD]$")
 _COST_NAME = re.compile(r"cost[\W_]?[tf][pn]|[tf][pn][\W_]?cost|(sample|row)[\W_]?weights?", re.I)
 # A column leaks if rows that are alike in it disagree this much less often than by chance.
 _LEAK = 0.03
-_LEAST_DRIFT = 0.25
 _FEWEST_CHANCE_DISAGREEMENTS = 10
 
 
@@ -51,7 +50,6 @@ def audit(data: Dataset, schema: Schema, target: Target, n_folds: int, notes: No
             f"{listing(names)} looks like an identifier: nearly every row has its own "
             "value, which says nothing about new rows. Leave it out with dataset.drop."
         )
-    _note_drift(data, schema, target, notes)
     rows = _sample(data.labels)
     columns, labels = data.features.items(), data.labels[rows]
     if leaks := [name for name, cells in columns if _gives_away(_values(cells)[rows], labels)]:
@@ -74,7 +72,7 @@ def identifiers(data: Dataset, schema: Schema) -> list[str]:
         and (
             cells.nunique() > 0.95 * len(cells)
             if isinstance(cells.dtype, pd.CategoricalDtype)
-            else _counts_rows(name, cells.to_numpy())
+            else numbers_the_rows(name, cells) or _only_rises_or_falls(cells.to_numpy())
         )
     ]
 
@@ -96,46 +94,28 @@ def betrays_a_class(amounts: Array, labels: Array) -> bool:
     return _gives_away(amounts, labels)
 
 
-def _note_drift(data: Dataset, schema: Schema, target: Target, notes: Notes) -> None:
-    """Warn if a class is much rarer at one end of the time column, or of a date in sorted rows."""
-    remedy = "Later rows may differ again, so watch the model and retrain it in time."
-    name, times = schema.roles.get("time"), data.times
-    if times is None:
-        dates = (data.features[c.name].dropna() for c in schema.features if getattr(c, "dates", 0))
-        ordered = (d for d in dates if d.is_monotonic_increasing or d.is_monotonic_decreasing)
-        if (name := next((cells.name for cells in ordered), None)) is None:
-            return
-        times = data.features[name].to_numpy()
-        remedy = "Name it in dataset.time, so that the test rows are the latest."
-    first, last = np.nanquantile(times, [1 / 3, 2 / 3]) if np.isfinite(times).any() else (0, 0)
-    ends = [data.labels[times <= first], data.labels[times >= last]]
-    if first == last:
-        return
-    early, late = (np.bincount(end, minlength=data.n_classes) / len(end) for end in ends)
-    both = (early + late) / 2
-    error = np.sqrt(both * (1 - both) * sum(1 / len(end) for end in ends))
-    moved = (abs(late - early) > 4 * error) * abs(late - early) / (both + 1e-12)
-    if moved[at := moved.argmax()] > _LEAST_DRIFT:
-        notes.warn(
-            f"The classes drift along {name!r}: {str(target.classes[at])!r} is {early[at]:.1%} of "
-            f"the earliest third of the training rows and {late[at]:.1%} of the latest. {remedy}"
-        )
-
-
 def _values(cells: pd.Series) -> Array:
     return cells.array.codes if isinstance(cells.dtype, pd.CategoricalDtype) else cells.to_numpy()
 
 
-def _counts_rows(name: str, values: Array) -> bool:
-    """Whether these are whole numbers that number the rows, or are named as if they did."""
+def numbers_the_rows(name: str, cells: pd.Series) -> bool:
+    """Whether these are whole numbers that count the rows, or are named as if they did."""
+    if cells.dtype.kind != "f":
+        return False
+    values = cells.to_numpy()
     if not (values[:_SAMPLE_ROWS] == np.round(values[:_SAMPLE_ROWS])).all():
         return False
     steps = np.diff(values[:_SAMPLE_ROWS])
-    if (steps > 0).all() or (steps < 0).all():
-        return True
-    # The test rows are missing from the count.
-    named, dense = _ID_NAME.search(name), np.ptp(values) < 2 * len(values)
-    return bool(named or dense) and len(np.unique(values)) > 0.95 * len(values)
+    # The test rows may be missing from the count.
+    is_dense, is_even = np.ptp(values) < 2 * len(values), np.ptp(steps) == 0
+    is_count = bool(ID_NAME.search(name)) or is_dense or is_even
+    return bool(is_count) and len(np.unique(values)) > 0.95 * len(values)
+
+
+def _only_rises_or_falls(values: Array) -> bool:
+    values = values[:_SAMPLE_ROWS]
+    steps = np.diff(values)
+    return bool((values == np.round(values)).all() and ((steps > 0).all() or (steps < 0).all()))
 
 
 def _sample(labels: Array) -> Array:

@@ -29,6 +29,8 @@ class Dataset:
     """A teacher's class probabilities, which a backend may learn from in place of the labels."""
     beside: Any = None
     """A frame of the cells that only the evidence reads, such as those to slice by."""
+    n_unlabelled: int = 0
+    """How many rows of the file had no label, and so are not here."""
 
     def __len__(self) -> int:
         return len(self.labels)

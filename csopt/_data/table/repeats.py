@@ -1,7 +1,9 @@
-"""Test rows that have a twin among the training rows."""
+"""Rows that have a twin among the training rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -12,10 +14,14 @@ from csopt._data.table.schema import Schema
 from csopt.protocols import Array
 
 _SAMPLE_ROWS = 20_000
+_NO_CHANCE, _ERRORS, _FEWEST_IN_PLACE = 1e-3, 4, 30
+_FILE = "rows.npz"
 
 
 @dataclass(frozen=True)
 class Repeats:
+    """Copies of one row that a split has put on both sides."""
+
     twinned: Array
     """For each test row, whether a training row has the same features."""
     by_chance: float
@@ -23,23 +29,11 @@ class Repeats:
 
     @classmethod
     def between(cls, train: Dataset, test: Dataset, schema: Schema) -> Self:
-        if not isinstance(train.features, pd.DataFrame):
-            mix = np.random.default_rng(0).normal(size=train.features.shape[1])
-            filled = train.features.getnnz(axis=0) / len(train)
-            log_chance = np.log(filled**2 + (1 - filled) ** 2).sum()
-            return cls._of(train.features @ mix, test.features @ mix, log_chance)
+        own, theirs = train.features, test.features
         # A copy of a row often has an id of its own.
-        names = train.features.columns.drop(identifiers(train, schema))
-        names = names if len(names) else train.features.columns
-        sample = train.features.iloc[:: len(train) // _SAMPLE_ROWS + 1]
-        shares = (sample[name].value_counts(normalize=True, dropna=False) for name in names)
-        log_chance = sum(np.log(np.square(each).sum()) for each in shares)
-        return cls._of(_hashes(train, names), _hashes(test, names), log_chance)
-
-    @classmethod
-    def _of(cls, train: Array, test: Array, log_chance: float) -> Self:
-        """`log_chance` is that of two rows being alike."""
-        return cls(np.isin(test, train), float(-np.expm1(-len(train) * np.exp(log_chance))))
+        if isinstance(own, pd.DataFrame) and len(ids := identifiers(train, schema)) < own.shape[1]:
+            own, theirs = own.drop(columns=ids), theirs.drop(columns=ids)
+        return cls(np.isin(_digests(theirs), _digests(own)), _chance_of_a_twin(own))
 
     @property
     def is_natural(self) -> bool:
@@ -47,9 +41,76 @@ class Repeats:
         return bool(self.twinned.mean() <= 2 * self.by_chance)
 
 
-def _hashes(data: Dataset, names: pd.Index) -> Array:
-    combined = np.zeros(len(data), dtype=np.uint64)
-    for name in names:
-        cells = pd.util.hash_pandas_object(data.features[name], index=False).to_numpy()
-        combined = combined * np.uint64(1_000_003) + cells
+@dataclass(frozen=True)
+class TrainedRows:
+    """Enough to know a run's training rows again. It stays in the run's folder."""
+
+    digests: Array
+    places: Array
+    """Where each stood among the labelled rows of its file."""
+    times: Array
+    """Empty unless the rows have times."""
+    by_chance: float
+
+    @classmethod
+    def of(cls, rows: Dataset, places: Array) -> Self:
+        times = np.empty(0) if rows.times is None else rows.times
+        return cls(_digests(rows.features), places, times, _chance_of_a_twin(rows.features))
+
+    def save(self, folder: Path) -> None:
+        np.savez(folder / _FILE, **vars(self))
+
+    @classmethod
+    def beside(cls, model: Path) -> Self | None:
+        """Those of the run that `model` names: its folder, its model's folder or that file."""
+        path = model.expanduser().absolute()
+        path = path.parent if path.is_file() and path.parent.name == "model" else path
+        for folder in (path, path.parent) if path.name == "model" else (path,):
+            try:
+                with np.load(folder / _FILE) as stored:
+                    return cls(**stored)
+            except (OSError, ValueError, TypeError, EOFError, BadZipFile):
+                continue
+        return None
+
+    def among(self, rows: Dataset) -> Array:
+        """For each of `rows`, whether the model was trained on it."""
+        own, theirs = self.digests, _digests(rows.features)
+        if self.by_chance < _NO_CHANCE:
+            return np.isin(theirs, own)
+        # With few columns new rows repeat old ones by chance, and those are fair evidence.
+        if len(self.times) and rows.times is not None:
+            own = own * np.uint64(3) + pd.util.hash_array(self.times)
+            theirs = theirs * np.uint64(3) + pd.util.hash_array(rows.times)
+        places = self.places[self.places < len(theirs)]
+        is_in_place = (theirs[places] == own[: len(places)]).all()
+        if is_in_place and np.count_nonzero(np.diff(theirs[places])) >= _FEWEST_IN_PLACE:
+            # The file begins as the training file did.
+            return np.isin(np.arange(len(theirs)), places)
+        twinned, usual = np.isin(theirs, own), pd.Series(own).duplicated(keep=False).mean()
+        error = np.sqrt(usual * (1 - usual) * (1 / len(theirs) + 2 / len(own)))
+        return twinned & (twinned.mean() > usual + _ERRORS * error)
+
+
+def _chance_of_a_twin(features: Any) -> float:
+    n_rows = features.shape[0]
+    if isinstance(features, pd.DataFrame):
+        sample = features.iloc[:: n_rows // _SAMPLE_ROWS + 1]
+        shares = (cells.value_counts(normalize=True, dropna=False) for _, cells in sample.items())
+        log_alike = sum(np.log(np.square(each).sum()) for each in shares)
+    else:
+        filled = features.getnnz(axis=0) / n_rows
+        log_alike = np.log(filled**2 + (1 - filled) ** 2).sum()
+    return float(-np.expm1(-n_rows * np.exp(log_alike)))
+
+
+def _digests(features: Any) -> Array:
+    if not isinstance(features, pd.DataFrame):
+        return pd.util.hash_array(features @ np.cos(np.arange(1, features.shape[1] + 1) ** 1.5))
+    combined = np.zeros(len(features), dtype=np.uint64)
+    for _, cells in features.items():
+        # Filling the gaps and adding 0 leaves each value one bit pattern.
+        plain = cells.fillna(np.inf) + 0 if cells.dtype.kind == "f" else cells
+        digests = pd.util.hash_pandas_object(plain, index=False).to_numpy()
+        combined = combined * np.uint64(1_000_003) + digests
     return combined

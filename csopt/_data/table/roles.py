@@ -27,6 +27,7 @@ class Roles:
             role: find_column(getattr(spec, role), f"dataset.{role}", source)
             for role in _SINGLE
             if getattr(spec, role) is not None
+            and not (says_none(spec, role) and find_name("none", source.names) is None)
         }
         drop, keep, categorical, text = (
             frozenset(find_columns(getattr(spec, key), f"dataset.{key}", source))
@@ -54,9 +55,14 @@ class Roles:
         return [name for name in source.names if name not in unused]
 
 
+def says_none(spec: DatasetSpec, role: str) -> bool:
+    """Whether the user asks for no groups or no time, unless a column has that very name."""
+    return role in ("group", "time") and str(getattr(spec, role) or "").casefold() == "none"
+
+
 def expected_names(spec: DatasetSpec) -> list[str]:
     """The names that the keys lead us to expect in the header."""
-    given = (getattr(spec, role) for role in _SINGLE)
+    given = (getattr(spec, role) for role in _SINGLE if not says_none(spec, role))
     return [name for name in given if isinstance(name, str) and _position(name) is None]
 
 

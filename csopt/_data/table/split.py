@@ -99,9 +99,7 @@ def make_splits(data: Dataset, n_folds: int | None, repeats: int | None, seed: i
 
 def _manner(data: Dataset) -> str:
     if data.times is not None:
-        return "the latest in time" + (
-            ", no group on both sides" if data.groups is not None else ""
-        )
+        return "the latest in time" + ", no group on both sides" * (data.groups is not None)
     return "stratified by class" if data.groups is None else "whole groups at a time"
 
 

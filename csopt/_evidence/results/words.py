@@ -201,7 +201,14 @@ def headline_baselines(result: Result) -> dict[str, Any]:
     if "incumbent" not in baselines:
         titles.setdefault(strongest, "the strongest baseline")
     titles["teacher"] = "its teacher"
-    return {title: baselines[name] for name, title in titles.items() if name in baselines}
+    tiles = {title: baselines[name] for name, title in titles.items() if name in baselines}
+    if not (keys := result.get("keys")):
+        return tiles
+    against = titles[keys["against"]]
+    lower, higher = keys["savings"]
+    lower = baselines[keys["against"]] if lower["keys"] == "new" else lower
+    kinds = (f"{against}, for {one['keys']} {keys['column']}" for one in keys["savings"])
+    return dict(zip(kinds, (lower, higher), strict=True))
 
 
 def standing(baseline: Mapping[str, Any]) -> str:
