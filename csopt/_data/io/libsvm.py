@@ -19,13 +19,14 @@ LABEL = "label"
 
 _PAIR = r"\d+:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _LINE = re.compile(rf"(?:[^\s:;|]+(?:\s+|$))?(?:qid:\d+\s*)?(?:{_PAIR}(?:\s+|$))*", re.I)
+_HEADER = re.compile(r"(?=.*,)[^:]*[^\W\d][^:]*")
 
 
 def looks_like_libsvm(head: list[str]) -> bool:
     lines = [line for line in map(_content, head[:20]) if line]
     paired = [line for line in lines if ":" in line and _LINE.fullmatch(line)]
     # Under a header, "3 12:30" is a table with a column of times.
-    regular = bool(lines) and bool(_LINE.fullmatch(lines[0]))
+    regular = bool(lines) and bool(_LINE.fullmatch(lines[0])) and not _HEADER.fullmatch(lines[0])
     return regular and 2 * len(paired) > sum(len(line.split()) > 1 for line in lines)
 
 
