@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import product
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.messages import respelled, respelling, warn
 from csopt._base.notes import Notes
 from csopt._base.spec import DecideSpec, RunSpec
+from csopt._data.loading.fair_split import arrange_folds
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.vocabulary import narrowed, recoded
 from csopt._decide.goals.catalogue import goal_named
@@ -146,6 +148,11 @@ class Decider(ClassifierMixin, BaseEstimator):
             spec.decide = _decide_spec(getattr(self, "decide", None), plan)
             spec.dataset.monotone = getattr(self, "monotone", None)
             plan = replace(plan, decide=spec.decide, monotone=spec.dataset.monotone)
+            if plan.splits:
+                is_count = isinstance(getattr(self, "cv", None), Integral | None)
+                n_folds = plan.splits.n_folds if is_count else None
+                data, splits = arrange_folds(data, plan.splits, n_folds, plan.seed, notes)
+                plan = replace(plan, splits=splits)
             data.audit(plan.splits.n_folds if plan.splits else 1, notes)
             self._warn(note.text for note in notes if note.kind == "warning")
             spec.dataset.min_text_rows = min_rows = self.min_text_rows

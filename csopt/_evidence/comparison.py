@@ -43,12 +43,14 @@ def judge(
     repeats: Repeats | None = None,
     report: ReportSpec | None = None,
     everyone: Everyone | None = None,
+    advises: bool = True,
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """The result's `test`, `baselines`, `verdict` and `decide`, and the arrays behind them.
 
     `table` is given where `data.costs` are new ones; any model is then judged by its cost.
     `per` holds each row's group under a capacity. `doubts` are reasons to distrust a saving.
     Shares of decisions are those of `everyone`, if some rows have no label.
+    Unless it `advises`, a loss to a baseline is stated without a call to prefer that.
     """
     goal = model.goal if table is None else LeastCost()
     costs = data.costs if goal.uses_costs else model.pricing.bind()
@@ -112,7 +114,7 @@ def judge(
         "test": test,
         "baselines": baselines,
         "slices": slices,
-        "verdict": verdict(goal, test, baselines, rows, model.target.name)
+        "verdict": verdict(goal, test, baselines, rows, model.target.name, advises)
         + doubts
         + failures_in_words(slices, goal.scale)
         + _caveats(policy, test, rivals, everyone),

@@ -19,7 +19,12 @@ TITLES = {
 
 
 def verdict(
-    goal: Goal, test: Mapping[str, Any], baselines: Mapping[str, Any], rows: str, target: str
+    goal: Goal,
+    test: Mapping[str, Any],
+    baselines: Mapping[str, Any],
+    rows: str,
+    target: str,
+    advises: bool = True,
 ) -> list[str]:
     """What the model scores, then how it stands to the simplest and the strongest baseline."""
     key, titles = goal.scale.key, {**TITLES, **goal.baseline_titles}
@@ -40,7 +45,7 @@ def verdict(
             title = f"{titles.get(name, name)} ({amount(baseline[key])}{rank})"
             if name == "constant":
                 title += f", {constant_title(baseline['decision'], target)},"
-            sentence = _comparison(title, baseline, goal.scale, _advice(name))
+            sentence = _comparison(title, baseline, goal.scale, _advice(name) * advises)
             if name == "incumbent":
                 sentences.insert(0, re.sub(r"^It| it(?= )", _named, sentence, count=1))
             else:

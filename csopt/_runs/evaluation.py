@@ -26,6 +26,10 @@ _ALL_SEEN = (
     "The model was trained on every labelled row of this file, so there is nothing to judge it "
     "by. Give it rows that it has not seen."
 )
+_UNKNOWN_ROWS = (
+    "Took the rows to be new to the model. Its training rows are known only beside the rows.npz "
+    "of its run."
+)
 
 
 def evaluate(
@@ -54,6 +58,8 @@ def evaluate(
         Path(path), schema, model.target, table, notes, dataset, asked
     )
     trained = TrainedRows.beside(Path(run_dir))
+    if trained is None:
+        notes.repair(_UNKNOWN_ROWS)
     data = given if trained is None else unseen(given, trained, notes, "this file")
     heading = {"costs": table.describe(), "n_trained_on": len(given) - (len(data) if data else 0)}
     if data is None:

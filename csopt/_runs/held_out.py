@@ -106,7 +106,13 @@ def _tested(
     if keys is None or not strangers:
         evidence, arrays = in_full(model, test)
         return evidence | {"keys": None}, arrays
-    new, arrays = in_full(without_keys(model, strangers), replace(test, groups=keys.test))
+    # A loss on new ones alone is no reason to give up what known ones save.
+    new, arrays = in_full(
+        without_keys(model, strangers),
+        replace(test, groups=keys.test),
+        rows=f"test rows, each {keys.column!r} taken as new,",
+        advises=False,
+    )
     rows = np.flatnonzero(np.isin(keys.test, keys.train))
     of_rows = None if per is None else per[rows]
     known, _ = judge(model, test.take(rows), spec.seed, of_rows, doubts=new["doubts"])

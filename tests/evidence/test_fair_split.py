@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import KFold, TimeSeriesSplit
 from tables import loaded, said, saved
 
 import csopt
@@ -56,6 +57,23 @@ def test_a_date_that_matters_splits_the_rows(tmp_path, shift, drop):
     assert "along 'opened'" in said(found.notes)
 
 
+@pytest.mark.parametrize(
+    ("name", "written", "is_time"),
+    [
+        ("opened", lambda days: days.dt.strftime("%Y%m%d"), True),
+        ("opened", lambda days: days.dt.strftime("%d.%m.%y %H:%M"), True),
+        ("created_at", lambda days: (days - pd.Timestamp(0)).dt.total_seconds(), True),
+        ("week", lambda days: (days - days.min()).dt.days // 7, True),
+        ("month", lambda days: days.dt.month, False),
+        ("days_overdue", lambda days: (days - days.min()).dt.days, False),
+    ],
+)
+def test_numbers_may_tell_the_time(tmp_path, name, written, is_time):
+    frame = table(shift=turning)
+    frame[name] = written(frame.pop("opened"))
+    assert load(tmp_path, frame).schema.roles.get("time") == (name if is_time else None)
+
+
 def test_none_overrules_the_date_unless_a_column_is_called_so(tmp_path):
     frame = table(shift=turning)
     assert load(tmp_path, frame, time="none").data.times is None
@@ -83,14 +101,47 @@ def test_the_last_rows_are_the_test_if_the_pattern_fades_along_the_file(tmp_path
     np.testing.assert_allclose(found.test.features.a, frame.a[-500:], atol=1e-6)
 
 
-@pytest.mark.parametrize("shuffled", [False, True])
-def test_a_running_number_in_a_file_sorted_by_label_is_left_out(tmp_path, shuffled):
-    frame = table().sort_values("y").assign(nr=np.arange(2_000))
+@pytest.mark.parametrize(("shuffled", "power"), [(False, 1), (True, 1), (False, 1.5)])
+def test_a_running_number_in_a_file_sorted_by_label_is_left_out(tmp_path, shuffled, power):
+    frame = table().sort_values("y").assign(nr=np.arange(2_000) ** power)
     frame = frame.sample(frac=1, random_state=0) if shuffled else frame
     found = load(tmp_path, frame)
     assert "nr" not in found.schema.columns
     assert found.data.times is None
     assert "nr" in load(tmp_path, frame, keep="nr").schema.columns
+
+
+def search(frame, **arguments):
+    tuner = csopt.CostSearchCV(backend="linear", n_trials=1, **{"cv": 2} | arguments)
+    return tuner.fit(frame.drop(columns="y"), frame.y)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda shop: shop + 4_000_123_400_000_000,
+        lambda shop: np.random.default_rng(0).normal(5e4, 1e4, 1_000).round(2)[shop],
+        lambda shop: "Ann van den Berg of " + shop.astype(str),
+        lambda shop: shop.astype(str).radd("u").where(shop.index % 4 > 0, "guest"),
+    ],
+    ids=["card", "income", "name", "with guests"],
+)
+def test_a_key_is_found_however_it_is_written(written):
+    frame = table(shift=by_shop)
+    frame["who"] = written(frame.pop("shop"))
+    with pytest.warns(csopt.CsoptWarning, match="Rows of one 'who' are alike"):
+        search(frame)
+
+
+@pytest.mark.filterwarnings("error::csopt.CsoptWarning")
+def test_an_estimator_validates_on_later_rows_unless_it_is_given_a_splitter():
+    frame = table(shift=turning).drop(columns="shop")
+    with pytest.warns(csopt.CsoptWarning, match="'opened', so each fold is validated on later"):
+        forward = search(frame, features="plain")
+    with pytest.warns(csopt.CsoptWarning, match="these folds flatter"):
+        at_random = search(frame, features="plain", cv=KFold(2))
+    assert forward.best_score_ < at_random.best_score_ - 0.03
+    search(frame.sort_values("opened"), cv=TimeSeriesSplit(2))
 
 
 @slow

@@ -1,6 +1,7 @@
 """A run's rows, arranged so that its test does not flatter the model."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -18,10 +19,11 @@ from csopt._data.io.source import Source
 from csopt._data.loading.labelled import Labelled, times_of
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.bands import measured
-from csopt._data.table.flattery import ROW_ORDER, Flattery
+from csopt._data.table.flattery import Flattery
 from csopt._data.table.frames import as_frame
 from csopt._data.table.roles import expected_names, find_columns, says_none
-from csopt._data.table.split import make_splits, set_aside
+from csopt._data.table.split import Splits, make_splits, set_aside
+from csopt._data.table.suspects import ROW_ORDER
 from csopt.protocols import Array
 
 _FEWEST_TEST_ROWS_OF_A_CLASS, _USUAL_TEST_SHARE = 5, 0.25
@@ -85,6 +87,38 @@ def arrange(
             "later rows with `csopt evaluate`."
         )
     return Arranged(timed or data, doubts, key, keys, timed is not None)
+
+
+def arrange_folds(
+    data: TrainingData, splits: Splits, n_folds: int | None, seed: int, notes: Notes
+) -> tuple[TrainingData, Splits]:
+    """For an estimator. Folds that were only counted, as `n_folds`, follow a date that matters."""
+    rows, places = data.rows, np.arange(len(data.rows))
+    if all(train.max(initial=0) < valid.min(initial=len(rows)) for train, valid in splits.pairs):
+        # The folds within folds go forward too.
+        return replace(data, rows=replace(rows, times=places * 1.0)), splits
+    found = Flattery.of(rows, data.schema, places, by_key=rows.groups is None)
+    if found.key is not None:
+        notes.warn(
+            f"Rows of one {found.key!r} are alike, so the folds' scores hold only for known "
+            "ones. For new ones, pass that column as groups."
+        )
+    if found.time is None:
+        return data, splits
+    timed = replace(rows, times=found.times)
+    with suppress(CsoptError):
+        if n_folds is not None:
+            splits = make_splits(timed, n_folds, None, seed)
+            notes.warn(
+                f"{found.drift_in_words()}, so each fold is validated on later rows than it trains "
+                "on. A splitter as cv overrules that."
+            )
+            return replace(data, rows=timed), splits
+    notes.warn(
+        f"{found.drift_in_words()}, so these folds flatter the model. Put the rows in order of "
+        "time, and pass cv=TimeSeriesSplit()."
+    )
+    return data, splits
 
 
 def _cells_reader(source: Callable[[], Source], data: TrainingData) -> Callable[[str], pd.Series]:

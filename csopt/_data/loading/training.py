@@ -1,7 +1,7 @@
 """What a search learns from, whether it came as a file, a frame or `X` and `y`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,7 @@ from csopt._data.costs.costs import Costs
 from csopt._data.table.audit import audit, betrays_a_class
 from csopt._data.table.bands import measured
 from csopt._data.table.dataset import Dataset
-from csopt._data.table.flattery import Flattery
 from csopt._data.table.schema import Schema
-from csopt._data.table.split import Splits
 from csopt._data.table.target import Target
 from csopt.protocols import Array
 
@@ -49,26 +47,6 @@ class TrainingData:
         for doubt in [*self.costs.doubts(self.rows.costs), *doubts]:
             notes.warn(doubt)
         return doubts
-
-    def under(self, splits: Splits, notes: Notes) -> "TrainingData":
-        """For an estimator's folds. Inner folds go forward if they do; else say what flatters."""
-        rows = np.arange(len(self.rows))
-        if all(
-            train.max(initial=0) < valid.min(initial=len(rows)) for train, valid in splits.pairs
-        ):
-            return replace(self, rows=replace(self.rows, times=rows * 1.0))
-        found = Flattery.of(self.rows, self.schema, rows, by_key=self.rows.groups is None)
-        if found.time is not None:
-            notes.warn(
-                f"{found.drift_in_words()}, so these folds flatter the model. Put the rows in "
-                "order of time, and pass cv=TimeSeriesSplit()."
-            )
-        if found.key is not None:
-            notes.warn(
-                f"Rows of one {found.key!r} are alike, so the folds' scores hold only for known "
-                "ones. For new ones, pass that column as groups."
-            )
-        return self
 
     @property
     def has_dates(self) -> bool:

@@ -27,7 +27,8 @@ def measured(cells: pd.Series, style: Style) -> tuple[Number | None, Array]:
 
 def moment_in_words(value: float, is_date: bool) -> str:
     if not is_date:
-        return f"{value:,.10g}"
+        # A year, or a date in digits, reads wrongly with its thousands parted.
+        return f"{value:.15g}"
     return str(_moments(np.array([value]))[0].round("s")).removesuffix(" 00:00:00")
 
 

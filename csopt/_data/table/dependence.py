@@ -17,11 +17,11 @@ from csopt.protocols import Array
 MOST_ROWS = 50_000
 _MOST_CELLS, _MOST_CLASSES, _MOST_COLUMNS = 6_000_000, 4, 100
 _KNOTS, _COMMON_SHARE, _PENALTY = (0.25, 0.5, 0.75), 0.02, 10.0
-_PERIODS, _RARE_ROWS_A_PERIOD = (3, 12, 48, 192), 10
-_RISK, _KEY_ERRORS = 1e-3, 3.0
+_PERIODS, _RARE_ROWS_A_PERIOD = (3, 12, 48, 192), 5
+_RISK, _ERRORS = 1e-3, 3.0
 # What goes together must be this share of all that can be explained, to matter.
 _MATERIAL_DRIFT, _MATERIAL_KEY = 0.03, 0.1
-_KEPT_GAIN = 0.75
+_LOST_GAIN = 0.25
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class QuickModel:
             starts = np.unique(np.searchsorted(times, cuts))
             moved = _between_periods(errors, starts, _RISK / errors.shape[1]).sum()
             # A change of effect takes more rows to tell than a change of rate.
-            if self.n_rare >= 3 * n_periods * _RARE_ROWS_A_PERIOD and watched.size:
+            if self.n_rare >= 6 * n_periods * _RARE_ROWS_A_PERIOD and watched.size:
                 risk = _RISK / 10 / (watched.shape[1] * errors.shape[1])
                 for error in errors.T.astype(np.float32):
                     moved += _between_periods(watched * error[:, None], starts, risk).sum()
@@ -77,7 +77,9 @@ class QuickModel:
             return False
         at_random = np.random.default_rng(0).permutation(late)
         forward, mixed = self._gain_on(late), self._gain_on(at_random)
-        return bool(mixed > 0 and forward < _KEPT_GAIN * mixed)
+        error = np.sqrt((forward.var() + mixed.var()) / len(mixed))
+        lost = mixed.mean() - forward.mean()
+        return bool(mixed.mean() > 0 and lost > max(_LOST_GAIN * mixed.mean(), _ERRORS * error))
 
     def likeness(self, keys: Array, *, ordered: bool) -> float:
         """The share of what can be explained that only the key explains; 0 if it may be chance.
@@ -94,7 +96,7 @@ class QuickModel:
         if ordered:
             next_means = np.roll(sums / sizes.clip(1)[:, None], 1, axis=0)
             shared -= (sums * next_means).sum(axis=1) * (sizes > 1)
-        if shared.sum() <= _KEY_ERRORS * np.sqrt(shared @ shared):
+        if shared.sum() <= _ERRORS * np.sqrt(shared @ shared):
             return 0.0
         share = self._share(shared.sum() / sizes[sizes > 1].sum())
         return share if share > _MATERIAL_KEY else 0.0
@@ -103,12 +105,12 @@ class QuickModel:
         explained = self.truth.var(axis=0).sum() - self.errors.var(axis=0).sum()
         return float(variance / (variance + max(explained, 0) + 1e-12))
 
-    def _gain_on(self, held: Array) -> float:
-        """How much less the squared error is than that of the other rows' class rates."""
+    def _gain_on(self, held: Array) -> Array:
+        """How much less each row's squared error is than under the other rows' class rates."""
         design = self.design - self.design[~held].mean(axis=0)
         truth = self.truth - self.truth[~held].mean(axis=0)
         errors = truth[held] - design[held] @ _ridge(design[~held], truth[~held])
-        return float((truth[held] ** 2).mean() - (errors**2).mean())
+        return (truth[held] ** 2 - errors**2).sum(axis=1)
 
 
 def _design(columns: list[pd.Series], n_rows: int) -> tuple[Array, Array]:

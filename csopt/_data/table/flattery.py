@@ -1,6 +1,5 @@
 """Which date, key or running number would make a random split flatter a model."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
@@ -8,26 +7,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from csopt._data.table.audit import ID_NAME, numbers_the_rows
+from csopt._data.table import suspects
+from csopt._data.table.audit import numbers_the_rows
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.dependence import MOST_ROWS, QuickModel
+from csopt._data.table.numeric import Number
 from csopt._data.table.schema import Schema
+from csopt._data.table.suspects import ROW_ORDER, is_named_key, is_sorted
 from csopt.protocols import Array
 
-ROW_ORDER = ""
-"""Stands for a column of times where only the order of the rows tells them."""
-
-_FEWEST_ROWS, _FEWEST_TIMES, _MOST_GAPS, _LONGEST_DAYS = 100, 4, 0.1, 20 * 365
-_FEWEST_KEYS, _FEWEST_NAMED_KEYS, _MOST_ROWS_A_KEY, _LARGEST_KEY = 60, 20, 60, 0.05
-_MOST_CANDIDATES = 20
-# Dates that describe a case, or that follow from its outcome, do not say when it arose.
-_NO_CLOCK = re.compile(
-    r"birth|geburt|naiss|nacim|nasc|expir|matur|\b(dob|born|due|end|ended|closed|last|since)\b"
-)
-_CLOCK = re.compile(r"\b(time\w*|date|day|week|month|quarter|year|period|step)\b")
-_ENTITY = re.compile(
-    r"cust(omer|\b|_)|client|user|patient|account|member|device|subject|merchant", re.I
-)
+_FEWEST_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -61,54 +50,62 @@ class Flattery:
         """Only the labels of `training` are read. `spare` are columns that are no features."""
         if not isinstance(data.features, pd.DataFrame) or len(training) < _FEWEST_ROWS:
             return cls()
-        dates = {**_dates(data.features, schema), **(spare_dates or {})}
-        numbering = [
-            name
-            for name, cells in data.features.items()
-            if name not in dates and numbers_the_rows(name, cells)
-        ]
-        columns = {**dict(data.features.items()), **(spare or {})}
-        prose = [column.name for column in schema.features if getattr(column, "prose", False)]
-        apart = {*dates, *numbering, *prose, schema.roles.get("time")}
         sample = _sample(training)
-        others = {name: cells for name, cells in columns.items() if name not in apart}
-        keys = _keys(others, sample, len(data))
+        labels = data.labels[sample]
+        dates, others = _dates_and_others(data.features, schema)
+        dates, others = dates | dict(spare_dates or {}), others | dict(spare or {})
+        by_label = _is_sorted_by_label(labels, sample)
+        counts = {
+            name: others.pop(name).to_numpy()
+            for name in [name for name in others if name in data.features]
+            if numbers_the_rows(name, others[name]) or (by_label and _runs_on(others[name]))
+        }
         # A running number tells the order in a file that has since been shuffled.
-        counts = {name: columns[name].to_numpy(float) for name in numbering}
-        shuffled = {name: values for name, values in counts.items() if not _is_sorted(values)}
-        clocks = _clocks(dates, others, len(data)) | shuffled if by_time else {}
-        orders = {ROW_ORDER, *numbering}
-        texts = [name for name in keys if columns[name].dtype.kind != "f"]
-        without = {*dates, *numbering, *texts, *clocks}
+        shuffled = {name: values for name, values in counts.items() if not is_sorted(values)}
+        clocks = suspects.clocks(dates, others, len(data)) | shuffled if by_time else {}
+        prose = [column.name for column in schema.features if getattr(column, "prose", False)]
+        keys = suspects.keys(others, sample, len(data), prose)
+        texts = [name for name in keys if others[name].dtype.kind != "f"]
+        without = {*dates, *counts, *texts, *clocks}
 
         def quick(rows: Array) -> QuickModel:
             return QuickModel.fit(data.features.iloc[rows], data.labels[rows], without)
 
-        def flatters(name: str, model: QuickModel, times: Array) -> bool:
+        def flatters(name: str, model: QuickModel, rows: Array) -> bool:
+            times = clocks[name][rows]
+            if name != ROW_ORDER and name not in counts:
+                return model.drifts_along(times)
             # A model can learn a column of times, but it sees the order only through others.
-            return model.drifts_along(times) and (name not in orders or model.fades_along(times))
+            is_time = not _is_sorted_by_label(data.labels[rows], times)
+            return is_time and model.drifts_along(times) and model.fades_along(times)
 
+        def flatters_early(name: str) -> bool:
+            """So that a change before the test's period is found whatever the test's labels are."""
+            times = clocks[name]
+            early = sample[times[sample] < np.quantile(times, 1 - test_share)]
+            is_enough = test_share > 0 and len(early) >= _FEWEST_ROWS
+            return is_enough and flatters(name, quick(early), early)
+
+        if not (clocks or counts or (by_key and keys)):
+            return cls()
         model = quick(sample)
-        running = [n for n in numbering if model.drifts_along(counts[n][sample])]
+        time = next((n for n in clocks if flatters(n, model, sample) or flatters_early(n)), None)
         likeness = {
-            name: model.likeness(codes, ordered=name not in texts and not _is_named(name))
+            name: model.likeness(codes, ordered=name not in texts and not is_named_key(name))
             for name, codes in keys.items()
-            if by_key
+            if by_key and name not in clocks
         }
         alike = [name for name in likeness if likeness[name]]
-        key = max(alike, key=lambda name: (_is_named(name), likeness[name]), default=None)
-        for name, times in clocks.items():
-            if name in orders and _is_sorted_by_label(data.labels[sample], times[sample]):
-                continue
-            # First without the rows that would become the test. Only a change that is confined
-            # to those needs their labels.
-            early = sample[times[sample] < np.quantile(times, 1 - test_share)]
-            is_enough = test_share and len(early) >= _FEWEST_ROWS
-            if (is_enough and flatters(name, quick(early), times[early])) or flatters(
-                name, model, times[sample]
-            ):
-                return cls(name, times, key, running)
-        return cls(None, None, key, running)
+        return cls(
+            time,
+            None if time is None else clocks[time],
+            max(alike, key=lambda name: (is_named_key(name), likeness[name]), default=None),
+            [
+                name
+                for name, values in counts.items()
+                if _is_sorted_by_label(labels, values[sample]) or model.drifts_along(values[sample])
+            ],
+        )
 
 
 def _sample(rows: Array) -> Array:
@@ -117,93 +114,28 @@ def _sample(rows: Array) -> Array:
     return np.sort(np.random.default_rng(0).choice(rows, MOST_ROWS, replace=False))
 
 
-def _dates(features: pd.DataFrame, schema: Schema) -> dict[str, Array]:
-    return {
-        column.name: features[column.name].to_numpy(float) * getattr(column, "scale", 1.0)
-        + getattr(column, "origin", 0.0)
-        for column in schema.features
-        if getattr(column, "dates", False)
-    }
+def _dates_and_others(
+    features: pd.DataFrame, schema: Schema
+) -> tuple[dict[str, Array], dict[str, pd.Series]]:
+    """The features as the file has them, but for the column that was named as the time."""
+    dates, others = {}, {}
+    for column in schema.features:
+        cells = features[column.name]
+        if isinstance(column, Number) and (column.origin or column.scale != 1):
+            cells = cells.astype(float) * column.scale + column.origin
+        if isinstance(column, Number) and column.dates:
+            dates[column.name] = cells.to_numpy(float)
+        elif column.name != schema.roles.get("time"):
+            others[column.name] = cells
+    return dates, others
 
 
-def _clocks(
-    dates: Mapping[str, Array], others: Mapping[str, pd.Series], n_rows: int
-) -> dict[str, Array]:
-    """What may tell when each row arose, the likeliest first."""
-    full = {name: days for name, days in dates.items() if np.isnan(days).mean() <= _MOST_GAPS}
-    full = {name: days for name, days in full.items() if pd.Series(days).nunique() >= _FEWEST_TIMES}
-    spans = {name: np.ptp(np.nanquantile(days, [0.05, 0.95])) for name, days in full.items()}
-
-    def is_attribute(name: str) -> bool:
-        """A birth, or a "customer since" that lies long before another date."""
-        precedes = (
-            spans[name] > 2 * spans[other] and np.mean(full[name] > full[other]) < 0.01
-            for other in full
-        )
-        is_old = spans[name] > _LONGEST_DAYS or any(precedes)
-        return bool(_NO_CLOCK.search(_words(name))) or (is_old and not _is_sorted(full[name]))
-
-    names = sorted(full, key=lambda name: (not _is_sorted(full[name]), spans[name]))
-    clocks = {name: full[name] for name in names if not is_attribute(name)}
-    sorted_by = [
-        name
-        for name, cells in others.items()
-        if _sorts_the_file(cells) and not numbers_the_rows(name, cells)
-    ]
-    for name in sorted_by:
-        if others[name].dtype.kind == "f" and _CLOCK.search(_words(name)):
-            clocks[name] = others[name].to_numpy(float)
-    clocks = {name: np.nan_to_num(times, nan=np.nanmin(times)) for name, times in clocks.items()}
-    # A file that is sorted by a column says no more by its order than the column does.
-    if not sorted_by and not any(map(_is_sorted, full.values())):
-        clocks[ROW_ORDER] = np.arange(n_rows, dtype=float)
-    return clocks
-
-
-def _words(name: str) -> str:
-    return re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-
-
-def _is_sorted(values: Array) -> bool:
-    steps = np.diff(values[~np.isnan(values)])
-    return bool((steps >= 0).all() or (steps <= 0).all())
-
-
-def _sorts_the_file(cells: pd.Series) -> bool:
-    """Whether a column of several values rises or falls, or keeps each of its texts together."""
-    cells = cells.iloc[:: len(cells) // 2_000 + 1]
-    if cells.dtype.kind == "f":
-        return _is_sorted(cells.to_numpy()) and cells.nunique() > 1
-    codes = pd.factorize(cells)[0]
-    return _is_sorted(codes * 1.0) and 0 < codes.max() < len(codes) / 2
+def _runs_on(cells: pd.Series) -> bool:
+    return cells.dtype.kind == "f" and is_sorted(cells.to_numpy()) and cells.is_unique
 
 
 def _is_sorted_by_label(labels: Array, times: Array) -> bool:
+    """Whether the classes follow one another, with at most a few batches of each."""
     labels = labels[np.argsort(times, kind="stable")]
     by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
     return bool(np.mean(labels[1:] != labels[:-1]) < by_chance / 2)
-
-
-def _is_named(name: str) -> bool:
-    return bool(ID_NAME.search(name) or _ENTITY.search(name))
-
-
-def _keys(columns: Mapping[str, pd.Series], sample: Array, n_rows: int) -> dict[str, Array]:
-    """The columns of many small sets of rows, coded in the order of their values.
-
-    A state or a product line is no key: tomorrow's rows will have the same few values.
-    """
-    found = {}
-    for name in sorted(columns, key=lambda name: not _is_named(name)):
-        cells = columns[name].iloc[sample]
-        if cells.dtype.kind == "f" and not _is_named(name) and (cells % 1 > 0).any():
-            continue
-        codes = pd.factorize(cells, sort=cells.dtype.kind == "f")[0]
-        sizes = np.bincount(codes[codes >= 0], minlength=1)
-        is_many = len(sizes) >= max(_FEWEST_KEYS, n_rows / _MOST_ROWS_A_KEY)
-        is_many &= sizes.max() <= _LARGEST_KEY * len(sample)
-        if sizes.max() > 1 and (is_many or (_is_named(name) and len(sizes) >= _FEWEST_NAMED_KEYS)):
-            found[name] = codes
-        if len(found) == _MOST_CANDIDATES:
-            break
-    return found
