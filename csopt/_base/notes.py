@@ -79,10 +79,11 @@ class Notes:
         for (kind, what, remedy), tally in others._entries.items():
             self._entries[kind, f"{source}: {what}", remedy] = tally
 
-    def keep_examples(self, may_stay: Callable[[str | None, str], bool]) -> None:
-        """Forget the other examples. `may_stay` is given a column and an example from it."""
+    def redact(self, shown: Callable[[str | None, str], str]) -> None:
+        """`shown` is given a column and an example from it, and returns what may stay, if any."""
         for tally in filter(None, self._entries.values()):
-            tally.examples = {text: at for text, at in tally.examples.items() if may_stay(at, text)}
+            tally.examples = {shown(at, text): at for text, at in tally.examples.items()}
+            tally.examples.pop("", None)
 
     def __iter__(self) -> Iterator[Note]:
         for (kind, what, remedy), tally in self._entries.items():

@@ -235,3 +235,51 @@ def test_numbers_that_are_codes_stay_apart_and_amounts_stay_numbers(tmp_path):
     features = loaded(saved(tmp_path, table(code=codes, amount=amounts))).data.features
     assert features["code"].tolist() == codes
     np.testing.assert_allclose(features["amount"], tenths)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["%Y%m%d", "%y/%m/%d", "%y-%m-%d", "%Y_%m_%d", "%G-W%V-%u", "%Y%m%d%H%M%S", "%d/%m/%Y à %H:%M"],
+)
+def test_compact_and_year_first_dates_are_dates(layout):
+    moments = HOURS if "%H" in layout else DAYS
+    texts = list(moments.strftime(layout))
+    np.testing.assert_allclose(read(texts, texts[:3]), serial(moments[:3]), atol=0.005, rtol=0)
+
+
+def test_whole_numbers_that_spell_dates_are_dates():
+    numbers = DAYS.strftime("%Y%m%d").astype(int)
+    assert read(numbers, [20240131]) == read(numbers, ["2024-01-31"]) == 45322
+    assert read(numbers + 50, [20240181]) == 20240181
+
+
+@pytest.mark.parametrize("text", ["5 Mrz 2024", "5 mrt 2024", "5 marzo 2024", "5 de março de 2024"])
+def test_months_have_names_in_other_languages(text):
+    assert read(list(DAYS.strftime("%d %b %Y")), [text]) == serial(["2024-03-05"])
+
+
+def test_a_time_of_day_is_a_part_of_the_day():
+    assert read(list(HOURS.strftime("%H:%M")), ["18:00", "6:00 PM", "12:00 am"]).tolist() == [
+        *(0.75, 0.75, 0)
+    ]
+
+
+def test_a_few_cells_in_another_unit_leave_the_rest_numbers():
+    assert read([*written("{} months", range(2, 40)), "1 month"], ["1 month", "99 months"])[1] == 99
+    notes = Notes()
+    assert read([*written("{} kg", range(40)), "500 g"], ["77 kg", "1 kg", "9 g"], notes)[0] == 77
+    assert "'9 g' (data row 3)" in said(notes, "warning")
+
+
+def test_a_cell_in_another_currency_is_named():
+    notes = Notes()
+    read(written("${:,}", AMOUNTS), ["USD 5,000", "€7,000"], notes)
+    assert "1 cell in 'x', such as '€7,000' (data row 2)" in said(notes, "warning")
+
+
+@pytest.mark.parametrize(
+    "codes", [[411111111, 411111112, 511111111], [f"1234567890123456789{at}" for at in range(3)]]
+)
+def test_long_codes_stay_apart(codes):
+    frame = pd.DataFrame({"x": codes * 20})
+    assert Schema.infer(frame).apply(frame)["x"].nunique() == 3

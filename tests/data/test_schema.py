@@ -119,7 +119,7 @@ def test_a_later_date_follows_the_order_of_training():
 @pytest.mark.parametrize(
     ("cells", "later", "warning"),
     [
-        (["$1", "€2"], None, "mixes units"),
+        (["$1", "€2"], None, "whose unit is not their column's"),
         ([1.0, np.inf], None, "infinity as missing"),
     ],
 )

@@ -151,3 +151,12 @@ def test_no_trend_runs_on_past_the_dates_of_training(backend, features):
     # All are Mondays, and the second is the last day of training.
     first, last, later = risks(model, day=start + pd.to_timedelta([0, 49, 700], "D"))
     assert first < last == pytest.approx(later)
+
+
+def test_a_runs_notes_show_the_form_of_an_amount_and_no_rows_own():
+    X, y = patients()
+    rows = X.assign(income=[f"${31_415 + at:,}" for at in range(len(X))], ill=y)
+    keys = ["backend=linear", "search.n_trials=1", "search.folds=2", "search.repeats=1"]
+    notes = str(csopt.run([*keys, "tracking=off"], data=rows)["notes"])
+    assert "'$99,999 as 99999'" in notes
+    assert "secret" not in notes.lower()

@@ -1,5 +1,6 @@
 """Dates as numbers: days since 1899-12-30, so that a spreadsheet's serial numbers read the same."""
 
+import datetime
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -18,11 +19,15 @@ _EPOCH = np.datetime64("1899-12-30")
 _ISO = re.compile(
     r"([12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?|$))(Z|[+-]\d\d:\d\d)?"
 )
-_COMPACT = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d)")
+_COMPACT = re.compile(
+    r"^((?:19|20)\d\d)(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(?:\.0$|$|[t _]?(?=\d{6}|\d\d:))"
+)
+_COMPACT_CLOCK = re.compile(r"(?<=-\d\d[ t_])(\d\d)(\d\d)(\d\d)(?:\.0$|(?!\d))")
+_SHORT_YEAR_FIRST = re.compile(r"(\d\d)([-/.])\d\d?\2(\d\d?)\b")
 _TIME_FIRST = re.compile(r"^(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?),? (?:on )?(.+)")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? |[dfms][aior]\.?, )?"
 _CLOCK = re.compile(
-    r"(?:[ ,]*at | - |[ ,t_]+|(?<=\d{4}):)(?P<hour>\d\d?)"
+    r"(?:[ ,]*(?:at|à|um) | - |[ ,t_]+|(?<=\d{4}):)(?P<hour>\d\d?)"
     r"(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<part>\d+))?)?|(?= ?[ap]\.?m\b))"
     r"(?: ?(?P<half>[ap])\.?m\b\.?)?(?: ?(?P<zone>[a-z]{1,4}))?"
     r"(?: ?(?P<offset>[+-]\d\d?(?::?\d\d)?)(?: [a-z]{3,4})?)?"
@@ -33,7 +38,7 @@ _ZONE_HOURS = {
     **{"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9},
     **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
 }
-_YEAR_FIRST = re.compile(r"([12]\d{3})([-/.:年년]) ?(\d\d?)(?:\2|[月월]) ?(\d\d?)[.日일]?")
+_YEAR_FIRST = re.compile(r"([12]\d{3})([-/._:年년]) ?(\d\d?)(?:\2|[月월]) ?(\d\d?)[.日일]?")
 # With points and a short year it would more often be a version, such as 1.2.10.
 _YEAR_LAST = re.compile(
     rf"{_WEEKDAY}(\d\d?)([-/.]) ?(\d\d?)\2 ?([12]\d{{3}}|(?<!\.)\d\d|(?<=\d\d\.\d\d\.)\d\d)(?!\d)",
@@ -42,19 +47,23 @@ _YEAR_LAST = re.compile(
 _YEAR_MONTH = re.compile(r"(?P<year>[12]\d{3})[-/](?P<month>0[1-9]|1[012])")
 _MONTH_YEAR = re.compile(r"(?P<month>0?[1-9]|1[012])[-/](?P<year>(?:19|20)\d\d)")
 _QUARTER = re.compile(r"(?=.*q([1-4]))(?=.*((?:19|20)\d\d))(?:q\d[-/ ]\d{4}|\d{4}[-/ ]?q\d)")
+_WEEK = re.compile(r"((?:19|20)\d\d)-?w(0[1-9]|[1-4]\d|5[0-3])(?:-?([1-7]))?")
 _WORDS = re.compile(r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[-., /']+|(\d+|[^\W\d]+|.)")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
     "januar februar märz april mai juni juli august september oktober november dezember",
     "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "januari februari maart april mei juni juli augustus september oktober november december",
 )
 _MONTHS = {
     name[:length]: month
     for names in _MONTH_NAMES
     for month, name in enumerate(names.split(), 1)
     for length in (3, 4, 5, None)
-}
+} | {"mrz": 3, "mrt": 3}
 # Databases write 9999-12-31 for "no end" and 0000-00-00 for "not known".
 _FAR = r"(?:9999|4712|000[01])"
 _OPEN = re.compile(
@@ -102,8 +111,18 @@ def has_points(counts: Mapping[str, int]) -> bool:
     return marks.count(".") > len(marks) / 2
 
 
-def parse_dates(texts: Sequence[str], day_first: bool | None) -> Moments:
+def year_comes_first(texts: Sequence[str]) -> bool:
+    """Whether dates such as 24/01/31 begin with a few recent years and end with any day."""
+    found = [match for text in texts if (match := _SHORT_YEAR_FIRST.match(text))]
+    firsts, lasts = ({int(match[end]) for match in found} for end in (1, 3))
+    are_days = len(lasts) > 20 and 0 < min(lasts) <= max(lasts) <= 31
+    return are_days and 12 < max(firsts) <= min(firsts) + 15 and 1 < min(firsts) < 28
+
+
+def parse_dates(texts: Sequence[str], day_first: bool | None, year_first: bool = False) -> Moments:
     """A moment for each text; NaT for one that is no date."""
+    if year_first:
+        texts = [f"20{text}" if _SHORT_YEAR_FIRST.match(text) else text for text in texts]
     written = [_in_iso(text, day_first) or (None, np.nan) for text in texts]
     clocks = pd.Series([clock for clock, _ in written], dtype=object)
     parsed = pd.to_datetime(clocks, format="ISO8601", errors="coerce")
@@ -143,8 +162,8 @@ def _in_iso(text: str, day_first: bool | None) -> tuple[str, float] | None:
     day, space, time = text.partition(" ")
     date, clock = _date(day, day_first), _time(space + time)
     if not (date and clock):
-        text = _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", tidy(text).lower())
-        text = _TIME_FIRST.sub(r"\2 \1", text)
+        text = _COMPACT.sub(r"\1-\2-\3 ", tidy(text).lower()).rstrip()
+        text = _TIME_FIRST.sub(r"\2 \1", _COMPACT_CLOCK.sub(r"\1:\2:\3", text))
         found = _CLOCK.search(text)
         day = text[: found.start()] + (found["year"] or "") if found else text
         date, clock = _date(day, day_first), _time(" " + found[0].lstrip(": ") if found else "")
@@ -199,6 +218,10 @@ def _day(text: str, day_first: bool | None) -> tuple[int, int, int] | None:
         return int(match["year"]), int(match["month"]), 1
     if match := _QUARTER.fullmatch(text):
         return int(match[2]), 3 * int(match[1]) - 2, 1
+    if match := _WEEK.fullmatch(text):
+        monday = datetime.date.fromisocalendar(int(match[1]), 1, 1)
+        day = monday + datetime.timedelta(weeks=int(match[2]) - 1, days=int(match[3] or 1) - 1)
+        return day.year, day.month, day.day
     return _day_with_month_name(text)
 
 

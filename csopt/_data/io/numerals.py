@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5, 1.234,5, $(12), 7 %."""
+"""Numbers as people write them: 1,234.5, 1.234,5, $(12), 7 %, 15:45."""
 
 import math
 import re
@@ -21,12 +21,15 @@ _CURRENCY = re.compile(
     r"(?:us|[acr]|ca|au|nz|hk)?\$|[¢£¥\u20a0-\u20c0]|kr\.?|zł|kč|rs\.?"
     r"|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|brl|sek|nok|dkk|pln"
 )
+_SYMBOLS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹"}
 _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("", "-"): -1, ("(", ")"): -1}
 _SIGN = re.compile(r"[-+() ]")
 _NOT_SIGN = re.compile(r"[^-+()]")
+_CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])\.?m\.?)?")
+CLOCK_UNIT = "of a day"
 _BOUND = re.compile(r"(?:[<>]=?|[≤≥~≈])(.+)|(.+)\+")
 
 
@@ -66,6 +69,11 @@ class Numeral(NamedTuple):
         """False for "5more" or "12 kg", which are numbers only if a whole column agrees."""
         return self.unit in ("", "%") or self.is_money
 
+    def is_foreign_to(self, unit: str) -> bool:
+        """Whether it names a currency, or a percentage, where `unit` is the usual one."""
+        own, usual = (_SYMBOLS.get(name, name) for name in (self.unit, unit))
+        return self.is_number and own not in ("", usual)
+
     def value(self, decimal: str | None) -> float:
         value = self.comma if decimal == "," or self.point is None else self.point
         value = self.point if value is None else value
@@ -83,6 +91,10 @@ def parse_numeral(text: str) -> Numeral | None:
     text = tidy(text).lower()
     if text in _WORDS:
         return Numeral(_WORDS[text], _WORDS[text])
+    if clock := _CLOCK.fullmatch(text):
+        hour = int(clock[1]) % 12 + 12 * (clock[4] == "p") if clock[4] else int(clock[1])
+        share = (3600 * hour + 60 * int(clock[2]) + float(clock[3] or 0)) / 86_400
+        return Numeral(share, share, CLOCK_UNIT)
     if not (parts := _PARTS.fullmatch(text)):
         return None
     before, digits, after = parts.groups()

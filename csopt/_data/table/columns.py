@@ -26,11 +26,13 @@ from csopt._data.io.cells import (
     value_keys,
 )
 from csopt._data.table.numeric import Number, Style, as_number
+from csopt._data.table.usual import FEWEST_ROWS
 from csopt.protocols import Array
 
 _GAP, _UNLISTED = -1, -2
 _FEW_CATEGORIES = 10
 _USUALLY_LISTED = 0.25
+_EXACT_IN_FLOAT32, _MOST_LONG_CODES = 2**24, 1_000
 _FEWEST_TEXTS_OF_PROSE = 100
 # Thai to Myanmar, Khmer, kana and Han put no spaces between words, of about three characters.
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -166,14 +168,26 @@ def fit_column(
 ) -> tuple[Column, Array | pd.Categorical]:
     """Tell what kind of column this is, and read it as a feature."""
     declared = categorical or isinstance(cells.dtype, pd.CategoricalDtype)
-    if prose or declared or (number := as_number(name, cells, style, notes)) is None:
-        text, values = _fit_text(name, cells, style, notes)
-        if prose or (not declared and _reads_as_prose(text.categories, len(cells))):
-            text = replace(text, prose=True, spellings=(), variants=())
-        return text, values
-    number, values = number.parse(cells, notes)
-    number = number.fitted(values)
-    return number, number.feature(values, notes)
+    if not (prose or declared) and (number := as_number(name, cells, style, notes)):
+        number, values = number.parse(cells, notes)
+        number = number.fitted(values)
+        feature = number.feature(values, notes)
+        if style.released or not _merges_codes(cells, values, feature):
+            return number, feature
+    text, categories = _fit_text(name, cells, style, notes)
+    if prose or (not declared and _reads_as_prose(text.categories, len(cells))):
+        text = replace(text, prose=True, spellings=(), variants=())
+    return text, categories
+
+
+def _merges_codes(cells: pd.Series, values: Array, feature: Array) -> bool:
+    """Whether these are long codes, such as accounts, that float32 cannot keep apart."""
+    is_long = values > _EXACT_IN_FLOAT32
+    if not is_long.any() or (values[is_long] != values[is_long].round()).any():
+        return False
+    n_codes = cells[is_long].nunique()
+    are_shared = n_codes <= min(is_long.sum() / FEWEST_ROWS, _MOST_LONG_CODES)
+    return bool(are_shared and len(np.unique(feature[is_long])) < 0.9 * n_codes)
 
 
 def _reads_as_prose(texts: Sequence[str], n_rows: int) -> bool:

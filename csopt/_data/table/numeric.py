@@ -20,6 +20,8 @@ from csopt._data.io.cells import (
     tidy,
 )
 from csopt._data.io.numerals import (
+    CLOCK_UNIT,
+    Numeral,
     doubtful_mark,
     mark_beside_thousands,
     mark_votes,
@@ -35,10 +37,13 @@ from csopt.protocols import Array
 # Leaves room for sums in float32, whose largest value is 3.4e38.
 LARGEST = 1e30
 _GROUPED = re.compile(r"\d[.,'’\s]\d{3}(?!\d)")
-# What release 0.2 knew in a date: no weekday, no "9th" and no name of a zone.
+# What release 0.2 knew in a date: no weekday, no "9th", no name of a zone and no 20240131.
 _RELEASED_DATE = re.compile(
-    r"(?:[-\d/.,:' +tz]|utc|[ap]m|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*)*+", re.I
+    r"(?!\d{8})(?:[-\d/.,:' +tz]|utc|[ap]m"
+    r"|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*)*+",
+    re.I,
 )
+_FIRST_SPELT_DATE = 19_000_000
 _SAMPLE = 10_000
 _TEXT_SAMPLE = 500
 _FEW_VALUES = 10
@@ -103,7 +108,7 @@ class Number(Notation):
         if (values := plain_values(cells, self, exact)) is not None:
             return values
         written = Written(cells, notes)
-        moments = dates.parse_dates(written.texts, self.day_first) if self.dates else None
+        moments = self._moments(written) if self.dates else None
         values = written.days(self, moments, exact)[0] if moments else written.numbers(self)
         return written.with_words(self, values, bounds=bool(self.usual) and not exact)
 
@@ -139,14 +144,21 @@ class Number(Notation):
     def _learn_dates(self, written: Written) -> tuple[Number, Array]:
         counts = dict(zip(written.texts, written.counts.tolist(), strict=True))
         stated = self.day_first is not None
-        order = day_comes_first(self.name, dates.order_votes(counts), self.day_first, stated)
-        moments = dates.parse_dates(written.texts, order)
-        column = replace(self, day_first=order)
+        if self.usual and not stated and dates.year_comes_first(written.texts):
+            column = replace(self, year_first=True)
+        else:
+            order = day_comes_first(self.name, dates.order_votes(counts), self.day_first, stated)
+            column = replace(self, day_first=order)
+        moments = column._moments(written)
         if self.usual:
-            usual = Usual(points_day_first=order is not False or not dates.has_points(counts))
+            has_month_first = column.day_first is False and dates.has_points(counts)
+            usual = Usual(points_day_first=not has_month_first)
             column = replace(column, zone=moments.zone(), usual=usual)
         values, latest = written.days(column, moments)
         return replace(column, latest=latest)._described(values), values
+
+    def _moments(self, written: Written) -> Moments:
+        return dates.parse_dates(written.texts, self.day_first, self.year_first)
 
     def _described(self, values: Array, grouped: bool = False) -> Number:
         """With what later cells are judged by."""
@@ -199,7 +211,7 @@ def as_number(name: str, cells: pd.Series, style: Style, notes: Notes) -> Number
     if cells.dtype.kind == "c":
         raise CsoptError(f"Complex data not supported: give the parts of {name!r} as two columns.")
     if cells.dtype.kind in "biufmM":
-        return as_dates if cells.dtype.kind == "M" else number
+        return as_dates if cells.dtype.kind == "M" or (usual and _spell_dates(cells)) else number
     counts = {text: n for text, n in sampled(cells, _SAMPLE).items() if not is_missing(text)}
     if not counts:
         return None
@@ -214,9 +226,8 @@ def as_number(name: str, cells: pd.Series, style: Style, notes: Notes) -> Number
     if _are_most(is_date, weights, 0.9, any_share):
         return as_dates
     numerals = [parse_numeral(text) for text in texts]
-    units = {numeral.unit for numeral in numerals if numeral}
-    if len(units) == 1 and len(texts) > _FEW_VALUES:
-        number = replace(number, unit=units.pop())
+    if len(texts) > _FEW_VALUES:
+        number = replace(number, unit=_usual_unit(numerals, style))
     readable = np.array([fits(numeral, number) for numeral in numerals])
     # A few values, such as 1, 2 and "3+", lose nothing as categories.
     if not _are_most(readable, weights, 0.99, any_share) or (usual and are_codes(counts)):
@@ -259,6 +270,24 @@ def plain_values(cells: pd.Series, column: Number, exact: bool = False) -> Array
     if isinstance(cells.dtype, pd.StringDtype):
         return plain_numbers(pa.array(cells.array), column.plain_mark)
     return None
+
+
+def _spell_dates(cells: pd.Series) -> bool:
+    """Whether typed numbers are dates such as 20240131, perhaps beside a 0 for none."""
+    head = cells.iloc[:: len(cells) // _TEXT_SAMPLE + 1]
+    if cells.dtype.kind not in "iuf" or not (head > _FIRST_SPELT_DATE).any():
+        return False
+    counts = sampled(head.dropna(), _TEXT_SAMPLE)
+    is_date = np.array([dates.looks_like_date(text) for text in counts])
+    return _are_most(is_date, np.array(list(counts.values())), 0.99, any_share=False)
+
+
+def _usual_unit(numerals: list[Numeral | None], style: Style) -> str:
+    """The unit of nine in ten of these numbers."""
+    units = Counter(numeral.unit for numeral in numerals if numeral)
+    if style.released:
+        return next(iter(units.keys() - {CLOCK_UNIT}), "") if len(units) == 1 else ""
+    return Votes(units).leader() or ""
 
 
 def _are_most(readable: Array, weights: Array, share_of_few: float, any_share: bool) -> bool:

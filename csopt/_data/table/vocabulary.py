@@ -54,18 +54,19 @@ def withhold_examples(notes: Notes, wide: Schema, narrow: Schema) -> None:
     before = {column.name: column for column in wide.features}
     after = {column.name: column for column in narrow.features}
 
-    def may_stay(name: str | None, example: str) -> bool:
+    def shown(name: str | None, example: str) -> str:
         if name not in after or is_missing_number(example):
-            return True
+            return example
         column = after[name]
-        if isinstance(column, Number):
-            key = value_key(example)
-            is_reading = bool(_READING.fullmatch(example)) and key not in _texts(before[name])
-            return is_reading or key in column.words
-        # A merge is quoted as "NORTH with North".
-        return bool((column.find(example.split(" with ", 1)) >= 0).all())
+        if isinstance(column, Text):
+            # A merge is quoted as "NORTH with North".
+            return example if (column.find(example.split(" with ", 1)) >= 0).all() else ""
+        if (key := value_key(example)) in _texts(before[name]):
+            return example if key in column.words else ""
+        # The form shows how a number was read, without a row's own amount.
+        return re.sub("[1-9]", "9", example) if _READING.fullmatch(example) else ""
 
-    notes.keep_examples(may_stay)
+    notes.redact(shown)
 
 
 def _texts(column: Column) -> tuple[str, ...]:

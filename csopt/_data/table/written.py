@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from csopt._base.errors import CsoptError, listing
+from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes
 from csopt._data.io import dates
 from csopt._data.io.cells import (
@@ -47,6 +47,8 @@ class Notation:
     """What followed the numbers in training, such as "%" or "kg"."""
     dates: bool = False
     day_first: bool | None = None
+    year_first: bool = False
+    """Whether 24/01/31 is the last day of January 2024."""
     latest: float | None = None
     """The last day that a two-digit year can mean. 0 until it is settled; None in release 0.1."""
     words: tuple[str, ...] = ()
@@ -66,7 +68,12 @@ def is_missing(text: str) -> bool:
 
 
 def fits(numeral: Numeral | None, column: Notation) -> bool:
-    return numeral is not None and (numeral.is_number or numeral.unit == column.unit)
+    """Whether it is a number of this column. Among months, "1 month" is one too."""
+    if numeral is None:
+        return False
+    return (
+        numeral.is_number or numeral.unit.removesuffix("s") == column.unit.removesuffix("s") != ""
+    )
 
 
 class Written:
@@ -95,11 +102,10 @@ class Written:
             column=column.name,
             examples=(f"{tidy(self.texts[at])} as {values[at]:.12g}" for at in formatted[:1]),
         )
-        if len(units := {numeral.unit for numeral in numerals.values()} - {""}) > 1:
-            self.notes.warn(
-                f"Column {column.name!r} mixes units ({listing(sorted(units))}), which are not "
-                "converted. Write it in one."
-            )
+        units = Counter(numeral.unit for numeral in numerals.values() if numeral.unit)
+        unit = column.unit or max(units, key=units.__getitem__, default="")
+        foreign = [at for at in numerals if numerals[at].is_foreign_to(unit)] if units else []
+        self._name("Read as they stand numbers whose unit is not their column's", foreign, column)
         return values
 
     def days(
@@ -228,9 +234,7 @@ def _bound(text: str, column: Notation) -> float:
 
 
 def _day_of_number(text: str, column: Notation) -> float:
-    """A spreadsheet's serial number, or a date such as 20240131."""
+    """A spreadsheet's serial number."""
     numeral = parse_numeral(text)
     value = numeral.value(column.decimal) if numeral and not numeral.unit else np.nan
-    if column.usual and 19e6 < value < 21e6:
-        return float(dates.days(dates.parse_dates([f"{value:.0f}t000000"], None).clocks)[0])
     return value if 0 < value < _LAST_SERIAL_DAY else np.nan
