@@ -90,7 +90,6 @@ def tune_csopt(
                 "dataset.test_size=0",
                 # The peers validate at random too, as the test rows were drawn.
                 "dataset.time=none",
-                "dataset.group=none",
                 f"search.timeout={seconds:g}",
                 "search.n_jobs=1",
                 f"seed={seed}",
