@@ -221,6 +221,13 @@ def test_evaluate_leaves_out_the_training_rows(tmp_path):
 
 
 @slow
+def test_evaluating_the_training_file_repeats_the_test(tmp_path):
+    frame = pd.concat([table(600), table(600)[:100]]).sample(frac=1, random_state=0)
+    result = run(tmp_path, frame)
+    assert evaluated(tmp_path, frame)["test"]["confusion"] == result["test"]["confusion"]
+
+
+@slow
 def test_a_test_file_loses_its_training_rows(tmp_path):
     frame = table(900)
     test = saved(tmp_path, frame[400:], "test.csv")

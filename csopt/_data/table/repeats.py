@@ -76,18 +76,20 @@ class TrainedRows:
     def among(self, rows: Dataset) -> Array:
         """For each of `rows`, whether the model was trained on it."""
         own, theirs = self.digests, _digests(rows.features)
-        if self.by_chance < _NO_CHANCE:
-            return np.isin(theirs, own)
         # With few columns new rows repeat old ones by chance, and those are fair evidence.
-        if len(self.times) and rows.times is not None:
+        is_unique = self.by_chance < _NO_CHANCE
+        if not is_unique and len(self.times) and rows.times is not None:
             own = own * np.uint64(3) + pd.util.hash_array(self.times)
             theirs = theirs * np.uint64(3) + pd.util.hash_array(rows.times)
-        places = self.places[self.places < len(theirs)]
+        twinned, places = np.isin(theirs, own), self.places[self.places < len(theirs)]
         is_in_place = (theirs[places] == own[: len(places)]).all()
         if is_in_place and np.count_nonzero(np.diff(theirs[places])) >= _FEWEST_IN_PLACE:
-            # The file begins as the training file did.
-            return np.isin(np.arange(len(theirs)), places)
-        twinned, usual = np.isin(theirs, own), pd.Series(own).duplicated(keep=False).mean()
+            # The file begins as the training file did, so its test rows are known as such.
+            at = np.arange(len(theirs))
+            return np.isin(at, places) | (twinned & is_unique & (at > places[-1]))
+        if is_unique:
+            return twinned
+        usual = pd.Series(own).duplicated(keep=False).mean()
         error = np.sqrt(usual * (1 - usual) * (1 / len(theirs) + 2 / len(own)))
         return twinned & (twinned.mean() > usual + _ERRORS * error)
 
