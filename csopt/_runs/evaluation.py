@@ -63,9 +63,9 @@ def evaluate(
     data = given if trained is None else unseen(given, trained, notes, "this file")
     heading = {"costs": table.describe(), "n_trained_on": len(given) - (len(data) if data else 0)}
     if data is None:
-        nothing = {"goal": model.goal.to_json(), "test": None, "baselines": {}, "slices": []}
+        nothing: dict[str, Any] = {"test": None, "baselines": {}, "slices": []}
         said = {"verdict": [_ALL_SEEN], "doubts": [_ALL_SEEN], "notes": worded(notes, [])}
-        return nothing | heading | said
+        return {"goal": model.goal.to_json()} | nothing | heading | said
     parts = [data] if unlabelled is None else [data, unlabelled]
     groups = None if per is None else np.concatenate([schema.groups(p.beside, per) for p in parts])
     evidence, _ = judge(

@@ -115,7 +115,8 @@ class QuickModel:
 
 def _design(columns: list[pd.Series], n_rows: int) -> tuple[Array, Array]:
     """Standardised: a number's rank with a few bends, and a mark for each common category."""
-    straight, bends = [], []
+    straight: list[Array] = []
+    bends: list[Array] = []
     for cells in columns:
         if isinstance(cells.dtype, pd.CategoricalDtype):
             codes = cells.array.codes + 1
