@@ -85,7 +85,9 @@ def monitor(options: Namespace) -> int:
 
     if output:
         check_page(output.with_suffix(".html"))
-    drift = {"model": str(folder)} | monitor(folder, path, settings["dataset"], reference)
+    has_keys = any(word.lstrip("+").startswith("tracking.") for word in options.words)
+    logged = (options.log or has_keys) and settings["tracking"].enabled
+    drift = {"model": str(folder)} | monitor(folder, path, settings["dataset"], reference, logged)
     terminal = Terminal()
     terminal.drift(drift)
     with scratch_folder() as scratch:
@@ -93,8 +95,7 @@ def monitor(options: Namespace) -> int:
         _write_json(file, drift)
         page = write_drift(drift, file.with_suffix(".html"))
         terminal.field("Report", *[str(page)] * bool(output))
-        has_keys = any(word.lstrip("+").startswith("tracking.") for word in options.words)
-        if (options.log or has_keys) and settings["tracking"].enabled:
+        if logged:
             from csopt._tracking.opening import log_drift
 
             terminal.field("MLflow", f"run {log_drift(settings['tracking'], drift, [file, page])}")

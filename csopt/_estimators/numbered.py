@@ -17,7 +17,7 @@ from csopt.protocols import Array
 
 _WHY = "scikit-learn's ensembles and cross_val_predict number the labels in sorted order"
 _REMEDY = "Pass pos_label=0 if the positive class sorts first, and pos_label=1 if it sorts second."
-# Above this share the classes are about level, and which is rarer changes from fold to fold.
+# Above this share, or within two standard errors of a half, the rarer class changes by chance.
 _CLEARLY_RARER = 0.45
 
 
@@ -43,7 +43,7 @@ def check_one_is_positive(labels: Array, notes: Notes) -> None:
     share = np.mean(labels == 0)
     if labels.max() > 1 or share >= 0.5:
         return
-    if share < _CLEARLY_RARER:
+    if share < min(_CLEARLY_RARER, 0.5 - 1 / np.sqrt(len(labels))):
         raise CsoptError(
             f"y holds 0 and 1, and 0 is the rarer, so either may be the positive class: {_WHY}. "
             f"{_REMEDY}"

@@ -10,6 +10,7 @@ import pandas as pd
 from csopt._base.notes import Notes
 from csopt._base.spec import DatasetSpec
 from csopt._data.table.later import read_chunks
+from csopt._data.table.vocabulary import withhold_examples
 from csopt._model.drift import counted_like, drift, weights_of
 from csopt._model.model import DecisionModel
 from csopt._model.profile import Profile
@@ -20,12 +21,15 @@ _MOST_ROWS = 50_000
 
 
 def monitor(
-    run_dir: Path, path: Path, dataset: DatasetSpec, reference: Path | None = None
+    run_dir: Path, path: Path, dataset: DatasetSpec, reference: Path | None, logged: bool
 ) -> dict[str, Any]:
+    """Notes that will be `logged` quote only the texts that the model holds."""
     model, notes = load(run_dir), Notes()
     if reference is not None:
         model = replace(model, profile=_profile_of(model, reference, dataset))
     found = drift(model, read_chunks(path, model.schema, notes, dataset, every_row=False), notes)
+    if logged:
+        withhold_examples(notes, model.schema, model.schema)
     compared = {"file": path.name, "reference": reference and reference.name}
     return compared | found | {"notes": worded(notes, [])}
 

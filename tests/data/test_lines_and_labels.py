@@ -1,5 +1,7 @@
 """Every data row counts once and nothing else does; a gap in the label is no class."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,9 @@ FILES = {
     "psql": " BZh9 | days | fee\n------+------+----\n north|1|5.5\n south | 59 | 5.5\n(2 rows)\n",
     "sqlcmd": "BZh9,days,fee\n----,----,---\nnorth,1,5.5\n====,====,===\nsouth,59,5.5\n",
     "comments": "BZh9,days,fee\nnorth,1,5.5\n#checked\n# by Ann, Bob, Cem\nsouth,59,5.5\n",
+    "asides": "BZh9,days,fee\nnorth,1,5.5\n*****\n+--+--+\n...\n// later\nsouth,59,5.5\n",
+    "pages": "BZh9,days,fee\nnorth,1,5.5\nPage 1 of 2\n\fBZh9,days,fee\nsouth,59,5.5\n",
+    "a subtotal": "BZh9,days,fee\nnorth,1,5.5\nSubtotal,,5.5\nsouth,59,5.5\n",
     "a short row that starts with #": "BZh9,days,fee\nnorth,1,5.5\n#7,59\n",
     "a missing first cell": "BZh9,days,fee\n#N/A,1\nsouth,59,5.5\n",
     "empty rows at the end": "BZh9,days,fee\nnorth,1,5.5\nsouth,59,\n,,\n,,\n",
@@ -59,6 +64,12 @@ def test_an_empty_row_of_a_sheet_gets_no_decision(run, tmp_path):
     [
         (["bad", "good", "good", "NA"], ["dataset.positive=bad"], ["bad", "good"], 45),
         (["bad", "good", "good", "NULL", "n.a.", "."], [], ["bad", "good"], 30),
+        (
+            ["bad", "good", "(blank)", "#NV", "undefined"],
+            ["dataset.positive=bad"],
+            ["bad", "good"],
+            24,
+        ),
         (["yes", "no", "None", "unknown", "-"], [], ["no", "yes"], 24),
         (["mild", "none", "severe"], [], ["mild", "none", "severe"], 60),
         (["+", "-", "0"], [], ["+", "-", "0"], 60),
@@ -78,3 +89,11 @@ def test_a_gap_in_the_label_is_no_class(tmp_path, labels, keys, classes, n_rows)
 def test_an_estimator_refuses_a_gap_in_the_label(mark):
     with pytest.raises(csopt.CsoptError, match="marks a missing label, first in row 2"):
         csopt.CostSensitiveClassifier().fit(ROWS, np.resize(["bad", "good", mark], 60))
+
+
+def test_a_rare_label_counts_as_negative_and_is_not_stored(tmp_path):
+    rows = ROWS.assign(status=["paid by Ann", *LABELS[1:]])
+    result = csopt.run([*TINY, "dataset.positive=bad", f"output={tmp_path}"], data=rows)
+    assert result["data"]["class_counts"] == [24, 36]
+    with zipfile.ZipFile(tmp_path / "model" / "model.csopt") as model:
+        assert "by ann" not in (model.read("state.json").decode() + str(result)).lower()

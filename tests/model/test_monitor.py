@@ -69,6 +69,7 @@ def test_the_command_streams_writes_a_page_and_logs(folder, tmp_path):
 
     rows = loans(120_000, 1).drop(columns="y")
     rows[["debt", "income"]] += [0.5, 1.0]
+    rows.loc[0, "<b>town</b>"] = "a private address"
     rows.to_csv(file := tmp_path / "new.csv", index=False)
     uri = f"sqlite:///{tmp_path / 'mlflow.db'}"
     command = ["monitor", str(folder), str(file), "-o", str(tmp_path / "drift.json")]
@@ -81,6 +82,7 @@ def test_the_command_streams_writes_a_page_and_logs(folder, tmp_path):
     assert found["decisions"][0]["now"] == pytest.approx((decided["decision"] == "bad").mean())
     page = (tmp_path / "drift.html").read_text()
     assert "&lt;b&gt;town" in page
+    assert "private" not in page + str(found)
     assert "<b>town" not in page
     client = mlflow.MlflowClient(uri)
     (run,) = client.search_runs([client.get_experiment_by_name("csopt").experiment_id])

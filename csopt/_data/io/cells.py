@@ -18,6 +18,7 @@ MISSING_TEXT = frozenset({"", "?", "n/a", "nan", "<na>", "<null>", "\\n", *_SPRE
 # Among words these are values: Namibia, no discount, a negative class.
 MISSING_NUMBER = MISSING_TEXT | {
     *("na", "n.a.", "none", "null", "(null)", "nil", "nat", "missing", "unknown"),
+    *("(blank)", "(empty)", "<missing>", "undefined", "#nv", "#n/v", "#n/d"),
     *("-", "--", "–", "—", ".", "..", "??"),
 }
 

@@ -28,6 +28,8 @@ _RULE = re.compile(r"[-=_~+|:\s─-╬]*")
 STROKES = ("---", "===", "___", "~~~", "───", "━━━", "═══")
 # How database shells end their output.
 _ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? (selected\.|in set.*)")
+# A line without a separator that is drawn, a comment or the foot of a page.
+_ASIDE = re.compile(r"\W{3,}|(//|-- ).*|page \d+( of \d+)?", re.I)
 # What SurveyMonkey and Qualtrics put under the header.
 _SURVEY = re.compile(r"(Open-Ended )?Response|\{.ImportId.*")
 
@@ -115,6 +117,8 @@ class Comments:
     def holds(self, row: Row) -> bool:
         first = row[0] if row else ""
         if len(row) == 1 and _ROW_COUNT.fullmatch(first):
+            return True
+        if len(row) == 1 < self._width and _ASIDE.fullmatch(first.strip()):
             return True
         if not first.startswith(("#", "```")) or is_missing_number(first):
             return False

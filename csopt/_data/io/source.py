@@ -24,6 +24,7 @@ CHUNK_CELLS = 500_000
 READINGS = "csopt.readings"
 _MARKS = pa.array(sorted(MISSING_NUMBER))
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.I)
+_SUBTOTAL = r"(?i)^\s*(sub-? ?total|zwischensumme):?\s*$"
 _REMARK = re.compile(r"[#`*(=-].*|\S+ \S+ .*|.*:.*", re.S)
 _MOST_FOOTER_ROWS = 10
 _CELLS_TO_JUDGE = 5_000
@@ -84,7 +85,7 @@ class Source:
         raise NotImplementedError
 
     def chunks(self, notes: Notes) -> Iterator[pa.Table]:
-        """The data rows, without empty rows, repeats of the header and a footer."""
+        """The data rows, without empty rows, repeats of the header, subtotals and a footer."""
         # The last chunk may be too short to show what a footer differs from, so two are held.
         held: list[pa.Table] = []
         for chunk in self.raw_chunks(notes):
@@ -138,7 +139,9 @@ class Source:
             blank[:] = False
         notes.tally("repair", "Skipped empty rows", int(blank.sum()), unit="row")
         notes.tally("repair", "Skipped repeats of the header", int(header.sum()), unit="row")
-        return chunk.filter(~(blank | header)) if (blank | header).any() else chunk
+        sums = pc.match_substring_regex(chunk[0], _SUBTOTAL).fill_null(False).to_numpy()
+        notes.tally("repair", "Skipped subtotals", int(sums.sum()), unit="row")
+        return chunk.filter(~junk) if (junk := blank | header | sums).any() else chunk
 
 
 def no_rows(path: Path) -> CsoptError:
@@ -210,7 +213,7 @@ def _rows_equal_to(chunk: pa.Table, row: Row) -> Array:
     for cells, cell in zip(chunk.itercolumns(), row, strict=False):
         if not same.any():
             break
-        equal = pc.equal(pc.utf8_trim(cells.fill_null(""), " \t\ufeff\xa0\x1a"), cell)
+        equal = pc.equal(pc.utf8_trim(cells.fill_null(""), " \t\f\ufeff\xa0\x1a"), cell)
         same &= equal.to_numpy(zero_copy_only=False)
     return same
 

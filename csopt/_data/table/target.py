@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -15,6 +15,7 @@ from csopt._base import limits
 from csopt._base.errors import CsoptError, choices_hint, listing
 from csopt._base.math.labels import NO, YES, Label, sorted_labels
 from csopt._base.notes import Notes
+from csopt._base.wording import counted
 from csopt._data.io.cells import (
     MISSING_NUMBER,
     as_text,
@@ -26,6 +27,7 @@ from csopt._data.io.cells import (
     value_key,
     value_keys,
 )
+from csopt._data.table.usual import FEWEST_ROWS
 from csopt.protocols import Array
 
 UNLABELLED = -1
@@ -34,7 +36,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?", re.ASCII)
 _PADDED = re.compile(r"0\d+")
 # Marks of a gap that a class might also be called, as in "+" and "-", or "mild" and "none".
 _DASHES = {"-", "--", "–", "—"}
-_UNKNOWN = {"unknown", "missing"}
+_UNKNOWN = {"unknown", "missing", "undefined"}
 _NOTHING = {"none", "nil"}
 _GAPS = {value_key(mark) for mark in MISSING_NUMBER}
 _MOST_FRACTIONAL_CLASSES = 30
@@ -53,6 +55,8 @@ class Target:
     merged: Mapping[str, int] | None = None
     """If labels were merged into two classes, the class of each label's key."""
     case_sensitive: bool = False
+    rare: Collection[str] = field(default=(), compare=False)
+    """The keys of merged negative labels of under five rows, which are not stored."""
 
     @classmethod
     def infer(
@@ -67,7 +71,8 @@ class Target:
             )
         if positive is not None:
             chosen = _chosen(positive, name, labels, case_sensitive)
-            return _two_sides(name, labels, chosen, case_sensitive, notes)
+            rare = {key for key in labels.keys() - chosen if counts[key] < FEWEST_ROWS}
+            return _two_sides(name, labels, chosen, rare, case_sensitive, notes)
         _check_count(name, list(labels.values()), sum(counts.values()))
         classes = sorted_labels(labels.values())
         likely = _likely_positive(counts) if len(classes) == 2 else None
@@ -97,7 +102,7 @@ class Target:
         positions[unknown] = 1 - (self.positive or 0)
         notes.tally(
             "warning",
-            "Counted as negative the labels that training did not see",
+            "Counted as negative the labels that training did not see, or seldom",
             unknown[codes].sum(),
             unit="row",
             examples=compress(texts, unknown),
@@ -109,7 +114,8 @@ class Target:
             "name": self.name,
             "classes": list(self.classes),
             "positive": self.positive,
-            "merged": self.merged and dict(self.merged),
+            "merged": self.merged
+            and {key: side for key, side in self.merged.items() if key not in self.rare},
             "case_sensitive": self.case_sensitive,
         }
 
@@ -231,7 +237,12 @@ def _chosen(
 
 
 def _two_sides(
-    name: str, labels: Mapping[str, Label], chosen: set[str], case_sensitive: bool, notes: Notes
+    name: str,
+    labels: Mapping[str, Label],
+    chosen: set[str],
+    rare: set[str],
+    case_sensitive: bool,
+    notes: Notes,
 ) -> Target:
     positives = sorted_labels(labels[key] for key in chosen)
     negatives = sorted_labels(labels[key] for key in labels.keys() - chosen)
@@ -241,11 +252,15 @@ def _two_sides(
     positive = _side_name(positives, "positive", negatives)
     negative = _side_name(negatives, "negative", positives)
     classes = sorted_labels([positive, negative])
-    for side, members in ((positive, positives), (negative, negatives)):
-        if len(members) > 1:
-            notes.repair(f"The class {side!r} stands for the labels {listing(members)}.")
+    if len(positives) > 1:
+        notes.repair(f"The class {positive!r} stands for the labels {listing(positives)}.")
+    if len(negatives) > 1:
+        common = sorted_labels(labels[key] for key in labels.keys() - chosen - rare)
+        named = [f"the labels {listing(common)}"] * bool(common)
+        named += [counted(len(rare), "rare label")] * bool(rare)
+        notes.repair(f"The class {negative!r} stands for {' and '.join(named)}.")
     merged = {key: classes.index(positive if key in chosen else negative) for key in sorted(labels)}
-    return Target(name, classes, classes.index(positive), merged, case_sensitive)
+    return Target(name, classes, classes.index(positive), merged, case_sensitive, rare)
 
 
 def _side_name(members: Sequence[Label], word: str, others: Sequence[Label]) -> str:

@@ -96,7 +96,7 @@ def _narrowed(column: Column, training: Dataset, sizes: Array, min_rows: int) ->
     counted = (codes >= 0) & (sizes > 0)
     counts = np.bincount(codes[counted], sizes[counted], len(texts))
     is_shared = counts >= min_rows
-    if training.groups is not None and np.ptp(training.groups):
+    if min_rows > 1 and training.groups is not None and np.ptp(training.groups):
         # A text that one group alone has only names that group, and no new group will have it.
         pairs = pd.DataFrame({"code": codes[counted], "group": training.groups[counted]})
         is_shared &= np.bincount(pairs.drop_duplicates()["code"], minlength=len(texts)) > 1
