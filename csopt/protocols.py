@@ -127,9 +127,12 @@ class Rows:
 class Model(Protocol):
     """A fitted learner.
 
-    It may also have `contributions(features)`, for exact reasons. That returns each feature
-    column's part in each margin, (n, n_features, J), and the base, (J,): they sum to `margins`.
-    For sparse features the parts may be a sparse matrix, (n, n_features * J).
+    It should also have `to_graph(features)`, which is given a `csopt.graph.Node` and returns the
+    node of its margins. That brings reasons, ONNX and SQL.
+
+    A model that no graph can describe may have `contributions(features)`, for reasons alone. That
+    returns each feature column's part in each margin, (n, n_features, J), and the base, (J,): they
+    sum to `margins`. For sparse features the parts may be a sparse matrix, (n, n_features * J).
     """
 
     def margins(self, features: Any) -> Array:
@@ -239,7 +242,11 @@ class FeatureRequest:
 
 
 class FeatureMaker(Protocol):
-    """A fitted feature step."""
+    """A fitted feature step.
+
+    It should also have `to_graph(columns)`, which is given `csopt.graph.Columns` and returns the
+    node of the added columns. Without that, its models cannot be exported.
+    """
 
     @property
     def features(self) -> Sequence[Feature]:

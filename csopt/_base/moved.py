@@ -39,7 +39,7 @@ _HOMES = {
     "_study": "_search.study",
     "_table": "_data.table",
 }
-_RENAMED = {"CostTable": "Costs", "_backends.xgboost:Trees": "BoostedTrees"}
+_RENAMED = {"CostTable": "Costs", "_backends.xgboost:Trees": "BoostedTrees", "Trees": "ForestModel"}
 
 
 def _home(name: str) -> str | None:

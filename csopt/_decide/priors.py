@@ -1,17 +1,20 @@
 """Probabilities under a changed class balance, where each class still looks as it did."""
 
+from typing import Any
+
 import numpy as np
 
+from csopt._graph.nodes import row_sums
 from csopt.protocols import Array
 
 _MOST_STEPS = 100
 _TOLERANCE = 1e-8
 
 
-def shifted(proba: Array, ratios: Array) -> Array:
+def shifted(proba: Any, ratios: Array) -> Any:
     """`ratios` holds each class's new share divided by its old one."""
     scaled = proba * ratios
-    return scaled / scaled.sum(axis=1, keepdims=True)
+    return scaled / row_sums(scaled)
 
 
 def estimate_priors(proba: Array, old: Array) -> tuple[Array, Array]:

@@ -21,10 +21,14 @@ from csopt._decide.floors import precision_threshold, recall_threshold
 from csopt._decide.priors import shifted
 from csopt._decide.settings import Floors, Settings
 from csopt._decide.validation import Validation
+from csopt._graph.nodes import apply, columns_of, width_of
 from csopt.protocols import Array
 
 # Finite, so that a forbidden decision still ranks before one that has run out.
 FORBIDDEN = float(np.finfo(float).max) / 4
+# A floor's threshold is some row's very probability, which rounding must not bring below it.
+_SLACK_IN_LOG_ODDS = 1e-5
+_HALF_STEP = 2.0**-53 * (1 + 2.0**-52)
 
 
 @dataclass(frozen=True)
@@ -39,19 +43,26 @@ class FittedLimits:
     """What the limited decision costs on top, to keep to its share."""
     notes: tuple[str, ...] = ()
 
-    def rebalanced(self, proba: Array) -> Array:
+    def rebalanced(self, proba: Any) -> Any:
         return proba if self.ratios is None else shifted(proba, self.ratios)
 
-    def ranked(self, settings: Settings, proba: Array, expected: Array) -> Array:
-        """`expected` costs, changed so that the least is the decision that the terms call for."""
-        ranked = expected.copy()
+    def ranked(self, settings: Settings, proba: Any, expected: Any) -> Any:
+        """`expected` costs, changed so that the least is the decision that the terms call for.
+
+        They and `proba` are matrices, or the nodes of a graph.
+        """
+        ranked, decisions = expected, np.arange(width_of(expected))
         if floors := settings.floors:
-            scores, flags = proba[:, floors.label], ranked[:, floors.decision]
-            flags[scores < self.never_below] = FORBIDDEN
-            due = scores >= self.always_from
-            flags[due] = np.minimum(flags[due], np.nextafter(ranked[due].min(axis=1), -np.inf))
-        ranked[:, settings.limited] += self.price
-        return ranked
+            score, is_flag = proba[:, [floors.label]], decisions == floors.decision
+            if math.isfinite(self.never_below):
+                barred = (score < _eased(self.never_below)) & is_flag
+                ranked = apply("where", barred, FORBIDDEN, ranked)
+            if math.isfinite(self.always_from):
+                least = apply("min", *columns_of(ranked))
+                just_below = least - apply("max", apply("abs", least), 1e-280) * _HALF_STEP
+                due = (score >= _eased(self.always_from)) & is_flag
+                ranked = apply("where", due, just_below, ranked)
+        return ranked + self.price * (decisions == settings.limited)
 
     def with_floors(
         self, floors: Floors, validation: Validation, costs: Array | None, label: Label
@@ -136,6 +147,10 @@ class FittedLimits:
             rules.append(f"never flagged below a probability of {self.never_below:.3g}")
         scale = "" if self.ratios is None else " (under the balance of training)"
         return f"a row is {' and '.join(rules)}{scale}" if rules else "the costs alone achieve it"
+
+
+def _eased(proba: float) -> float:
+    return proba * (1 - _SLACK_IN_LOG_ODDS * (1 - proba) - 1e-15)
 
 
 def _known(costs: Array | None, what: str) -> Array:

@@ -1,105 +1,129 @@
-"""Raw columns, read as the schema reads them."""
+"""From a table's cells to typed columns, as the schema reads them."""
 
-import string
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from csopt._base.errors import CsoptError
-from csopt._base.notes import Notes
-from csopt._data.io.cells import find_name, value_keys
+from csopt._data.io import zones
+from csopt._data.io.cells import MISSING_NUMBER, find_name, value_keys
 from csopt._data.table.columns import Text
 from csopt._data.table.frames import match_names
 from csopt._data.table.numeric import Number
 from csopt._data.table.schema import Schema
-from csopt._export.graph import Node, call, checked
+from csopt._export.cells import Codes, Moments, Numbers, Vocabulary
+from csopt._graph.calendar import DAY
+from csopt._graph.nodes import Dense, Input, Node, apply, concat
+from csopt._graph.tables import Table
 
-OPEN_YEARS = ("0000", "0001", "4712", "9999")
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_DAYS_TO_1970 = 25_569
 
 
-class Columns:
-    """The nodes that read a table, each made once. `names` are as that table spells them."""
+class Reader:
+    """Makes the nodes that read a table. `names` are as that table spells them."""
 
     def __init__(self, schema: Schema, names: Sequence[str]) -> None:
         self.schema, self._names = schema, names
         found = match_names(schema.columns, names)
         self._spelt = {one: names[found[one]] if one in found else one for one in schema.columns}
-        self.feature = cache(self._feature)
-        self.number, self.equals = cache(self._number), cache(self._equals)
-        self._compared: set[str] = set()
+        self.amount, self.equals = cache(self._amount), cache(self._equals)
 
     def spelt(self, name: str) -> str:
         return self._spelt.get(name) or find_name(name, self._names) or name
 
-    def inputs(self, amounts: Sequence[str]) -> dict[str, bool]:
-        """The features and these columns of costs, each with whether it comes as text."""
-        is_text = {one.name: isinstance(one, Text) or one.dates for one in self.schema.features}
-        if both := [name for name in self._compared if is_text.get(name) is False]:
-            raise CsoptError(
-                f"The costs compare {both[0]!r} with a text, but it is a number to the model, and "
-                "an ONNX input has one type. Compare it with a number."
-            )
-        is_text |= dict.fromkeys(sorted(self._compared), True)
-        return {self.spelt(name): is_text.get(name, False) for name in (*is_text, *amounts)}
+    def table(self) -> Table:
+        features, frame = self.schema.features, Input(1)
+        if (width := self.schema.sparse_width) is not None:
+            return Table(Input(width, is_sparse=True), (), np.zeros(width, bool), concat, frame)
+        texts = [one for one in features if isinstance(one, Text)]
+        worded = [one for one in features if isinstance(one, Number) and one.words]
+        numbers = [one for one in features if isinstance(one, Number)]
+        categories, words = self._codes(texts), self._words(worded)
+        values = self._values(numbers, worded, words)
+        words = apply("where", apply("missing", _some(values, numbers, worded)), words, 0.0)
+        origins, scales = np.reshape([(one.origin, one.scale) for one in numbers], (-1, 2)).T
+        typed = apply("single", (values - origins) / scales)
+        both = concat([typed, apply("only_if", categories > 0.0, categories - 1.0)])
+        return Table(
+            _some(both, [*numbers, *texts], features),
+            self.schema.columns,
+            np.array([isinstance(one, Text) for one in features]),
+            lambda columns: _some(words, worded, [features[at] for at in columns]),
+            frame,
+            categories,
+        )
 
-    def _feature(self, at: int) -> Node:
-        """A number as float32 holds it, or a category's number from 1, with 0 for none."""
-        column = self.schema.features[at]
-        if isinstance(column, Text):
-            key = call("key", self._text(column.name, column.case_sensitive))
-            return call("code", key, data=column)
-        return call("single", (self.number(column.name) - column.origin) / column.scale)
+    def _codes(self, columns: Sequence[Text]) -> Node:
+        groups = [[one for one in columns if one.case_sensitive == cased] for cased in (0, 1)]
+        codes = [Codes([Vocabulary.of(self.spelt(x.name), x) for x in each]) for each in groups]
+        return _some(concat(codes), [*groups[0], *groups[1]], columns)
+
+    def _words(self, columns: Sequence[Number]) -> Node:
+        texts = {self.spelt(one.name): Text(one.name, one.words) for one in columns}
+        return Codes([Vocabulary.of(name, text, MISSING_NUMBER) for name, text in texts.items()])
+
+    def _values(self, columns: Sequence[Number], worded: Sequence[Number], words: Node) -> Node:
+        """In the user's units, with a date as days on its column's clock."""
+        dates = [one for one in columns if one.dates]
+        mixed = [one for one in worded if not one.dates]
+        plain = [one for one in columns if not (one.dates or one.words)]
+        codes = _some(words, worded, mixed)
+        n_listed = [len(one.words) - Text(one.name, one.words).pooled for one in mixed]
+        listed = (codes > 0.0) & (codes <= np.array(n_listed))
+        parts = [_signed(Numbers(self._spell(plain)), plain)]
+        parts.append(_signed(Numbers(self._spell(mixed), listed), mixed))
+        moments = Moments(self._spell(dates))
+        for at, one in enumerate(dates):
+            parts.append(_local(moments[:, [at]], moments[:, [len(dates) + at]], one.zone) / DAY)
+        return _some(concat(parts), [*plain, *mixed, *dates], columns)
+
+    def _spell(self, columns: Iterable[Number]) -> list[str]:
+        return [self.spelt(one.name) for one in columns]
+
+    def _amount(self, name: str) -> Node:
+        """A column of the costs. A date is its instant."""
+        column = self.schema.number_of(name) or Number(name)
+        if not column.dates:
+            return _signed(Numbers([self.spelt(name)]), [column])
+        moments = Moments([self.spelt(name)])
+        clock, offset = moments[:, [0]], moments[:, [1]]
+        return (clock - apply("filled", offset, _offset(clock, column.zone or 0))) / DAY
 
     def _equals(self, name: str, text: str) -> Node:
         """1 where the column holds the text, and otherwise 0."""
         is_cased = self.schema.style.case_sensitive
-        self._compared.add(name)
-        column = Text(name, tuple(value_keys([text], is_cased)), is_cased, (text,))
-        return call("code", call("key", self._text(name, is_cased)), data=column)
-
-    def group(self, name: str) -> Node:
-        name = find_name(name, self.schema.file_columns or self.schema.columns) or name
-        text = self._text(name, self.schema.style.case_sensitive)
-        return checked(text, text > "", f"column {name} of decide.per needs a value in every row")
-
-    def _text(self, name: str, case_sensitive: bool) -> Node:
-        return call("text", data=Text(self.spelt(name), (), case_sensitive))
-
-    def _number(self, name: str) -> Node:
-        dates = (one.name for one in self.schema.features if isinstance(one, Number) and one.dates)
-        cell = call("cell", data=self.spelt(name))
-        return call("date" if name in dates else "number", cell, data=name)
+        return self._codes([Text(name, tuple(value_keys([text], is_cased)), is_cased, (text,))])
 
 
-def threshold(value: float) -> float:
-    """Splits float32 numbers as `value` does, even where a parser gets its last digit wrong."""
-    single = np.float32(value)
-    if single.is_integer() and abs(single) < 2**53:
-        return float(single)
-    return float(f"{(float(single) + float(np.nextafter(single, -np.inf))) / 2:.10g}")
+def _some(values: Node, columns: Sequence[Any], wanted: Sequence[Any]) -> Node:
+    places = {column.name: at for at, column in enumerate(columns)}
+    return values[:, [places[column.name] for column in wanted]]
 
 
-def codes_by_spelling(column: Text, fold: Callable[[str], str]) -> dict[str, int]:
-    """Each category's number under its likely spellings, which make up for a runtime's folding.
-
-    `fold` does what the runtime does, apart from putting A to Z in lower case.
-    """
-    texts = list(dict.fromkeys(_spellings(column)))
-    codes = column.read(pd.Series(texts, dtype=object), Notes()).codes.tolist()
-    return {
-        fold(text if column.case_sensitive else text.translate(_ASCII_LOWER)): code + 1
-        for text, code in zip(texts, codes, strict=True)
-        if code >= 0 and "\0" not in text
-    }
+def _signed(values: Node, columns: Sequence[Number]) -> Node:
+    """Among percentages, a large number lacks its sign."""
+    limits = np.array([np.inf if x.percent_above is None else x.percent_above for x in columns])
+    if np.isinf(limits).all():
+        return values
+    return apply("where", apply("abs", values) > limits, values / 100.0, values)
 
 
-def _spellings(column: Text) -> Iterator[str]:
-    for text in column.categories + column.spellings:
-        for cased in (text, text.lower(), text.upper(), text.title(), text.capitalize()):
-            yield from (cased, f"{cased}.", unicodedata.normalize("NFD", cased))
-        if text[-1:].isdigit():
-            yield from (f"{text}.0", f"{text}.00", f"{text}0")
+def _local(clock: Node, offset: Node, zone: zones.Zone) -> Node:
+    if zone is None:
+        return clock
+    instant = clock - offset
+    return apply("filled", instant + _offset(instant, zone), clock)
+
+
+def _offset(instant: Node, zone: int | str) -> Any:
+    """Of a zone from UTC, in seconds. Runtimes know no zones, so its changes are spelt out."""
+    if isinstance(zone, int):
+        return 60.0 * zone
+    half_hours = pd.date_range("1970", "2070", freq="30min", tz="UTC", unit="s")
+    offsets = 60 * zones.Moments.of(half_hours.tz_convert(zone)).offsets
+    if not len(changes := np.flatnonzero(np.diff(offsets))):
+        return offsets[0]
+    passed = instant >= _DAYS_TO_1970 * DAY + 1_800.0 * (changes + 1)
+    return Dense(passed, np.diff(offsets)[changes, None], offsets[0])

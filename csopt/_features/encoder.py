@@ -11,13 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from csopt._base.matrices import is_sparse, take_rows
 from csopt._data.table.columns import codes_of
-from csopt._data.table.dataset import take_rows
 from csopt._data.table.tags import tags_of
+from csopt._data.table.typed_rows import TypedRows
 from csopt._features.lookups import is_shared
 from csopt._features.view import as_counts
+from csopt._graph.lookups import Pick
+from csopt._graph.nodes import Input, Node, Rescaled, apply, clip, concat
+from csopt._graph.runner import Runner
+from csopt._graph.tables import Table
 from csopt.protocols import Array
 
 _MOST_INDICATORS = 40
@@ -93,7 +97,7 @@ class Encoder:
         """
         nothing = np.empty(0, dtype=np.int64)
         held = list(_ends(features, calendar, rows))
-        if style == "raw" or sparse.issparse(features):
+        if style == "raw" or is_sparse(features):
             part = take_rows(features, rows)
             kept = nothing if style == "raw" else _columns_worth_keeping(part)
             scaled = style in ("scaled", "squashed")
@@ -114,20 +118,37 @@ class Encoder:
         entries += [{"column": at, "tagged": True} for at in _with_words(features, numbers, rows)]
         texts = [entry | _fit_text(_codes(features, entry, rows), known) for entry in entries]
         encoder = cls(style, numbers, scaling, gappy, texts, held)
-        return encoder, encoder._matrix(features, rows, known)
+        matrix, end = encoder.transform(features, rows), len(numbers) + len(gappy)
+        for text in texts:
+            start = end + len(text["frequent"])
+            if (end := start + text["rates"].shape[1]) > start:
+                matrix[:, start:end] = _rates_from_other_rows(_codes(features, text, rows), known)
+        return encoder, matrix
 
     def transform(self, features: Any, rows: Array | None = None) -> Any:
-        features = self._within_training(features)
-        if self.style == "raw" or sparse.issparse(features):
-            part = features if rows is None else take_rows(features, rows)
-            if self.style == "raw":
-                return part
-            part = sparse.csr_matrix(part, dtype=np.float32, copy=True)
-            part = part[:, self.numbers] if len(self.numbers) else part
-            if len(self.scaling):
-                part.data /= self.scaling[part.indices]
-            return part
-        return self._matrix(features, rows)
+        if self.style != "raw" and not is_sparse(features):
+            table = TypedRows(features)
+            return table.compute(Runner(self.to_graph(table)), features, rows, np.float32)
+        part = features if rows is None else take_rows(features, rows)
+        if self.style == "raw":
+            return within_ends(part, self.held)
+        source = Input(part.shape[1], is_sparse=True)
+        return self._rescaled(source).run(part.tocsr().astype(np.float32, copy=False))
+
+    def to_graph(self, table: Table) -> Node:
+        """A `Table` again if the style is raw."""
+        if table.is_sparse and self.style != "raw":
+            return self._rescaled(table)
+        table = table.once(repr(self.held), lambda: held_within(table, self.held))
+        if self.style == "raw":
+            return table
+        numbers = table[:, self.numbers]
+        if self.style != "trees":
+            numbers = _standardised(numbers, self.scaling, self.style)
+        parts = [numbers, apply("missing", table[:, self.numbers[self.gappy]])]
+        encoded = concat([*parts, self._of_texts(table)] if self.texts else parts)
+        # Learners need one column at least, even if every value of the fold is missing.
+        return encoded if encoded.width else apply("missing", table[:, [0]]) * 0.0
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -144,40 +165,40 @@ class Encoder:
         parts = (state[key] for key in ("style", "numbers", "scaling", "gappy", "texts"))
         return cls(*parts, held=state.get("held", ()))  # type: ignore[misc]
 
-    def _within_training(self, features: Any) -> Any:
-        features = features.copy(deep=False) if self.held else features
-        for at, least, greatest in self.held:
-            values = features.iloc[:, at].to_numpy()
-            within = np.where(values < least, least, np.where(values > greatest, greatest, values))
-            features.isetitem(at, within)
-        return features
+    def _rescaled(self, rows: Node) -> Node:
+        kept = self.numbers if len(self.numbers) else np.arange(rows.width)
+        divisors = self.scaling if len(self.scaling) else np.ones(len(kept), np.float32)
+        return Rescaled(rows, kept, divisors)
 
-    def _matrix(self, features: Any, rows: Array | None, known: _Known | None = None) -> Array:
-        n_rows = len(features) if rows is None else len(rows)
-        # Learners need one column at least, even if every value of the fold is missing.
-        matrix = np.zeros((n_rows, len(self.sources or [0])), dtype=np.float32)
-        start = 0
-        for block in self._blocks(features, rows, known):
-            matrix[:, start : start + block.shape[1]] = block
-            start += block.shape[1]
-        return matrix
+    def _of_texts(self, table: Table) -> Node:
+        """All the indicators at once, and all the rates; then column by column."""
+        codes = table.codes([text["column"] for text in self.texts])
+        frequent = [text["frequent"] for text in self.texts]
+        rates = [text["rates"].T for text in self.texts]
+        marked, rated = (np.arange(codes.width).repeat([*map(len, x)]) for x in (frequent, rates))
+        parts: list[Node] = [apply("=", codes[:, marked], np.concatenate(frequent))]
+        if len(rated):
+            parts.append(Pick(codes[:, rated], [each for own in rates for each in own]))
+        return concat(parts)[:, np.argsort(np.append(marked, rated), kind="stable")]
 
-    def _blocks(self, features: Any, rows: Array | None, known: _Known | None) -> Iterator[Array]:
-        for part, values in _numbers(features, self.numbers, rows):
-            if self.style != "trees":
-                values = _standardised(values, self.scaling[part].T[..., None], self.style)
-            yield values.T
-        for _, values in _numbers(features, self.numbers[self.gappy], rows):
-            yield np.isnan(values).T
-        for text in self.texts:
-            codes = _codes(features, text, rows)
-            yield codes[:, None] == text["frequent"]
-            if not text["rates"].shape[1]:
-                continue
-            if known is None:
-                yield text["rates"][np.minimum(codes, len(text["rates"]) - 1)]
-            else:
-                yield _rates_from_other_rows(codes, known)
+
+def held_within(table: Table, ends: Sequence[Sequence[Any]]) -> Table:
+    """`ends` lists a position, a least and a greatest value for some columns."""
+    if not ends:
+        return table
+    low, high = np.full((2, table.width), [[-np.inf], [np.inf]], dtype=np.float32)
+    for at, least, greatest in ends:
+        low[at], high[at] = least, greatest
+    return table.changed(clip(table, low, high))
+
+
+def within_ends(features: Any, ends: Sequence[Sequence[Any]]) -> Any:
+    """The same for a frame, in which a word keeps its tag."""
+    features = features.copy(deep=False) if ends else features
+    for at, least, greatest in ends:
+        values = features.iloc[:, at].to_numpy()
+        features.isetitem(at, np.where(np.isnan(values), values, values.clip(least, greatest)))
+    return features
 
 
 def digest(state: Mapping[str, Any]) -> str:
@@ -185,23 +206,20 @@ def digest(state: Mapping[str, Any]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _numbers(
-    features: pd.DataFrame, at: Array, rows: Array | None
-) -> Iterator[tuple[slice, Array]]:
+def _numbers(features: pd.DataFrame, at: Array, rows: Array) -> Iterator[tuple[slice, Array]]:
     """Runs of the columns `at`, each column as a row. One by one, thousands would take seconds."""
     size = _BLOCK_CELLS // (len(features) + 1) + 1
     for part in (slice(start, start + size) for start in range(0, len(at), size)):
-        values = features.take(at[part], axis=1).to_numpy().T
-        yield part, values if rows is None else values.take(rows, axis=1)
+        yield part, features.take(at[part], axis=1).to_numpy().T.take(rows, axis=1)
 
 
-def _codes(features: pd.DataFrame, text: Mapping[str, Any], rows: Array | None) -> Array:
+def _codes(features: pd.DataFrame, text: Mapping[str, Any], rows: Array) -> Array:
     cells = features.iloc[:, text["column"]]
     if text.get("tagged"):
         codes = tags_of(cells.to_numpy(dtype=np.float32))
     else:
         codes = codes_of(cells.array).astype(np.int64) + 1
-    return codes if rows is None else codes[rows]
+    return codes[rows]
 
 
 def _with_words(features: pd.DataFrame, numbers: Array, rows: Array) -> Iterator[int]:
@@ -245,16 +263,15 @@ def _scaling(values: Array, style: str) -> Array:
     return np.column_stack([median, width, shaped.mean(axis=1), deviation + (deviation == 0)])
 
 
-def _shaped(values: Array, median: Array, width: Array, style: str) -> Array:
-    centred = (values.astype(float) - median) / width
-    centred[np.isnan(centred)] = 0.0
-    return np.arcsinh(centred) if style == "squashed" else centred
+def _shaped(values: Any, median: Array, width: Array, style: str) -> Any:
+    centred = (apply("filled", values, median) - median) * (1 / width)
+    return apply("asinh", centred) if style == "squashed" else centred
 
 
-def _standardised(values: Array, scaling: Array, style: str) -> Array:
-    median, width, mean, deviation = scaling
+def _standardised(values: Node, scaling: Array, style: str) -> Node:
+    median, width, mean, deviation = scaling.T
     scores = (_shaped(values, median, width, style) - mean) / deviation
-    return np.minimum(np.maximum(scores, -_LARGEST_SCORE), _LARGEST_SCORE)
+    return clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE)
 
 
 def _fit_text(codes: Array, known: _Known) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -10,12 +10,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from csopt._base.matrices import take_rows
 from csopt._base.registry import component
-from csopt._data.table.dataset import Dataset, take_rows
-from csopt._data.table.few_rows import FewRows
-from csopt._data.table.numeric import LARGEST
-from csopt._features.encoder import Encoder, digest
+from csopt._data.table.dataset import Dataset
+from csopt._data.table.typed_rows import TypedRows
+from csopt._features.encoder import Encoder, digest, held_within, within_ends
 from csopt._features.view import View, inner_splits
+from csopt._graph.nodes import LARGEST, Node, apply, concat
+from csopt._graph.runner import Runner
+from csopt._graph.tables import Table
 from csopt.protocols import Array, FeatureMaker
 
 
@@ -45,22 +48,34 @@ class FittedFeatureStep:
         table = data.features
         sources = [tuple(map(table.columns.get_loc, each.sources)) for each in maker.features]
         addition = cls(view, maker, sources)
-        return addition, addition._typed(values, len(data))
+        return addition, _typed(addition._checked(values, len(data)))
 
     @cached_property
     def key(self) -> str:
         return digest(self.to_state())
 
     def values(self, features: pd.DataFrame) -> Array:
-        return self._typed(self.maker.transform(self.view.show(features)), len(features))
+        table = TypedRows(features)
+        return table.compute(Runner(self.to_graph(table)), features, dtype=np.float32)
+
+    def to_graph(self, table: Table) -> Node:
+        """The added columns."""
+        columns = table.once(repr(self.view.to_json()), lambda: self.view.to_graph(table))
+        if not self.sources:
+            return table[:, []]
+        if hasattr(self.maker, "to_graph"):
+            return _typed(self.maker.to_graph(columns))
+        what, sources = type(self.maker).__name__, [each.sources for each in self.maker.features]
+        return _typed(columns.opaque(f"the feature step {what}", self._transform, sources))
 
     def joined(self, features: pd.DataFrame, values: Array) -> pd.DataFrame:
         names = [f"{feature.name} [{at}]" for at, feature in enumerate(self.maker.features)]
         added = pd.DataFrame(values, index=features.index, columns=names, copy=False)
         table = pd.concat([features, added], axis=1)
-        if self.period:
-            table[self.view.time] = table[self.view.time].clip(*self.period)
-        return table
+        return within_ends(table, self.ends(table.columns))
+
+    def ends(self, names: Sequence[str]) -> list[list[Any]]:
+        return [[list(names).index(str(self.view.time)), *self.period]] if self.period else []
 
     def to_state(self) -> dict[str, Any]:
         own = {"view": self.view.to_json(), "sources": self.sources, "period": [*self.period]}
@@ -72,13 +87,18 @@ class FittedFeatureStep:
         sources = [tuple(each) for each in state["sources"]]
         return cls(View.from_json(state["view"]), maker, sources, state["period"])
 
-    def _typed(self, values: Array, n_rows: int) -> Array:
-        with np.errstate(over="ignore"):
-            values = np.asarray(values, dtype=np.float32)
-        if values.shape != (shape := (n_rows, len(self.sources))):
-            raise ValueError(f"The feature step gave values of shape {values.shape}, not {shape}.")
-        # A word's tag, which arithmetic hands on, means nothing in an added column.
-        return np.where(abs(values) <= LARGEST, values, np.float32(np.nan))
+    def _transform(self, rows: pd.DataFrame) -> Array:
+        return self._checked(self.maker.transform(rows), len(rows))
+
+    def _checked(self, values: Array, n_rows: int) -> Array:
+        if np.shape(values) != (shape := (n_rows, len(self.sources))):
+            raise ValueError(f"The feature step gave shape {np.shape(values)}, not {shape}.")
+        return np.asarray(values, dtype=float)
+
+
+def _typed(values: Any) -> Any:
+    # This also drops a word's tag, which arithmetic hands on.
+    return apply("single", apply("only_if", apply("abs", values) <= LARGEST, values))
 
 
 @dataclass(frozen=True)
@@ -124,6 +144,15 @@ class Extended:
         added = self.addition.values(part) if added is None else added
         return self.encoder.transform(self.addition.joined(part, added))
 
+    def to_graph(self, table: Table) -> Node:
+        step = self.addition
+
+        def joined() -> Table:
+            added = table.once(step.key, lambda: step.to_graph(table))
+            return held_within(table.changed(concat([table, added])), step.ends(table.names))
+
+        return self.encoder.to_graph(table.once((step.key, "joined"), joined))
+
     def to_state(self) -> dict[str, Any]:
         parts = {"addition": self.addition.to_state(), "encoder": self.encoder.to_state()}
         return parts | {"n_inputs": self.n_inputs}
@@ -137,18 +166,3 @@ def load_encoding(name: str, state: Mapping[str, Any]) -> Encoding:
         return Encoder.from_state(state)
     addition = FittedFeatureStep.from_state(name, state["addition"])
     return Extended(addition, Encoder.from_state(state["encoder"]), state["n_inputs"])
-
-
-def encode_once(
-    encodings: Iterable[Encoding], features: Any, added: Mapping[str, Array] | None = None
-) -> Iterator[tuple[str, Any]]:
-    """The key and matrix of each distinct encoding. `added` holds values by their step's key."""
-    known, distinct = dict(added or {}), {encoding.key: encoding for encoding in encodings}
-    features = features.frame if isinstance(features, FewRows) else features
-    for key, encoding in distinct.items():
-        if isinstance(encoding, Encoder):
-            yield key, encoding.transform(features)
-            continue
-        if (addition := encoding.addition).key not in known:
-            known[addition.key] = addition.values(features)
-        yield key, encoding.transform(features, added=known[addition.key])

@@ -1,27 +1,26 @@
 """Features that are worked out from a row's own cells."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from csopt._features.view import as_values
+from csopt._graph.calendar import day_of_month, hour, month, weekday
+from csopt._graph.nodes import Node, apply, concat, ratio, row_sums
+from csopt._graph.tables import Columns
 from csopt.protocols import Array, Feature, FeatureRequest
 
-_DAY = np.timedelta64(1, "D")
-
-
-def ratio(above: Array, below: Array) -> Array:
-    """Missing where the divisor is 0."""
-    return above / np.where(below == 0, np.nan, below)
-
-
-ARITHMETIC: dict[str, Callable[[Array, Array], Array]] = {
+PROSE = "prose"
+"""The name of the nodes that read it."""
+ARITHMETIC: dict[str, Callable[..., Any]] = {
     "ratio": ratio,
-    "difference": np.subtract,
-    "product": np.multiply,
-    "sum": np.add,
+    "difference": partial(apply, "-"),
+    "product": partial(apply, "*"),
+    "sum": partial(apply, "+"),
 }
 _WORDS = {
     "value": "{}",
@@ -38,17 +37,18 @@ _WORDS = {
     "digits": "digits in {}",
     "missing": "number of missing values",
 }
-_OF_CELLS: dict[str, Callable[..., Any]] = {
-    "value": lambda cells: cells,
-    "days": lambda end, start: (end - start) / _DAY,
-    "weekday": lambda dates: dates.dt.day_of_week,
-    "day": lambda dates: dates.dt.day,
-    "month": lambda dates: dates.dt.month,
-    # Typed dates are exact to three minutes, so 14:00 may arrive as 13:58.
-    "hour": lambda dates: dates.dt.round("10min").dt.hour,
+_OF_VALUES: dict[str, Callable[..., Any]] = {
+    **ARITHMETIC,
+    "value": lambda values: values,
+    "days": lambda end, start: (end - start) / 86_400.0,
+    "weekday": weekday,
+    "day": day_of_month,
+    "month": month,
+    "hour": hour,
+}
+_OF_PROSE: dict[str, Callable[..., Any]] = {
     "length": lambda texts: texts.str.len(),
     "digits": lambda texts: texts.str.count("[0-9]"),
-    "missing": lambda *columns: sum(cells.isna().to_numpy() for cells in columns),
 }
 
 
@@ -68,10 +68,12 @@ class Derived:
         return self, self.transform(request.rows).astype(np.float32)
 
     def transform(self, rows: pd.DataFrame) -> Array:
-        cells: list[Any] = [rows[name] for name in self.columns]
-        if self.operation not in ARITHMETIC:
-            return np.asarray(_OF_CELLS[self.operation](*cells), dtype=float)
-        return ARITHMETIC[self.operation](*(each.to_numpy(dtype=float) for each in cells))
+        if self.operation in _OF_PROSE:
+            return np.asarray(_OF_PROSE[self.operation](rows[self.columns[0]]), dtype=float)
+        values = [as_values(rows[name]) for name in self.columns]
+        if self.operation == "missing":
+            return np.isnan(values).sum(axis=0, dtype=float)
+        return _OF_VALUES[self.operation](*values)
 
     def state(self) -> dict[str, Any]:
         return {"kind": "formula", "operation": self.operation, "columns": self.columns}
@@ -79,3 +81,29 @@ class Derived:
     @classmethod
     def load(cls, state: Mapping[str, Any]) -> Self:
         return cls(state["operation"], tuple(state["columns"]))
+
+
+def derived_graph(formulas: Sequence[Derived], columns: Columns) -> Node:
+    """A column for each formula. Those with one operation are worked out together."""
+    alike: dict[str, list[Derived]] = {}
+    for formula in dict.fromkeys(formulas):
+        alike.setdefault(formula.operation, []).append(formula)
+    for group in map(tuple, alike.values()):
+        if group not in columns.shared:
+            columns.shared[group] = _together(group, columns)
+    places = {one: at for at, one in enumerate(x for group in alike.values() for x in group)}
+    together = concat([columns.shared[tuple(group)] for group in alike.values()])
+    return together[:, [places[formula] for formula in formulas]]
+
+
+def _together(formulas: Sequence[Derived], columns: Columns) -> Node:
+    operation, sources = formulas[0].operation, [each.columns for each in formulas]
+    if operation in _OF_VALUES:
+        return _OF_VALUES[operation](*(columns[names] for names in zip(*sources, strict=True)))
+    if operation == "missing":
+        return concat([row_sums(apply("missing", columns[names])) for names in sources])
+
+    def counts(rows: pd.DataFrame) -> Array:
+        return np.column_stack([each.transform(rows) for each in formulas])
+
+    return columns.opaque(PROSE, counts, sources)

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csopt._features.formulas import Derived
-from csopt._features.lookups import Lookup
-from csopt._features.prose import NgramScore
+from csopt._features.formulas import Derived, derived_graph
+from csopt._features.lookups import Lookup, lookups_graph
+from csopt._features.prose import NgramScore, prose_graph
 from csopt._features.selection import Selection
-from csopt._features.view import columns_of
+from csopt._features.view import columns_of, run_on_shown
+from csopt._graph.nodes import Node, concat
+from csopt._graph.tables import Columns
 from csopt.protocols import Array, Feature, FeatureRequest
 
 _KINDS: dict[str, Any] = {"formula": Derived, "lookup": Lookup, "wording": NgramScore}
+_GRAPHS: dict[Any, Any] = {Derived: derived_graph, Lookup: lookups_graph, NgramScore: prose_graph}
 _MOST_DATES = 6
 _MOST_COUNTED = 300
 _FEWEST_ROWS = 50
@@ -34,8 +37,16 @@ class Recipes:
         return [feature for recipe in self.recipes for feature in recipe.features]
 
     def transform(self, rows: pd.DataFrame) -> Array:
-        with np.errstate(all="ignore"):
-            return _side_by_side([recipe.transform(rows) for recipe in self.recipes], len(rows))
+        return run_on_shown(rows, self.to_graph)
+
+    def to_graph(self, columns: Columns) -> Node:
+        """Recipes of one kind are worked out together, and then put in their order."""
+        parts, owners = [columns[[]]], []
+        for kind, graph in _GRAPHS.items():
+            alike = {at: one for at, one in enumerate(self.recipes) if isinstance(one, kind)}
+            parts += [graph(list(alike.values()), columns)] if alike else []
+            owners += [at for at, one in alike.items() for _ in one.features]
+        return concat(parts)[:, np.argsort(owners, kind="stable")]
 
     def state(self) -> dict[str, Any]:
         return {"recipes": [recipe.state() for recipe in self.recipes]}

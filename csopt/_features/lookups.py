@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from csopt._data.io.cells import OTHERS
-from csopt._features.formulas import Derived, ratio
+from csopt._features.formulas import Derived, derived_graph
+from csopt._graph.lookups import Find, Pick, ranks
+from csopt._graph.nodes import Node, Opaque, apply, concat, ratio
+from csopt._graph.tables import Columns
 from csopt.protocols import Array, Feature, FeatureRequest
 
+HASHED = "the generated features of release 0.2"
+_NO_NUMBER = 2.0**1000
 _MOST_CLASSES = 8
 _PRIOR_ROWS = 10.0
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -61,14 +66,6 @@ class Lookup:
             found[held] = tabulate(weights)[np.where(usable, codes[held], -1)]
         return replace(self, keys=keys[shared[:-1]], table=table), self.compared(own, found)
 
-    def transform(self, rows: pd.DataFrame) -> Array:
-        found = self.table[self._index.get_indexer(keys_of(rows, self.by))]
-        return self.compared(self.of.transform(rows) if self.of else None, found)
-
-    @cached_property
-    def _index(self) -> pd.Index:
-        return pd.Index(self.keys if self.keys.ndim == 1 else _hashed(self.keys.T))
-
     def state(self) -> dict[str, Any]:
         return {
             "kind": "lookup",
@@ -96,13 +93,51 @@ class Lookup:
         return lambda weights: ratio(np.bincount(codes, weights, size), weights.sum())[:, None]
 
     def compared(self, own: Array | None, found: Array) -> Array:
-        if own is None:
-            return found
-        if self.statistic == "less_usual":
-            return own[:, None] - found
-        # On a log scale, half and twice the usual value are equally far off.
-        times = ratio(own[:, None], found)
-        return np.log(np.maximum(times, 1e-6))
+        return found if own is None else _COMPARISONS[self.statistic](own[:, None], found)
+
+
+def _over_usual(own: Any, usual: Any) -> Any:
+    # On a log scale, half and twice the usual value are equally far off.
+    return apply("log", apply("max", ratio(own, usual), 1e-6))
+
+
+_COMPARISONS = {"over_usual": _over_usual, "less_usual": lambda own, usual: own - usual}
+
+
+def lookups_graph(lookups: Sequence[Lookup], columns: Columns) -> Node:
+    """The columns of all the lookups, which share one search for their keys."""
+    firsts, seconds = ([one.by[end] for one in lookups] for end in (0, -1))
+    parts = list(dict.fromkeys([*firsts, *seconds]))
+    is_text = [one.operation == "value" and columns.is_text(one.columns[0]) for one in parts]
+    keys = apply("filled", derived_graph(parts, columns), np.where(is_text, -1.0, _NO_NUMBER))
+    first, second = (keys[:, [*map(parts.index, each)]] for each in (firsts, seconds))
+    if lookups[0].keys.ndim == 1:
+        rows: Node = Opaque(
+            HASHED, partial(_by_hash, lookups), len(lookups), first, second, sources=()
+        )
+    else:
+        pairs = [np.nan_to_num(one.keys[:, [0, -1]], nan=_NO_NUMBER) for one in lookups]
+        rows = Find(first, second, pairs)
+    owners = np.arange(len(lookups)).repeat([one.table.shape[1] for one in lookups])
+    found = Pick(rows[:, owners], [each for one in lookups for each in one.table.T])
+    pieces, places = [found], np.arange(found.width)
+    for statistic, compare in _COMPARISONS.items():
+        if at := [at for at, owner in enumerate(owners) if lookups[owner].statistic == statistic]:
+            own = derived_graph(
+                [x.of for x in lookups if x.statistic == statistic and x.of], columns
+            )
+            places[at] = sum(each.width for each in pieces) + np.arange(len(at))
+            pieces.append(compare(own, found[:, at]))
+    return concat(pieces)[:, places]
+
+
+def _by_hash(lookups: Sequence[Lookup], first: Array, second: Array) -> Array:
+    """As `Find`, for the sorted hashes that release 0.2 stored."""
+    first, second = (np.where(x == _NO_NUMBER, np.nan, x) for x in (first, second))
+    hashes = {1: _hashed([first]), 2: _hashed([first, second])}
+    return np.column_stack(
+        [ranks(x.keys, hashes[len(x.by)][:, at]) for at, x in enumerate(lookups)]
+    )
 
 
 def is_shared(codes: Array, counted: Array, size: int) -> Array:

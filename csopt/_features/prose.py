@@ -1,7 +1,7 @@
 """Prose as the score of a linear model on its character n-grams, which any script has."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from csopt._features.formulas import PROSE
 from csopt._features.lookups import scored_classes
+from csopt._graph.nodes import Node, concat
+from csopt._graph.tables import Columns
 from csopt.protocols import Array, Feature, FeatureRequest
 
 # The hashing is part of the model format.
@@ -88,6 +91,13 @@ class NgramScore:
         norms = np.sqrt(matrix.power(2) @ np.ones(matrix.shape[1], dtype=np.float32))
         matrix.data /= np.repeat(norms, np.diff(matrix.indptr))
         return matrix
+
+
+def prose_graph(scores: Sequence[NgramScore], columns: Columns) -> Node:
+    sources = [[each.sources for each in one.features] for one in scores]
+    return concat(
+        [columns.opaque(PROSE, x.transform, s) for x, s in zip(scores, sources, strict=True)]
+    )
 
 
 def _grams(texts: pd.Series, length: int) -> Iterator[Any]:

@@ -103,7 +103,9 @@ class Selection:
         while batch := list(islice(affordable, 512)):
             yield (
                 [Derived(operation, a.columns + b.columns) for operation, a, b in batch],
-                np.array([ARITHMETIC[name](numbers[a], numbers[b]) for name, a, b in batch]),
+                np.array(
+                    [ARITHMETIC[name](numbers[a], numbers[b]) for name, a, b in batch], np.float32
+                ),
             )
 
     def _usual_values(self) -> Iterator[tuple[list[Candidate], Array]]:

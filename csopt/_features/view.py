@@ -1,6 +1,6 @@
 """The typed columns as a feature step sees them, and the request that it is fitted to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,6 +11,9 @@ from csopt._data.table.columns import Text
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.numeric import Number
 from csopt._data.table.schema import Schema
+from csopt._graph.nodes import Input, Node, Opaque, apply, clip, concat
+from csopt._graph.runner import Runner
+from csopt._graph.tables import Columns, Table
 from csopt.protocols import Array, FeatureRequest
 
 _PARTS = 5
@@ -57,12 +60,23 @@ class View:
         for name, (origin, scale) in self.shifted.items():
             rows[name] = rows[name].to_numpy(dtype=float) * scale + origin
         for name in self.dates:
-            days = rows[name].to_numpy(dtype=float).clip(-_FARTHEST_DAY, _FARTHEST_DAY)
-            rows[name] = _EPOCH + np.round(days * 86_400).astype("timedelta64[s]")
+            seconds = _seconds(rows[name].to_numpy(dtype=float))
+            rows[name] = _EPOCH + seconds.astype("timedelta64[s]")
         for name in self.prose:
             cells = rows[name].array
             rows[name] = cells.categories.array.take(cells.codes, allow_fill=True)
         return rows
+
+    def to_graph(self, table: Table) -> Columns:
+        changed = list(dict.fromkeys([*self.dates, *self.shifted]))
+        places = {name: at for at, name in enumerate(table.names)}
+        origins, scales = np.reshape([self.shifted.get(x, [0, 1]) for x in changed], (-1, 2)).T
+        values = table[:, [places[name] for name in changed]] * scales + origins
+        dates, others = np.split(np.arange(len(changed)), [len(self.dates)])
+        values = concat([table, _seconds(values[:, dates]), values[:, others]])
+        frame = Opaque("the columns", self.show, table.width, table.frame, sources=())
+        shown = places | {name: at for at, name in enumerate(changed, table.width)}
+        return Columns(values, table.names, table.is_text, frame, shown)
 
     def request(
         self, data: Dataset, seed: int, deadline: float, min_text_rows: int = 5
@@ -86,6 +100,28 @@ class View:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(*(stored[key] for key in _STORED))
+
+
+def _seconds(days: Any) -> Any:
+    return apply("round", clip(days, -_FARTHEST_DAY, _FARTHEST_DAY) * 86_400.0)
+
+
+def as_values(cells: pd.Series) -> Array:
+    """A shown column as `Columns` has it. Prose only tells whether it is missing."""
+    if cells.dtype.kind == "M":
+        return (cells.to_numpy() - _EPOCH) / np.timedelta64(1, "s")
+    if cells.dtype.kind == "O":
+        return np.where(cells.isna(), np.nan, getattr(cells.array, "codes", 0.0)).astype(float)
+    return cells.to_numpy(dtype=float)
+
+
+def run_on_shown(rows: pd.DataFrame, build: Callable[[Columns], Node]) -> Array:
+    """The node that `build` makes of the columns, computed for rows that `View.show` gave."""
+    values, frame = Input(rows.shape[1]), Input(rows.shape[1])
+    is_text = np.array([kind.kind == "O" for kind in rows.dtypes])
+    matrix = np.column_stack([as_values(cells) for _, cells in rows.items()])
+    node = build(Columns(values, list(rows), is_text, frame))
+    return Runner(node).run({values: matrix, frame: rows})
 
 
 def calendar_of(schema: Schema) -> list[int]:

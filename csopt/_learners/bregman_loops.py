@@ -8,7 +8,7 @@ rows share them. `out` is (2, J, n), and without the J for log-odds.
 import numpy as np
 from numpy import float32 as f32
 
-from csopt._learners.compiled import compiled, inlined
+from csopt._base.compiled import compiled, inlined
 from csopt.protocols import Array
 
 LANE = 256

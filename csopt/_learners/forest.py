@@ -10,10 +10,12 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy import sparse
 
+from csopt._base.compiled import compiled
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.costs import class_priors
+from csopt._graph.trees import Ensemble
 from csopt._learners.params import count, number
-from csopt._learners.trees import Trees
+from csopt._learners.trees import ForestModel
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Int, Params, Problem, Space
 
 _SPLITTERS = ("random", "best")
@@ -59,7 +61,7 @@ class Forest:
         grower = _Grower(request)
         valid = request.valid
         votes = np.zeros((len(valid.labels), valid.n_classes)) if valid else None
-        grown: list[Trees] = []
+        grown: list[ForestModel] = []
         curve: list[float] = []
         with ThreadPoolExecutor(request.n_threads) as pool:
             for start in range(0, grower.n_trees, _TREES_PER_POINT):
@@ -69,13 +71,13 @@ class Forest:
                     break
                 grown += batch
                 if valid and votes is not None:
-                    votes += Trees.joined(batch).votes(valid.features)
+                    votes += np.exp(ForestModel.joined(batch).margins(valid.features)) * len(batch)
                     own = votes[np.arange(len(votes)), valid.labels] / len(grown)
                     curve.append(float(np.average(-np.log(own), weights=valid.weights)))
-        return Fit(Trees.joined(grown), curve)
+        return Fit(ForestModel.joined(grown), curve)
 
-    def load(self, arrays: Mapping[str, Array]) -> Trees:
-        return Trees.from_arrays(arrays)
+    def load(self, arrays: Mapping[str, Array]) -> ForestModel:
+        return ForestModel.from_arrays(arrays)
 
 
 class _Grower:
@@ -107,9 +109,9 @@ class _Grower:
         self.is_sampled = len(self.rows) > _MOST_ROWS_PER_TREE
         self.features = None if self.is_sampled else _by_column(train.features[self.rows])
 
-    def grow(self, number: int) -> Trees | None:
+    def grow(self, number: int) -> ForestModel | None:
         """The tree with this number, whichever thread grows it; None if time has run out."""
-        # Only training needs scikit-learn, whose import takes a second.
+        # Its import takes a second, which a search without forests can spare.
         from sklearn import config_context
         from sklearn.tree import DecisionTreeClassifier
 
@@ -135,7 +137,40 @@ class _Grower:
         has_gaps = not sparse.issparse(features) and bool(np.isnan(features.min()))
         with config_context(skip_parameter_validation=True):
             tree.fit(features, train.labels[rows], weights, check_input=has_gaps)
-        return Trees.from_scikit_learn(tree, self.priors, self.shrinkage)
+        return ForestModel.of(self._as_ensemble(tree))
+
+    def _as_ensemble(self, classifier: Any) -> Ensemble:
+        tree = classifier.tree_
+        children = np.column_stack([tree.children_left, tree.children_right])
+        shares = np.zeros((tree.node_count, len(self.priors)))
+        shares[:, classifier.classes_] = tree.value[:, 0]
+        shares[0] = self.priors
+        sizes = np.array(tree.weighted_n_node_samples)
+        return Ensemble.from_nodes(
+            n_nodes=[tree.node_count],
+            left=tree.children_left,
+            right=tree.children_right,
+            columns=tree.feature,
+            thresholds=tree.threshold,
+            gaps_go_right=tree.missing_go_to_left == 0,
+            values=_shrunk(shares, children, sizes, self.shrinkage),
+            sizes=sizes,
+        )
+
+
+@compiled
+def _shrunk(shares: Array, children: Array, sizes: Array, shrinkage: float) -> Array:
+    """Each node's class shares, after each split's effect is damped by how few rows it had."""
+    proba = shares.copy()
+    for node in range(len(shares)):
+        if children[node, 0] < 0:
+            continue
+        trust = sizes[node] / (sizes[node] + shrinkage)
+        for side in range(2):
+            child = children[node, side]
+            for j in range(shares.shape[1]):
+                proba[child, j] = proba[node, j] + trust * (shares[child, j] - shares[node, j])
+    return proba
 
 
 def _by_column(features: Any) -> Any:

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from csopt._base.compiled import compiled, inlined
 from csopt._base.math.losses import SMALLEST_PROBABILITY
-from csopt._learners.compiled import compiled, inlined
 from csopt.protocols import Array
 
 # No step moves a layer's outputs further than this, so a wild row cannot wreck the weights.

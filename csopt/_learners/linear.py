@@ -1,7 +1,6 @@
 """A softmax model trained by L-BFGS, one stage of the loss after another."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,8 +9,8 @@ from scipy import linalg, optimize, sparse
 from csopt._base.math.costs import class_priors, costs_of_rows
 from csopt._base.math.link import margin_curvature, softmax, stages
 from csopt._base.math.losses import CrossEntropy
-from csopt._learners.contributions import centre_arrays, centre_of, linear_parts
 from csopt._learners.margin_loss import MarginLoss, is_compiled
+from csopt._learners.models import LinearModel, centre_of
 from csopt._learners.params import count, number
 from csopt._learners.starts import recall, remember
 from csopt.protocols import Array, Fit, FitRequest, Float, Loss, Params, Problem, Space
@@ -20,24 +19,6 @@ _BLOCK_VALUES = 2**19
 _ROWS_FOR_CURVATURE = 6_000
 _MOST_COLUMNS_TO_WHITEN = 400
 _ITERATIONS_PER_POINT = 5
-
-
-@dataclass(frozen=True)
-class LinearModel:
-    weights: Array
-    """(n_features + 1, J); the last row holds the intercepts."""
-    centre: Array | None = None
-
-    def margins(self, features: Any) -> Array:
-        # Summing in float64 keeps a row's scores from depending on the rows beside it.
-        blocks = [features[rows] @ self.weights[:-1] for rows in _blocks(features)]
-        return np.concatenate(blocks) + self.weights[-1]
-
-    def contributions(self, features: Any) -> tuple[Any, Array]:
-        return linear_parts(features, self.weights[:-1], self.weights[-1], self.centre)
-
-    def arrays(self) -> Mapping[str, Array]:
-        return {"weights": self.weights, **centre_arrays(self.centre)}
 
 
 class Linear:
@@ -69,7 +50,7 @@ class Linear:
         return Fit(LinearModel(weights, centre_of(request.train)), solver.curve)
 
     def load(self, arrays: Mapping[str, Array]) -> LinearModel:
-        return LinearModel(np.asarray(arrays["weights"], dtype=float), arrays.get("centre"))
+        return LinearModel.from_arrays(arrays)
 
 
 class _Solver:

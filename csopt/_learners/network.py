@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import ClassVar, Literal
 
 from csopt._base.math.schedules import SCHEDULES
-from csopt._learners.contributions import centre_of
+from csopt._learners.models import centre_of
 from csopt._learners.network_model import NetworkModel
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Int, Params, Problem, Space
 

@@ -8,17 +8,16 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from csopt._base.math.secants import shares_of_change
-from csopt._learners.contributions import by_stored_value, centre_arrays
+from csopt._graph.nodes import Dense, Node, Pool, apply
+from csopt._learners.models import GraphModel, centre_arrays
 from csopt.protocols import Array
 
 _BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
-class NetworkModel:
+class NetworkModel(GraphModel):
     """One softmax runs over all units, and a class's probability is the sum of its own."""
 
     hidden: tuple[Array, ...]
@@ -74,45 +73,16 @@ class NetworkModel:
         hidden: tuple[Array, ...] = tuple(layer.astype(dtype) for layer in self.hidden)
         return NetworkModel(hidden, self.head.astype(dtype), self.n_classes)
 
-    def margins(self, features: Any) -> Array:
-        # Summing in float64 keeps a row's scores from depending on the rows beside it.
-        return self.copy(np.float64).quick_margins(features)
-
-    def contributions(self, features: Any) -> tuple[Any, Array]:
-        """DeepLIFT's rescale rule: each unit passes on its mean slope since the average row."""
-        model, n_rows = self.copy(np.float64), features.shape[0]
-        centre = np.zeros(features.shape[1]) if self.centre is None else self.centre
-        now, before = model.outputs(features), model.outputs(centre[None])
-        units = (
-            scores.reshape(len(scores), self.n_classes, -1).T for scores in (now[-1], before[-1])
-        )
-        # From here on, each class's slopes by a layer's outputs: (n, J, outputs).
-        slopes = (
-            shares_of_change(*units).T[:, :, None] * np.eye(self.n_classes)[:, :, None]
-        ).reshape(n_rows, self.n_classes, -1)
-        first, *later = model.layers
-        for depth, layer in reversed(list(enumerate(later))):
-            weights = model.layers[depth][:-1]
-            run = now[depth] @ weights - before[depth] @ weights
-            rise = now[depth + 1] - before[depth + 1]
-            steepness = np.divide(
-                rise, run, out=(now[depth + 1] > 0) * 1.0, where=np.abs(run) > 1e-9
-            )
-            slopes = np.tensordot(slopes, layer[:-1].T, 1) * steepness[:, None]
-        base = model.pooled(before[-1])[0]
-        if not sparse.issparse(features):
-            return (np.tensordot(slopes, first[:-1].T, 1) * (features - centre)[:, None]).swapaxes(
-                1, 2
-            ), base
-        rows = np.repeat(np.arange(n_rows), np.diff(features.indptr))
-        each = zip(slopes.transpose(2, 0, 1), first.T, strict=True)
-        by_value: Any = sum(
-            slope[rows] * weights[features.indices, None] for slope, weights in each
-        )
-        return by_stored_value(features, features.data[:, None] * by_value), base
+    def to_graph(self, features: Node) -> Node:
+        first, *later = self.layers
+        scores = Dense(features, first[:-1], first[-1], self.centre)
+        for layer in later:
+            scores = Dense(apply("max", scores, 0.0), layer[:-1], layer[-1])
+        units = len(self.head) // self.n_classes
+        return Pool(scores, units) if units > 1 else scores
 
     def quick_margins(self, features: Any) -> Array:
-        """Margins in the precision of the weights."""
+        """For training: margins in the precision of the weights."""
         starts = range(0, max(features.shape[0], 1), _BLOCK_ROWS)
         scores = (self.outputs(features[start : start + _BLOCK_ROWS])[-1] for start in starts)
         return np.concatenate([self.pooled(block) for block in scores])

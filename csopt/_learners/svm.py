@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.costs import class_priors, of_true_class, regrets
-from csopt._learners.contributions import centre_arrays, centre_of, linear_parts
+from csopt._learners.models import SvmModel, centre_of
 from csopt._learners.params import number
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Params, Problem, Rows, Space
 
@@ -28,23 +27,6 @@ _SECONDS_PER_VALUE = {"squared": 5e-8, "plain": 3e-9}
 _LIGHTEST_CLASS = 1e-3
 # Under the squared hinge a score estimates 2p - 1, which is half the log-odds near p = 1/2.
 _LOG_ODDS_PER_SCORE = 2.0
-
-
-@dataclass(frozen=True)
-class SvmModel:
-    slopes: Array
-    """(features, J)"""
-    biases: Array
-    centre: Array | None = None
-
-    def margins(self, features: Any) -> Array:
-        return np.asarray(features @ self.slopes) + self.biases
-
-    def contributions(self, features: Any) -> tuple[Any, Array]:
-        return linear_parts(features, self.slopes, self.biases, self.centre)
-
-    def arrays(self) -> Mapping[str, Array]:
-        return {"slopes": self.slopes, "biases": self.biases, **centre_arrays(self.centre)}
 
 
 class Svm:
@@ -85,7 +67,7 @@ class Svm:
         return Fit(SvmModel(slopes, biases, centre_of(rows)))
 
     def load(self, arrays: Mapping[str, Array]) -> SvmModel:
-        return SvmModel(arrays["slopes"], arrays["biases"], arrays.get("centre"))
+        return SvmModel.from_arrays(arrays)
 
 
 def _machine(request: FitRequest) -> LinearSVC:

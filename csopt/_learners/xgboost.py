@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any, ClassVar, Literal
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 import xgboost as xgb
-from scipy import sparse
 
 from csopt._base.math.costs import class_priors
 from csopt._base.math.link import loss_scale
 from csopt._base.math.losses import CrossEntropy
-from csopt._learners.contributions import by_used_column
+from csopt._learners.boosted import BoostedTrees
 from csopt._learners.derivatives import SOFTMAX_DAMPING, Derivatives, by_class, link_params
 from csopt._learners.params import count, number
 from csopt._learners.rounds import ROUND_DEFAULTS, run_rounds
@@ -99,98 +96,14 @@ class XGBoost:
             binned(request, layout, params["max_bin"]) as train,
             held_out(request, layout) as valid,
         ):
-            return run_rounds(request, _Training(request, params, layout, train, valid))
+            fit = run_rounds(request, _Training(request, params, train, valid))
+        saved = np.frombuffer(cast(xgb.Booster, fit.model).save_raw("ubj"), np.uint8)
+        layout_arrays = {"sparse": layout.is_sparse, "indicators": layout.indicators}
+        model = self.load({"ubjson": saved, "ordered": np.array(ordered), **layout_arrays})
+        return replace(fit, model=model.with_shares_of(request.train.features))
 
     def load(self, arrays: Mapping[str, Array]) -> BoostedTrees:
-        saved = arrays["ubjson"].tobytes()
-        booster = xgb.Booster(model_file=bytearray(saved))
-        ordered = tuple(map(int, arrays.get("ordered", ())))
-        layout = Layout(bool(arrays["sparse"]), arrays["indicators"], ordered)
-        listed = re.search(rb"(?s)base_scoreSL.{8}\[(.*?)\]", saved)
-        # XGBoost 3.0 silently reads a later release's list of base scores as 0.5.
-        if listed and xgb.__version__.startswith("3.0."):
-            start = np.array(listed[1].split(b","), float)
-            if len(start) > 1:
-                return _ShiftedTrees(booster, layout, saved, start - 0.5)
-            booster.set_param({"base_score": start[0]})
-        return BoostedTrees(booster, layout)
-
-
-class BoostedTrees:
-    """A fitted booster."""
-
-    def __init__(self, booster: xgb.Booster, layout: Layout) -> None:
-        self._booster = booster
-        self._layout = layout
-
-    def margins(self, features: Any) -> Array:
-        features = self._layout.apply(features)
-        return by_class(self._booster.inplace_predict(features, predict_type="margin"))
-
-    def contributions(self, features: Any) -> tuple[Any, Array]:
-        """Each split's change in the expected margin goes to its column, as Saabas proposed."""
-        features = self._layout.apply(features)
-        if not sparse.issparse(features):
-            values = _paths(self._booster, features)
-            return values[:, :-1], values[0, -1].astype(float)
-        booster, used = self._narrowed
-        base = _paths(booster, features[:1, used])[0, -1].astype(float)
-
-        def parts(rows: Any) -> Array:
-            return _paths(booster, rows[:, used])[:, :-1]
-
-        return by_used_column(features, used, len(used) * len(base), parts), base
-
-    @cached_property
-    def _narrowed(self) -> tuple[xgb.Booster, Array]:
-        """The same trees over only the columns that they use, since XGBoost answers for all."""
-        saved = json.loads(self._booster.save_raw("json"))
-        trees = saved["learner"]["gradient_booster"]["model"]["trees"]
-        used = np.unique([0, *(column for tree in trees for column in tree["split_indices"])])
-        saved["learner"]["learner_model_param"]["num_feature"] = str(len(used))
-        for tree in trees:
-            tree["split_indices"] = used.searchsorted(tree["split_indices"]).tolist()
-            tree["tree_param"]["num_feature"] = str(len(used))
-        return xgb.Booster(model_file=bytearray(json.dumps(saved), "utf-8")), used
-
-    def arrays(self) -> Mapping[str, Array]:
-        return {
-            "ubjson": np.frombuffer(self._booster.save_raw("ubj"), dtype=np.uint8),
-            "sparse": np.array(int(self._layout.is_sparse)),
-            "indicators": self._layout.indicators,
-            "ordered": np.array(self._layout.ordered, dtype=np.int64),
-        }
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A pickled Booster is tied to the version of XGBoost; its saved model is not.
-        return XGBoost().load, (self.arrays(),)
-
-
-class _ShiftedTrees(BoostedTrees):
-    """A booster that has lost its base score for each class, with the bytes that hold them."""
-
-    def __init__(self, booster: xgb.Booster, layout: Layout, saved: bytes, lost: Array) -> None:
-        super().__init__(booster, layout)
-        self._saved, self._lost = saved, lost
-
-    def margins(self, features: Any) -> Array:
-        return super().margins(features) + self._lost
-
-    def contributions(self, features: Any) -> tuple[Any, Array]:
-        values, base = super().contributions(features)
-        return values, base + self._lost
-
-    def arrays(self) -> Mapping[str, Array]:
-        return {**super().arrays(), "ubjson": np.frombuffer(self._saved, dtype=np.uint8)}
-
-
-def _paths(booster: xgb.Booster, features: Any) -> Array:
-    """(n, columns + 1, J). The last column holds the base."""
-    rows = xgb.DMatrix(features, nthread=1)
-    values = booster.predict(rows, pred_contribs=True, approx_contribs=True, strict_shape=True)
-    if values.shape[1] == 1:
-        values = np.concatenate([np.zeros_like(values), values], axis=1)
-    return values.swapaxes(1, 2)
+        return BoostedTrees.from_arrays(arrays)
 
 
 def _tree_params(params: Params) -> Params:
@@ -210,12 +123,11 @@ class _Training:
         self,
         request: FitRequest,
         params: Params,
-        layout: Layout,
         train: xgb.DMatrix,
         valid: xgb.DMatrix | None,
     ) -> None:
         rows = self._rows = request.train
-        self._layout, self._train, self._valid = layout, train, valid
+        self._train, self._valid = train, valid
         priors = class_priors(rows.labels, rows.n_classes, rows.weights)
         self._params = {
             **params,
@@ -260,13 +172,13 @@ class _Training:
         assert self._valid is not None
         return by_class(self._margins(self._valid))
 
-    def resume(self, model: BoostedTrees, n_rounds: int) -> None:
-        self._booster, self._rate = model._booster[:n_rounds], None
+    def resume(self, model: xgb.Booster, n_rounds: int) -> None:
+        self._booster, self._rate = model[:n_rounds], None
         self._booster.set_param(self._params)
 
-    def model(self, n_rounds: int) -> BoostedTrees:
+    def model(self, n_rounds: int) -> Any:
         # Unlike `reset`, a slice sheds the training buffers without a round trip through bytes.
-        return BoostedTrees(self._booster[:n_rounds], self._layout)
+        return self._booster[:n_rounds]
 
     def _margins(self, matrix: xgb.DMatrix) -> Array:
         return self._booster.predict(matrix, output_margin=True, validate_features=False)

@@ -12,7 +12,6 @@ from csopt._decide.goals.catalogue import goal_from_json
 from csopt._decide.terms import FittedLimits
 from csopt._decide.validation import Validation
 from csopt._model.baseline import Baseline
-from csopt._model.deferred import on_first_use
 from csopt._model.expectation import Expectation
 from csopt._model.fitted import Fitted, predictors_of
 from csopt._model.incumbent import Incumbent
@@ -60,11 +59,7 @@ def from_state(state: Mapping[str, Any], version: int) -> Fitted:
     if version == 1:
         state = {**state, **_from_about(state["about"], target)}
     unregistered: dict[str, Any] = {WRAPPED: Unpickler()}
-    teacher = state["baselines"].get("teacher", {}).get("predictor")
-    predictors = [
-        Predictor.from_state(stored, on_first_use(stored) if at == teacher else unregistered)
-        for at, stored in enumerate(state["predictors"])
-    ]
+    predictors = [Predictor.from_state(stored, unregistered) for stored in state["predictors"]]
     validation = _validation(state["validation"])
     return Fitted(
         schema=(RawSchema if holds_pickle(state) else Schema).from_json(state["schema"]),

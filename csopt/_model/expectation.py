@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from csopt._graph.nodes import Node, clip
+from csopt._graph.tables import Table
 from csopt._model.predictor import Member
 from csopt.protocols import Array
 
@@ -20,8 +22,11 @@ class Expectation:
     def of(self, features: Any) -> Array:
         return self.amounts(self.member.margins(features)[:, 1])
 
-    def amounts(self, scores: Array) -> Array:
-        return (self.mean + self.spread * scores.astype(float)).clip(self.least, self.most)
+    def to_graph(self, table: Table) -> Node:
+        return self.amounts(self.member.to_graph(table)[:, [1]])
+
+    def amounts(self, scores: Any) -> Any:
+        return clip(scores * self.spread + self.mean, self.least, self.most)
 
     def to_state(self) -> dict[str, Any]:
         scale = [self.mean, self.spread, self.least, self.most]

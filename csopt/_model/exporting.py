@@ -10,22 +10,22 @@ from csopt._base.errors import CsoptError, choices_hint, listing
 from csopt._base.files import replacing
 from csopt._base.messages import warn
 from csopt._base.spec import DecideSpec
+from csopt._base.wording import amount
+from csopt._data.io.cells import find_name
+from csopt._data.table.numeric import Number
 from csopt._decide.policy import Policy
-from csopt._export.columns import Columns
+from csopt._export.columns import Reader
 from csopt._export.deciding import program_of
-from csopt._export.graph import clip
-from csopt._export.learners import EXPORTED, margins_of
-from csopt._export.onnx import to_onnx
-from csopt._export.probabilities import calibrated, mean_of, pooled
-from csopt._export.sql import to_sql
-from csopt._features.encoder import Encoder
+from csopt._export.onnx import SPARSE_INPUT, to_onnx
+from csopt._export.sql import Source, to_sql
+from csopt._features.formulas import PROSE
+from csopt._features.lookups import HASHED
+from csopt._graph.nodes import Node, Opaque
+from csopt._graph.runner import in_order
 from csopt._model.applying import estimates_priors, policy_for, repriced
-from csopt._model.expectation import Expectation
 from csopt._model.fitted import Fitted
-from csopt._model.predictor import Component, Predictor
 
 _FORMATS = ("sql", "onnx")
-_WAY = "Train with backend=scorecard, backend=linear or backend=xgboost, and features=plain."
 
 
 def export(
@@ -45,15 +45,21 @@ def export(
         raise CsoptError(f"There is no format {format!r}. {choices_hint(format, _FORMATS)}")
     if format == "onnx" and (dialect or table or schema or ids):
         raise CsoptError("A dialect, a table, a schema and ids are for SQL. Leave them out.")
-    _check(model)
-    policy, columns = _policy(model, costs, spec), Columns(model.schema, names)
-    expected = {key: _expected(one, columns) for key, one in model.expectations.items()}
-    program = program_of(_proba(model.predictor, columns), policy, columns, spec.per, expected)
-    written = (
-        to_onnx(program, columns.inputs(policy.table.columns))
-        if format == "onnx"
-        else to_sql(program, dialect, table, schema, ids)
-    )
+    policy, reader = _policy(model, costs, spec), Reader(model.schema, names)
+    rows = reader.table()
+    _check_runs_outside(model, proba := model.predictor.to_graph(rows))
+    expected = {key: one.to_graph(rows) for key, one in model.expectations.items()}
+    program = program_of(proba, policy, reader, expected)
+    written: str | bytes
+    if format == "onnx":
+        written = to_onnx(program, *_inputs(model, policy, reader))
+    elif rows.is_sparse:
+        raise CsoptError(
+            "A model of sparse rows cannot be exported to SQL. Export it to ONNX, or train on a "
+            "table with a column for each feature, such as a CSV file."
+        )
+    else:
+        written = to_sql(program, dialect, Source(table, schema, ids, _group(spec, reader)))
     if path:
         with replacing(path) as scratch:
             scratch.write_bytes(written.encode() if isinstance(written, str) else written)
@@ -62,19 +68,47 @@ def export(
     return written
 
 
-def _check(model: Fitted) -> None:
-    members = model.predictor.members
-    backends = dict.fromkeys(member.backend for member in members)
-    if others := [name for name in backends if name not in EXPORTED]:
-        what = "is a blend with" if len(backends) > 1 else "has the backend"
-        raise CsoptError(f"This model {what} {listing(others)}, which cannot be exported. {_WAY}")
-    if any(type(member.encoder) is not Encoder for member in members):
-        raise CsoptError(f"This model has generated features, which cannot be exported. {_WAY}")
-    if model.schema.sparse_width is not None:
+def _check_runs_outside(model: Fitted, proba: Node) -> None:
+    opaque = [node for node in in_order(proba) if isinstance(node, Opaque)]
+    if prose := {at for x in opaque if x.name == PROSE for (at,) in x.sources or ()}:
+        raise _prose_refusal(model, [model.schema.columns[at] for at in sorted(prose)])
+    if opaque:
+        way = "Train with built-in parts, or with plugins that have `to_graph`"
+        way = "Train the model again" if opaque[-1].name == HASHED else way
         raise CsoptError(
-            "A model of sparse rows cannot be exported. Train on a table with a column for each "
-            "feature, such as a CSV file."
+            f"This model cannot be exported, since only Python can run {opaque[-1].name}. {way}."
         )
+
+
+def _prose_refusal(model: Fitted, names: Sequence[str]) -> CsoptError:
+    rises = model.profile.importance if model.profile else {}
+    worth = [
+        f" On the validation rows {name!r} was worth {amount(max(rises[name], 0))} a row: "
+        "shuffling it raised the cost by that."
+        for name in names
+        if name in rises
+    ]
+    return CsoptError(
+        f"This model reads {listing(names)} as prose, which no standard operator of ONNX or SQL "
+        f"can do.{''.join(worth)} Serve it with csopt or MLflow, or train with features=plain or "
+        "with that column in dataset.drop."
+    )
+
+
+def _inputs(model: Fitted, policy: Policy, reader: Reader) -> tuple[list[str], list[str]]:
+    """The names of an ONNX model's inputs, and of those that come as text."""
+    features = model.schema.features
+    names = [*(model.schema.columns if features else [SPARSE_INPUT]), *policy.table.columns]
+    texts = [x.name for x in features if not isinstance(x, Number) or x.dates or x.words]
+    return list(dict.fromkeys(map(reader.spelt, names))), list(map(reader.spelt, texts))
+
+
+def _group(spec: DecideSpec, reader: Reader) -> tuple[str, bool] | None:
+    if spec.per is None:
+        return None
+    schema, name = reader.schema, str(spec.per)
+    name = find_name(name, schema.file_columns or schema.columns) or name
+    return reader.spelt(name), schema.style.case_sensitive
 
 
 def _policy(model: Fitted, costs: Any, spec: DecideSpec) -> Policy:
@@ -95,26 +129,3 @@ def _policy(model: Fitted, costs: Any, spec: DecideSpec) -> Policy:
     own = known.costs if known and table == model.pricing and table.varies else None
     prices = table.bind(1, lambda *_: np.ones(1)) if own is None else own
     return policy_for(model, spec, table, prices, [])
-
-
-def _expected(one: Expectation, columns: Columns) -> Any:
-    member: Any = one.member
-    score = margins_of(member.backend, member.model, member.encoder, columns)[1]
-    return clip(score * one.spread + one.mean, one.least, one.most)
-
-
-def _proba(predictor: Predictor, columns: Columns) -> list[Any]:
-    each = [_component(part, columns) for part in predictor.components]
-    if len(each) == 1 and predictor.shares[0] == 1 and not predictor.calibrator.biases.any():
-        return each[0]
-    return calibrated(predictor.calibrator, pooled(each, predictor.shares.tolist()))
-
-
-def _component(part: Component, columns: Columns) -> list[Any]:
-    each = []
-    member: Any
-    for member in part.members:
-        margins = margins_of(member.backend, member.model, member.encoder, columns)
-        shifted = [a + b for a, b in zip(margins, member.offset.tolist(), strict=True)]
-        each.append(calibrated(part.calibrator, shifted))
-    return mean_of(each)

@@ -17,7 +17,8 @@ from csopt._base.spec import DecideSpec
 from csopt._model.applying import apply, decided_frame, priced, without_rows
 from csopt._model.codec import from_first_pickle, from_state, to_state
 from csopt._model.drift import drift
-from csopt._model.explain.tables import check_reasons, contributions, reasons_for
+from csopt._model.explain.contributions import contributions
+from csopt._model.explain.reasons import check_reasons, reasons_for
 from csopt._model.exporting import export
 from csopt._model.fitted import Fitted
 from csopt._model.scorecard import scorecard_of

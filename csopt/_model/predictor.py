@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from csopt._base.math.calibration import Calibrator
-from csopt._base.math.pooling import pool
-from csopt._base.registry import component
-from csopt._data.table.dataset import take_rows
-from csopt._features.extended import Encoding, encode_once, load_encoding
+from csopt._data.table.typed_rows import TypedRows
+from csopt._features.extended import Encoding, load_encoding
+from csopt._graph.blending import blended, mean_proba, scores_of
+from csopt._graph.nodes import Node, Opaque, apply
+from csopt._graph.runner import Runner
+from csopt._graph.tables import Table
+from csopt._learners.loading import load_model
+from csopt._model.wrapped import WRAPPED
 from csopt.protocols import Array, Backend, Model
-
-_BLOCK_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,32 @@ class Member:
     features: str = "plain"
     """The name of the feature step that `encoder` belongs to."""
 
+    @property
+    def title(self) -> str:
+        return "a wrapped estimator" if self.backend == WRAPPED else f"the backend {self.backend}"
+
     def margins(self, features: Any) -> Array:
         return self.model.margins(self.encoder.transform(features)) + self.offset
+
+    def reads(self, table: Table) -> Node:
+        """The features as its model takes them. Members with one encoding share the node."""
+        encoder = self.encoder
+        encoded = table.once(encoder.key, lambda: encoder.to_graph(table))
+        if hasattr(self.model, "to_graph") or encoded.is_sparse:
+            return encoded
+        if encoder.style != "raw":
+            return table.once((encoder.key, "single"), lambda: apply("single", encoded))
+        sources = encoder.sources or [(at,) for at in range(table.width)]
+        frame = Opaque("the columns", encoder.transform, len(sources), table.frame, sources=sources)
+        return table.once((encoder.key, "frame"), lambda: frame)
+
+    def to_graph(self, table: Table) -> Node:
+        """The margins, before the offset."""
+        model, features = self.model, self.reads(table)
+        if hasattr(model, "to_graph"):
+            return model.to_graph(features)
+        parts = getattr(model, "contributions", None)
+        return Opaque(self.title, model.margins, len(self.offset), features, contributions=parts)
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -45,9 +71,9 @@ class Member:
     @classmethod
     def from_state(cls, state: Mapping[str, Any], backends: Mapping[str, Backend]) -> Member:
         name, features = state["backend"], state.get("features", "plain")
-        backend = backends[name] if name in backends else component("backend", name)()
-        encoder = load_encoding(features, state["encoder"])
-        return cls(name, encoder, backend.load(state["model"]), state["offset"], features)
+        arrays, encoder = state["model"], load_encoding(features, state["encoder"])
+        model = backends[name].load(arrays) if name in backends else load_model(name, arrays)
+        return cls(name, encoder, model, state["offset"], features)
 
 
 @dataclass(frozen=True)
@@ -62,12 +88,19 @@ class Component:
         return cls((member,), Calibrator.identity(len(member.offset)))
 
     def proba(self, features: Any) -> Array:
-        return self.averaged(member.margins(features) for member in self.members)
+        return Predictor.plain(self).proba(features)
 
-    def averaged(self, margins: Iterable[Array]) -> Array:
-        stacked = np.stack(list(margins))
-        proba = self.calibrator.proba(stacked.reshape(-1, stacked.shape[2]))
-        return proba.reshape(stacked.shape).sum(axis=0) / len(stacked)
+    def to_graph(self, table: Table) -> Node:
+        scores = [scores_of(member.to_graph(table), member.offset) for member in self.members]
+        return mean_proba(self.calibrator, scores)
+
+
+class Graph(NamedTuple):
+    """A predictor's graph, ready to run in Python."""
+
+    table: TypedRows
+    proba: Node
+    runner: Runner
 
 
 @dataclass(frozen=True)
@@ -82,32 +115,30 @@ class Predictor:
     def plain(cls, component: Component) -> Predictor:
         return cls((component,), np.ones(1), Calibrator.identity(len(component.members[0].offset)))
 
-    def proba(self, features: Any) -> Array:
-        """Class probabilities, (n, J)."""
-        if features.shape[0] <= _BLOCK_ROWS:
-            return self.block_proba(features)
-        starts = range(0, features.shape[0], _BLOCK_ROWS)
-        blocks = (take_rows(features, slice(start, start + _BLOCK_ROWS)) for start in starts)
-        return np.concatenate([self.block_proba(block) for block in blocks])
-
     @property
     def members(self) -> list[Member]:
         return [member for part in self.components for member in part.members]
 
-    def block_proba(self, features: Any, added: Mapping[str, Array] | None = None) -> Array:
-        """Members that share an encoding share its work. `added` is as for `encode_once`."""
-        if not features.shape[0]:
-            return np.empty((0, len(self.components[0].members[0].offset)))
-        sharing: dict[str, list[Member]] = {}
-        for member in (members := self.members):
-            sharing.setdefault(member.encoder.key, []).append(member)
-        margins = {
-            id(member): member.model.margins(matrix) + member.offset
-            for key, matrix in encode_once((each.encoder for each in members), features, added)
-            for member in sharing[key]
-        }
-        each = [part.averaged(margins[id(m)] for m in part.members) for part in self.components]
-        return self.calibrator.proba(pool(each, self.shares))
+    def to_graph(self, table: Table) -> Node:
+        each = [part.to_graph(table) for part in self.components]
+        return blended(self.calibrator, each, self.shares)
+
+    def graph(self, like: Any) -> Graph:
+        """It is built once, for the columns of the first rows."""
+        if "_graph" not in vars(self):
+            proba = self.to_graph(table := TypedRows(like))
+            vars(self)["_graph"] = Graph(table, proba, Runner(proba))
+        return vars(self)["_graph"]
+
+    def proba(self, features: Any, added: Mapping[str, Array] | None = None) -> Array:
+        """Class probabilities, (n, J). `added` replaces feature steps' values, by their keys."""
+        table, proba, runner = self.graph(features)
+        others = {table.shared[key]: values for key, values in (added or {}).items()}
+        runner = Runner(proba, given=others) if others else runner
+        return table.compute(runner, features, others=others)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_graph"}
 
     def to_state(self) -> dict[str, Any]:
         """Nested dicts and lists whose leaves are JSON values and numeric arrays."""

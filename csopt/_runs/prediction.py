@@ -18,9 +18,9 @@ from csopt._data.costs.costs import Costs
 from csopt._data.io.write import write_table
 from csopt._data.table.later import read_chunks
 from csopt._decide.policy import Batch, Policy
-from csopt._learners.once import answering_once
+from csopt._graph.trees import answering_once
 from csopt._model.applying import decided_frame, policy_for, priced, repriced
-from csopt._model.explain.tables import check_reasons, reasons_for
+from csopt._model.explain.reasons import check_reasons, reasons_for
 from csopt._model.groups import Groups
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from csopt._base.math.costs import class_priors, of_true_class, regrets
+from csopt._base.matrices import take_rows
 from csopt._base.records import Candidate
 from csopt._base.wording import CUT_SHORT
-from csopt._data.table.dataset import take_rows
 from csopt._decide.goals.trial import Reweighting
 from csopt._model.baseline import Baseline
 from csopt._model.predictor import Component, Predictor

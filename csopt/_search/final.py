@@ -6,8 +6,8 @@ import numpy as np
 
 from csopt._base.math.calibration import Calibrator
 from csopt._base.math.pooling import pool
+from csopt._base.matrices import take_rows
 from csopt._base.records import TrialRecord
-from csopt._data.table.dataset import take_rows
 from csopt._decide.validation import Validation
 from csopt._model.baseline import Baseline
 from csopt._model.predictor import Predictor

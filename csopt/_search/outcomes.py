@@ -9,9 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from csopt._base.math.rounding import rounded_down, rounded_up
+from csopt._base.matrices import take_rows
 from csopt._base.registry import component
 from csopt._data.loading.training import TrainingData
-from csopt._data.table.dataset import Dataset, take_rows
+from csopt._data.table.dataset import Dataset
 from csopt._data.table.formula import Formula
 from csopt._features.encoder import Encoder
 from csopt._features.view import calendar_of, inner_splits

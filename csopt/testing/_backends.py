@@ -14,9 +14,14 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from csopt._base.math.calibration import Calibrator
 from csopt._base.math.costs import best_constant, cheapest, paid
 from csopt._base.math.link import softmax
 from csopt._base.math.losses import Bregman, CrossEntropy
+from csopt._data.table.typed_rows import TypedRows
+from csopt._graph.attribution import Attribution
+from csopt._graph.blending import mean_proba, scores_of
+from csopt._graph.runner import Runner
 from csopt.protocols import Array, Backend, Choice, Fit, FitRequest, Loss, Problem, Rows
 from csopt.testing._losses import COSTS, ends_of
 
@@ -134,6 +139,34 @@ class BackendContract:
         model = _fit(backend, train).model
         alone = np.concatenate([model.margins(train.features[i : i + 1]) for i in range(5)])
         np.testing.assert_allclose(alone, model.margins(train.features)[:5], atol=1e-6)
+
+    @pytest.mark.parametrize("as_sparse", [False, True], ids=["dense", "sparse"])
+    @pytest.mark.parametrize("name", ["two classes", "three classes"])
+    def test_its_graph_gives_its_margins(
+        self, backend: Backend, name: str, as_sparse: bool
+    ) -> None:
+        """Also for gaps and zeros that training lacked, and with parts that add up."""
+        train = _rows(backend, COSTS[name], as_sparse=as_sparse)
+        model: Any = _fit(backend, train).model
+        if not hasattr(model, "to_graph"):
+            return  # It is optional.
+        rows = train.features.copy()
+        if isinstance(rows, np.ndarray):
+            rows[::7, 0], rows[::5, 1] = 0, np.nan if backend.encoding == "trees" else 0
+        table = TypedRows(rows)
+        margins = model.to_graph(table)
+        np.testing.assert_allclose(
+            table.compute(Runner(margins), rows), model.margins(rows), atol=1e-5
+        )
+        proba = mean_proba(
+            Calibrator.identity(margins.width), [scores_of(margins, np.zeros(margins.width))]
+        )
+        attribution = Attribution(proba, [table], table, table.given(rows[:1]))
+        first = np.tile(np.arange(margins.width) == 0, (rows.shape[0], 1))
+        parts = [each.sum(axis=1) for each in attribution.blocks(table.given(rows), first)]
+        shares = np.vstack([attribution.usual, softmax(model.margins(rows))])
+        odds = np.log(shares[:, 0] / shares[:, 1:].sum(axis=1))
+        np.testing.assert_allclose(np.concatenate(parts), odds[1:] - odds[0], atol=1e-3)
 
     @pytest.mark.parametrize("as_sparse", [False, True], ids=["dense", "sparse"])
     @pytest.mark.parametrize("name", ["two classes", "three classes"])

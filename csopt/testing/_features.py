@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from csopt._data.table.dataset import Dataset
-from csopt._features.view import inner_splits
+from csopt._features.view import inner_splits, run_on_shown
 from csopt._model.store import read_state, write_state
 from csopt.protocols import FeatureRequest, FeatureStep
 
@@ -54,6 +54,13 @@ class FeaturesContract:
         later = rows.reindex([*rows.index[-20:], None])
         alone = np.vstack([maker.transform(later.iloc[[at]]) for at in range(len(later))])
         np.testing.assert_allclose(alone, maker.transform(later), rtol=1e-6)
+
+    def test_its_graph_gives_its_columns(self, step: FeatureStep, rows: pd.DataFrame) -> None:
+        maker: Any = step.fit(_request(rows.iloc[:-20]))[0]
+        if hasattr(maker, "to_graph"):  # It is optional.
+            later = rows.reindex([*rows.index, None])
+            found = run_on_shown(later, maker.to_graph)
+            np.testing.assert_allclose(found, maker.transform(later), rtol=1e-6, atol=1e-9)
 
     def test_is_stored_whole(self, step: FeatureStep, rows: pd.DataFrame, tmp_path: Path) -> None:
         maker, _ = step.fit(_request(rows))

@@ -8,9 +8,8 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from csopt import CsoptError
-from csopt._base.math.costs import class_priors
 from csopt._learners import forest
-from csopt._learners.trees import Trees
+from csopt.graph import Ensemble, Trees, run_on
 
 
 @pytest.mark.parametrize("splitter", ["random", "best"])
@@ -22,13 +21,25 @@ def test_exported_trees_vote_as_scikit_learn_does(splitter):
         DecisionTreeClassifier(splitter=splitter, min_samples_leaf=least, random_state=0)
         for least in (1, 400, 7)
     ]
-    priors = class_priors(rows.labels, 3)
-    parts = [Trees.from_scikit_learn(t.fit(rows.features, rows.labels), priors, 0.0) for t in trees]
+    parts = [
+        Ensemble.from_nodes(
+            n_nodes=[tree.node_count],
+            left=tree.children_left,
+            right=tree.children_right,
+            columns=tree.feature,
+            thresholds=tree.threshold,
+            gaps_go_right=tree.missing_go_to_left == 0,
+            values=tree.value[:, 0],
+            sizes=tree.n_node_samples,
+        )
+        for tree in (each.fit(rows.features, rows.labels).tree_ for each in trees)
+    ]
     # Values at the thresholds show any rounding in the wrong direction.
     edges = trees[0].tree_.threshold.clip(-9, 9).astype(np.float32)[:, None].repeat(4, axis=1)
     features = np.concatenate([rows.features, clouds(seed=1).features, edges])
     expected = sum(tree.predict_proba(features) for tree in trees)
-    np.testing.assert_allclose(Trees.joined(parts).votes(features), expected, atol=1e-4)
+    votes = run_on(features, lambda rows: Trees(rows, Ensemble.joined(parts)))
+    np.testing.assert_allclose(votes, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("splitter", ["random", "best"])

@@ -101,7 +101,7 @@ def test_small_steps_follow_the_slope_of_the_loss(monkeypatch, least_error):
 @pytest.mark.parametrize("writable", [True, False])
 def test_compiles_with_or_without_a_place_for_the_cache(tmp_path, writable):
     (tmp_path / "loop.py").write_text(
-        "from csopt._learners.compiled import compiled\n"
+        "from csopt._base.compiled import compiled\n"
         "@compiled\n"
         "def double(x): return 2 * x\n"
         "print(double(21))\n"

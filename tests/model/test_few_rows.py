@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import csopt
-from csopt._data.table.few_rows import FewRows
-from csopt._learners.trees import Trees
+from csopt._data.table.typed_rows import FewRows
+from csopt._graph.trees import answering_once
 
 
 def shop(n_rows, seed=0):
@@ -53,14 +53,12 @@ def test_cells_that_need_interpreting_are_read_as_in_a_batch(blend, cells):
     np.testing.assert_allclose(blend.predict_proba(rows[:2]), blend.predict_proba(rows)[:2], 1e-5)
 
 
-def test_a_forest_walks_the_same_without_its_compiled_loops():
-    rows, labels = shop(400)
-    options = {"backend": "forest", "loss": "auto"}
-    model = csopt.CostSensitiveClassifier(**options).fit(rows, labels).model_
-    (member,) = model.predictor.members
-    assert isinstance(member.model, Trees)
-    matrix = member.encoder.transform(model.schema.apply(rows))
-    np.testing.assert_array_equal(member.model.plain_votes(matrix), member.model.votes(matrix))
+def test_trees_answer_the_same_without_their_compiled_loops(blend):
+    rows = shop(100, seed=3)[0]
+    assert {"forest", "xgboost"} & {member.backend for member in blend.predictor.members}
+    with answering_once():
+        plain = blend.predict_proba(rows)
+    np.testing.assert_allclose(plain, blend.predict_proba(rows), rtol=1e-12)
 
 
 def test_empty_sparse_columns_cost_no_weights():

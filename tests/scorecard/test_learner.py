@@ -64,15 +64,6 @@ def test_directions_hold_through_rounding_even_against_the_data(seed, direction)
     assert max(steps(bound, column).max() for column in range(3)) > 0
 
 
-def test_contributions_sum_to_the_margins():
-    rows = wavy()
-    model = fit(rows)
-    parts, base = model.contributions(rows.features)
-    np.testing.assert_allclose(parts.sum(axis=1) + base, model.margins(rows.features), atol=1e-12)
-    # Measured from the average, so a row that misses a bonus has that as a reason.
-    np.testing.assert_allclose(parts.mean(axis=0), 0, atol=1e-12)
-
-
 def test_it_follows_the_teacher_or_the_labels_as_asked():
     rows = wavy()
     rows = replace(rows, taught=softmax(np.outer(rows.features[1], [0, 1])))

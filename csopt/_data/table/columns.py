@@ -29,7 +29,7 @@ from csopt._data.table.numeric import Number, Style, as_number
 from csopt._data.table.usual import FEWEST_ROWS
 from csopt.protocols import Array
 
-_GAP, _UNLISTED = -1, -2
+GAP, UNLISTED = -1, -2
 _FEW_CATEGORIES = 10
 _USUALLY_LISTED = 0.25
 _EXACT_IN_FLOAT32, _MOST_LONG_CODES = 2**24, 1_000
@@ -76,12 +76,12 @@ class Text:
         codes = {text: value_key(text, True) for text in self.categories if text[:1].isdigit()}
         n_ways = Counter(codes.values())
         respelt = {key: self.positions[text] for text, key in codes.items() if n_ways[key] == 1}
-        return respelt | self.positions | {"": _GAP}
+        return respelt | self.positions | {"": GAP}
 
     def find(self, texts: Sequence[str]) -> Array:
         """Each text's position among the categories; negative for a gap or an unlisted text."""
         keys = value_keys(texts, self.case_sensitive, known=())
-        found = [self._positions_by_key.get(key, _UNLISTED) for key in keys]
+        found = [self._positions_by_key.get(key, UNLISTED) for key in keys]
         for at in (at for at, key in enumerate(keys) if key[:1].isdigit()):
             found[at] = self.positions.get(tidy(texts[at]), found[at])
         return np.array(found, dtype=np.int32)
@@ -90,7 +90,7 @@ class Text:
         codes, texts = distinct(cells)
         found = self.find(texts)
         if not self.prose and self.rare_share < 1:
-            self._note_unlisted(found[codes], list(compress(texts, found == _UNLISTED)), notes)
+            self._note_unlisted(found[codes], list(compress(texts, found == UNLISTED)), notes)
         return self.typed(codes, texts, found)
 
     def typed(
@@ -98,18 +98,18 @@ class Text:
     ) -> pd.Categorical:
         """The cells `texts[codes]` as a feature. `found` is `find(texts)`, if it is at hand."""
         found = self.find(texts) if found is None else found.copy()
-        unlisted, dtype = found == _UNLISTED, self._dtype
+        unlisted, dtype = found == UNLISTED, self._dtype
         if self.prose:
             keys = value_keys(list(compress(texts, unlisted)), self.case_sensitive, known=())
             places = {key: at for at, key in enumerate(dict.fromkeys(keys), len(self.categories))}
             found[unlisted] = [places[key] for key in keys]
             dtype = pd.CategoricalDtype(dtype.categories.append(pd.Index(places, dtype="str")))
         else:
-            found[unlisted] = self.positions.get(OTHERS, _GAP)
+            found[unlisted] = self.positions.get(OTHERS, GAP)
         return pd.Categorical.from_codes(found[codes], dtype=dtype, validate=False)
 
     def _note_unlisted(self, found: Array, examples: list[str], notes: Notes) -> None:
-        n_unlisted, n_filled = np.sum(found == _UNLISTED), np.sum(found != _GAP)
+        n_unlisted, n_filled = np.sum(found == UNLISTED), np.sum(found != GAP)
         # New shops or customers are routine; a new coding of the whole column is not.
         share = 0.5 if len(self.categories) <= _FEW_CATEGORIES else 0.9
         are_most = n_unlisted > max(share * n_filled, _FEW_CATEGORIES) or n_unlisted == n_filled > 2
@@ -223,5 +223,5 @@ def _fit_text(
     variants = {text.strip() for text in compress(texts, keys)} - {*categories, *spellings}
     spellings = () if spellings == categories else spellings
     column = Text(name, categories, exact, spellings, variants=tuple(sorted(variants)))
-    found = np.array([column.positions.get(key, _GAP) for key in keys], dtype=np.int32)
+    found = np.array([column.positions.get(key, GAP) for key in keys], dtype=np.int32)
     return column, column.typed(codes, texts, found)

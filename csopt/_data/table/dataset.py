@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from csopt._base.math.costs import costs_of_rows
+from csopt._base.matrices import take_rows
 from csopt.protocols import Array
 
 
@@ -50,7 +51,3 @@ class Dataset:
             costs=costs_of_rows(self.costs, rows),
             **{name: values[rows] for name, values in optional.items() if values is not None},
         )
-
-
-def take_rows(features: Any, rows: Array | slice) -> Any:
-    return features.iloc[rows] if hasattr(features, "iloc") else features[rows]

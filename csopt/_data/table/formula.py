@@ -6,16 +6,15 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._data.io.cells import find_name
-from csopt.protocols import Array
+from csopt._graph.nodes import apply, ratio
 
 LONGEST, DEEPEST = 1_000, 30
+_LARGEST_EXPONENT = 700.0
 
 
 class Term(NamedTuple):
@@ -42,35 +41,64 @@ class Operation(NamedTuple):
     """How tightly an operator binds. A function has no rank, since it brings its own brackets."""
 
 
-def _truth(test: Callable[..., Any]) -> Callable[..., Any]:
-    # A missing value must not pass for "no".
-    return lambda *args: np.where(reduce(np.logical_or, map(np.isnan, args)), np.nan, test(*args))
+def _is_true(value: Any) -> Any:
+    return apply("abs", value) > 0.0
+
+
+def _if_known(value: Any, *args: Any) -> Any:
+    """A missing value must not pass for "no"."""
+    known = reduce(partial(apply, "and"), (apply("abs", each) >= 0.0 for each in args))
+    return apply("only_if", known, value)
+
+
+def _test(op: str) -> Callable[..., Any]:
+    return lambda left, right: _if_known(apply(op, left, right), left, right)
+
+
+def _logic(op: str) -> Callable[..., Any]:
+    return lambda left, right: _if_known(apply(op, _is_true(left), _is_true(right)), left, right)
 
 
 def _choose(condition: Any, yes: Any, no: Any) -> Any:
-    return np.where(np.isnan(condition), np.nan, np.where(condition, yes, no))
+    return _if_known(apply("where", _is_true(condition), yes, no), condition)
 
 
+def _log(value: Any) -> Any:
+    return apply("log", apply("only_if", value > 0.0, value))
+
+
+def _exp(value: Any) -> Any:
+    return apply("exp", apply("only_if", value < _LARGEST_EXPONENT, value))
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    is_real = (base > 0.0) | apply("=", apply("floor", exponent), exponent)
+    is_finite = exponent * _log(apply("abs", base)) < _LARGEST_EXPONENT
+    is_sound = is_real & is_finite | apply("=", base, 0.0) & (exponent >= 0.0)
+    return apply("pow", apply("only_if", is_sound, base), exponent)
+
+
+# Each works on arrays and on the nodes of a graph. What has no finite value is missing.
 OPERATIONS = {
-    "or": Operation("{} or {}", "{} or {}", _truth(np.logical_or), 1),
-    "and": Operation("{} and {}", "{} and {}", _truth(np.logical_and), 2),
-    "not": Operation("not {}", "not {}", _truth(np.logical_not), 3),
-    "<": Operation("{} < {}", "{} is below {}", _truth(np.less), 4),
-    "<=": Operation("{} <= {}", "{} is at most {}", _truth(np.less_equal), 4),
-    ">": Operation("{} > {}", "{} is above {}", _truth(np.greater), 4),
-    ">=": Operation("{} >= {}", "{} is at least {}", _truth(np.greater_equal), 4),
-    "=": Operation("{} == {}", "{} is {}", _truth(np.equal), 4),
-    "+": Operation("{} + {}", "{} plus {}", np.add, 5),
-    "-": Operation("{} - {}", "{} minus {}", np.subtract, 5),
-    "*": Operation("{} * {}", "{} times {}", np.multiply, 6),
-    "/": Operation("{} / {}", "{} divided by {}", np.divide, 6),
-    "negative": Operation("-{}", "minus {}", np.negative, 7),
-    "power": Operation("{} ** {}", "{} to the power {}", np.power, 8),
-    "min": Operation("min({}, {})", "the lesser of {} and {}", np.minimum),
-    "max": Operation("max({}, {})", "the greater of {} and {}", np.maximum),
-    "abs": Operation("abs({})", "the absolute value of {}", np.abs),
-    "log": Operation("log({})", "the natural logarithm of {}", np.log),
-    "exp": Operation("exp({})", "the exponential of {}", np.exp),
+    "or": Operation("{} or {}", "{} or {}", _logic("or"), 1),
+    "and": Operation("{} and {}", "{} and {}", _logic("and"), 2),
+    "not": Operation("not {}", "not {}", lambda value: _choose(value, 0.0, 1.0), 3),
+    "<": Operation("{} < {}", "{} is below {}", _test("<"), 4),
+    "<=": Operation("{} <= {}", "{} is at most {}", _test("<="), 4),
+    ">": Operation("{} > {}", "{} is above {}", _test(">"), 4),
+    ">=": Operation("{} >= {}", "{} is at least {}", _test(">="), 4),
+    "=": Operation("{} == {}", "{} is {}", _test("="), 4),
+    "+": Operation("{} + {}", "{} plus {}", partial(apply, "+"), 5),
+    "-": Operation("{} - {}", "{} minus {}", partial(apply, "-"), 5),
+    "*": Operation("{} * {}", "{} times {}", partial(apply, "*"), 6),
+    "/": Operation("{} / {}", "{} divided by {}", ratio, 6),
+    "negative": Operation("-{}", "minus {}", partial(apply, "-", 0.0), 7),
+    "power": Operation("{} ** {}", "{} to the power {}", _power, 8),
+    "min": Operation("min({}, {})", "the lesser of {} and {}", partial(apply, "min")),
+    "max": Operation("max({}, {})", "the greater of {} and {}", partial(apply, "max")),
+    "abs": Operation("abs({})", "the absolute value of {}", partial(apply, "abs")),
+    "log": Operation("log({})", "the natural logarithm of {}", _log),
+    "exp": Operation("exp({})", "the exponential of {}", _exp),
     "where": Operation("where({}, {}, {})", "{1} if {0}, otherwise {2}", _choose),
 }
 _NAMED, _LEAVES = ("column", "is"), ("number", "column", "is")
@@ -140,24 +168,13 @@ class Formula(str):
         return self if is_same else Formula.of(_renamed(self.term, found))
 
 
-def _compute(op: str, *args: Any) -> Array:
-    """What is not finite is missing from then on, as it must be in SQL."""
-    with np.errstate(all="ignore"):
-        values = OPERATIONS[op].compute(*args)
-    return np.where(np.isfinite(values), values, np.nan)
-
-
-def evaluate(
-    term: Term,
-    known: Callable[[Term], Any],
-    apply: Callable[..., Any] = _compute,
-) -> Any:
+def evaluate(term: Term, known: Callable[[Term], Any]) -> Any:
     """`known` gives the value of each column, and of any larger term that it has, or else None."""
     if term.op == "number":
         return term.args[0]
     if (value := known(term)) is not None:
         return value
-    return apply(term.op, *(evaluate(each, known, apply) for each in term.args))
+    return OPERATIONS[term.op].compute(*(evaluate(each, known) for each in term.args))
 
 
 def unknowns(term: Term, outcome: Collection[str]) -> list[Term]:

@@ -19,11 +19,11 @@ from csopt._base.wording import counted
 from csopt._data.io.cells import distinct, find_name, first_row, tidy, value_keys
 from csopt._data.io.source import READINGS
 from csopt._data.table.columns import Column, Text, fit_column
-from csopt._data.table.few_rows import FEW_ROWS, FewRows, plain_values
 from csopt._data.table.formula import Formula, Term, evaluate
 from csopt._data.table.frames import as_frame, column_of, match_names, names_of
 from csopt._data.table.numeric import LARGEST, Number, Style, as_number
 from csopt._data.table.readings import Found, Readings
+from csopt._data.table.typed_rows import FEW_ROWS, FewRows, plain_values
 from csopt.protocols import Array
 
 _KINDS: dict[str, type[Column]] = {"number": Number, "text": Text}
@@ -124,7 +124,7 @@ class Schema:
             positions = self.positions(names_of(X)) if X.columns.dtype.kind == "O" else None
             cells = None if positions is None else X.to_numpy(dtype=object)[:, positions]
             if cells is not None and (values := plain_values(self.features, cells)) is not None:
-                return FewRows(self.columns, values, lambda: self.apply(X))
+                return FewRows(values, lambda: self.apply(X))
         return self.apply(X)
 
     def columns_of(self, X: Any) -> pd.DataFrame:

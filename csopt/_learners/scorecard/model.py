@@ -1,4 +1,4 @@
-"""A fitted scorecard, as plain records that an exporter can walk."""
+"""A fitted scorecard: conditions and their points."""
 
 from __future__ import annotations
 
@@ -9,10 +9,15 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from csopt._base.matrices import is_sparse
 from csopt._data.table.columns import codes_of
 from csopt._data.table.tags import tags_of
+from csopt._data.table.typed_rows import TypedRows
+from csopt._graph.lookups import Pick
+from csopt._graph.nodes import Dense, Node, apply, concat
+from csopt._graph.runner import Runner
+from csopt._graph.tables import Table
 from csopt.protocols import Array
 
 
@@ -31,9 +36,14 @@ class Interval:
     scale: float = 1.0
     """Those of the column: values and ends are compared as `as_feature` gives them."""
 
-    def holds(self, values: Array) -> Array:
+    def holds(self, values: Any) -> Any:
         low, high = as_feature(np.array([self.low, self.high]), self.origin, self.scale)
-        return np.where(np.isnan(values), self.missing, (values >= low) & (values < high))
+        inside = values >= low if low > -np.inf else values < high
+        inside = inside & (values < high) if -np.inf < low and high < np.inf else inside
+        return inside | apply("missing", values) if self.missing else inside
+
+    def to_graph(self, table: Table) -> Node:
+        return self.holds(table[:, [self.column]])
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,10 @@ class OneOf:
     def holds(self, values: Array) -> Array:
         codes = tags_of(values) - 1 if values.dtype.kind == "f" else values
         return np.where(codes < 0, self.missing, np.isin(codes, self.codes))
+
+    def to_graph(self, table: Table) -> Node:
+        by_code = self.holds(np.arange(-1, max(self.codes, default=0) + 2))
+        return Pick(table.codes([self.column]), [by_code.astype(np.float32)])
 
 
 Condition: TypeAlias = Interval | OneOf
@@ -68,20 +82,22 @@ class ScorecardModel:
     usual: Array | None = None
     """The share of the training rows that meet each condition."""
 
+    def to_graph(self, table: Table) -> Node:
+        if not self.conditions:
+            return Dense(
+                apply("missing", table[:, [0]]), np.zeros((1, len(self.slopes))), self.intercepts
+            )
+        met = concat([condition.to_graph(table) for condition in self.conditions])
+        # Points count from the average, so that a bonus missed is a reason too.
+        total = Dense(met, self.points[:, None], centre=self.usual)
+        return Dense(total, self.slopes[None], self.intercepts)
+
     def margins(self, features: Any) -> Array:
-        return self.margins_of(self.points @ indicators(self.conditions, features))
+        table = TypedRows(features)
+        return table.compute(Runner(self.to_graph(table)), features)
 
     def margins_of(self, totals: Array) -> Array:
         return np.outer(totals, self.slopes) + self.intercepts
-
-    def contributions(self, features: Any) -> tuple[Array, Array]:
-        """Points above or below the average, so that a bonus missed is a reason too."""
-        earned = np.zeros(features.shape)
-        usual = np.zeros(len(self.points)) if self.usual is None else self.usual
-        met = indicators(self.conditions, features) - usual[:, None]
-        for condition, points, holds in zip(self.conditions, self.points, met, strict=True):
-            earned[:, condition.column] += points * holds
-        return earned[:, :, None] * self.slopes, self.margins_of(self.points @ usual)[0]
 
     def arrays(self) -> Mapping[str, Array]:
         arrays = {"points": self.points, "slopes": self.slopes, "intercepts": self.intercepts}
@@ -116,7 +132,7 @@ def indicators(conditions: Sequence[Condition], features: Any) -> Array:
 
 def values_of(features: Any, column: int) -> Array:
     """A column's float32 numbers, or its categories' whole codes with -1 for a missing value."""
-    if sparse.issparse(features):
+    if is_sparse(features):
         return features[:, [column]].toarray().ravel()
     values = features.iloc[:, column].array
     return codes_of(values) if isinstance(values, pd.Categorical) else values.to_numpy()

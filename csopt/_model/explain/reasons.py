@@ -1,28 +1,64 @@
-"""Which columns pushed a row toward its decision, and how that is said."""
+"""Which columns pushed a row toward its decision."""
 
-from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-from scipy import sparse
 
+from csopt._base.errors import CsoptError
 from csopt._base.math.costs import expected_costs
-from csopt._data.io.cells import distinct
+from csopt._base.matrices import is_sparse
+from csopt._data.costs.costs import Costs
+from csopt._data.table.columns import Text
+from csopt._decide.policy import Decided
+from csopt._model.explain.contributions import check_explains, parts_of, usual_proba
+from csopt._model.explain.texts import Reasons, reason_columns
+from csopt._model.fitted import Fitted
 from csopt.protocols import Array
 
-_LONGEST_VALUE = 60
+_MOST_REASONS = 100
 # Rounding errors, which depend on the rows nearby, must neither make a reason nor break a tie.
-_DIGITS = 9
+_DIGITS = 6
+_VALUES_TRIED, _COLUMNS_TRIED = 32, 12
+
+
+def check_reasons(model: Fitted, count: Any) -> None:
+    is_whole = isinstance(count, Integral) and not isinstance(count, bool)
+    if not is_whole or count not in range(_MOST_REASONS + 1):
+        raise CsoptError(f"The number of reasons must be from 0 to {_MOST_REASONS}; got {count!r}.")
+    if count:
+        check_explains(model.predictor)
+
+
+def reasons_for(
+    model: Fitted, X: Any, features: Any, decided: Decided, table: Costs, costs: Array, count: int
+) -> dict[str, Any]:
+    """The columns `reason_1`, `reason_1_text` and so on. `features` are those of the rows `X`."""
+    schema, usual = model.schema, usual_proba(model.predictor, features)
+    favoured = favoured_classes(decided.decisions, costs, decided.proba, usual)
+    # Nobody can apply on another day of the past.
+    may_name = np.array(schema.columns) != schema.roles.get("time")
+    blocks = parts_of(model.predictor, features, favoured)
+    ranked = [strongest(block * may_name, count) for block in blocks]
+    columns, sizes = (np.hstack(each) for each in zip(*ranked, strict=True))
+    from_best = (columns[0] < 0) & favoured.any(axis=1) & ~favoured.all(axis=1)
+    if from_best.any() and model.profile and model.profile.columns:
+        for classes in np.unique(favoured[from_best], axis=0):
+            rows = np.flatnonzero(from_best & (favoured == classes).all(axis=1))
+            lost = _against_best(model, features.iloc[rows], classes, may_name)
+            columns[:, rows], sizes[:, rows] = strongest(lost, count)
+    cells = features if is_sparse(features) else schema.columns_of(X)
+    toward = pa.array(map(str, table.decisions), pa.string()).take(decided.decisions)
+    return reason_columns(Reasons(columns, sizes, from_best, toward), schema.columns, cells)
 
 
 def favoured_classes(decisions: Array, costs: Array, proba: Array, usual: Array) -> Array:
     """(n, J): the classes whose probability speaks for each row's decision.
 
     They are those for which no other decision is as cheap. A decision that is the cheapest for
-    none, such as a review, is set against one rival: what a row with the `usual` probabilities
+    none, such as a review, is set against one other: what a row with the `usual` probabilities
     would get, or else the row's own second choice.
     """
     rows, made = np.arange(len(decisions)), np.arange(costs.shape[-1])
@@ -33,16 +69,17 @@ def favoured_classes(decisions: Array, costs: Array, proba: Array, usual: Array)
     if len(rest := np.flatnonzero(~favoured.any(axis=1))):
         prices, taken, rows = each[rest], decisions[rest], np.arange(len(rest))
         second = np.where(made == taken[:, None], np.inf, expected_costs(proba[rest], prices))
-        rival = (usual @ prices).argmin(axis=1)
-        rival = np.where(rival == taken, second.argmin(axis=1), rival)
-        favoured[rest] = prices[rows, :, taken] < prices[rows, :, rival]
+        other = (usual @ prices).argmin(axis=1)
+        other = np.where(other == taken, second.argmin(axis=1), other)
+        favoured[rest] = prices[rows, :, taken] < prices[rows, :, other]
     return favoured
 
 
 def strongest(pushes: Any, count: int) -> tuple[Array, Array]:
     """Each row's largest positive entries, (count, n): their columns, or -1, and their sizes."""
     rows, names = np.arange(pushes.shape[0]), None
-    if sparse.issparse(pushes):
+    if is_sparse(pushes):
+        pushes = pushes.tocsr()
         pushes.sort_indices()
         lengths = np.diff(pushes.indptr)
         stored = np.arange(lengths.max(initial=1)) < lengths[:, None]
@@ -61,48 +98,38 @@ def strongest(pushes: Any, count: int) -> tuple[Array, Array]:
     return np.where(sizes > 0, columns, -1), sizes
 
 
-def reason_columns(
-    columns: Array, sizes: Array, names: Sequence[str], cells: Any, toward: pa.Array
-) -> dict[str, Any]:
-    """`cells` is a frame or a sparse matrix of the columns `names`, as the user gave them."""
-    found = {}
-    for rank, (column, size) in enumerate(zip(columns, sizes, strict=True)):
-        name = _each(lambda at: names[at] if at >= 0 else None, *pd.factorize(column))
-        parts = name, " = ", _values(cells, column), ": ", _effects(size), " toward ", toward
-        text = pc.binary_join_element_wise(*parts, "")
-        for key, texts in ((f"reason_{rank + 1}", name), (f"reason_{rank + 1}_text", text)):
-            found[key] = texts.fill_null("").to_pandas().array
-    return found
+def _against_best(model: Fitted, rows: pd.DataFrame, classes: Array, may_name: Array) -> Array:
+    """How far the log-odds of `classes` would fall if one column had its best value instead.
+
+    This serves rows that are no worse than the average in any column, and yet get the decision.
+    """
+    tried = _values_of_training(model, rows)
+    parts = np.vstack([*parts_of(model.predictor, tried, np.tile(classes, (len(tried), 1)))])
+    spans, best = np.ptp(parts, axis=0) * may_name, parts.argmin(axis=0)
+    leading = np.argsort(-spans, kind="stable")[: min(np.count_nonzero(spans), _COLUMNS_TRIED)]
+    changed = [
+        rows.assign(**{rows.columns[at]: tried.iloc[:, at].array[np.full(len(rows), best[at])]})
+        for at in leading
+    ]
+    proba = model.predictor.proba(pd.concat([rows, *changed]))
+    odds = np.log(proba[:, classes].sum(axis=1) / proba[:, ~classes].sum(axis=1))
+    own, *others = odds.reshape(-1, len(rows))
+    lost = np.zeros(rows.shape)
+    lost[:, leading] = (own - np.reshape(others, (-1, len(rows)))).T
+    return lost
 
 
-def _values(cells: Any, columns: Array) -> pa.Array:
-    """For each row, its cell in that column."""
-    if sparse.issparse(cells):
-        return _texts(pd.Series(cells[np.arange(len(columns)), columns] if len(columns) else []))
-    order = np.argsort(columns.astype(np.min_scalar_type(-cells.shape[1])), kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(columns[order])) + 1)
-    texts = [_texts(cells.iloc[:, columns[rows[0]]].take(rows)) for rows in groups if len(rows)]
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return pa.concat_arrays(texts or [pa.array([], pa.string())]).take(places)
-
-
-def _texts(cells: pd.Series) -> pa.Array:
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf" and cells.dtype.itemsize > 2:
-        return pa.array(cells.to_numpy(), from_pandas=True).cast(pa.string()).fill_null("missing")
-    return _each(_shortened, *distinct(cells))
-
-
-def _shortened(text: str) -> str:
-    text = " ".join(text.split()) or "missing"
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
-
-
-def _effects(sizes: Array) -> pa.Array:
-    return _each(
-        lambda size: f"+{size:.2f}" if size else "under 0.01", *pd.factorize(sizes.round(2))
-    )
-
-
-def _each(worded: Callable[[Any], str | None], codes: Array, values: Any) -> pa.Array:
-    return pa.array(map(worded, values), pa.string()).take(codes)
+def _values_of_training(model: Fitted, like: pd.DataFrame) -> pd.DataFrame:
+    """Rows in which each column goes through its common categories, or across its range."""
+    assert model.profile is not None
+    table: dict[str, Any] = {}
+    for column in model.schema.features:
+        marks = model.profile.columns[column.name].marks
+        if isinstance(column, Text):
+            codes = np.resize(marks if len(marks) else [-1], _VALUES_TRIED)
+            table[column.name] = pd.Categorical.from_codes(codes, dtype=like[column.name].dtype)
+        else:
+            # The last mark lies beyond the range.
+            values = marks[:-1] if len(marks) > 1 else [np.nan]
+            table[column.name] = np.resize(values, _VALUES_TRIED).astype(np.float32)
+    return pd.DataFrame(table)

@@ -6,16 +6,15 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import softmax
 
 import csopt
+from csopt import graph
 from csopt.protocols import Fit, FitRequest, Float, Int, Problem, Rows
 
 __all__ = ["LightGBM"]
@@ -118,46 +117,44 @@ class Trees:
         scores = self.booster.predict(features, raw_score=True, num_threads=1)
         return _by_class(np.asarray(scores)) + self.start
 
-    def contributions(self, features: Any) -> tuple[Any, NDArray[Any]]:
-        """A row's leaves settle them. LightGBM's own TreeSHAP takes tens of times as long."""
-        by_leaf, firsts, base = self._paths
-        leaves = np.asarray(self.booster.predict(features, pred_leaf=True, num_threads=1)) + firsts
-        starts = np.arange(len(leaves) + 1) * len(firsts)
-        shape = len(leaves), by_leaf.shape[0]
-        values = sparse.csr_array((np.ones(leaves.size), leaves.ravel(), starts), shape) @ by_leaf
-        if sparse.issparse(features):
-            return values, base
-        return values.toarray().reshape(*features.shape, len(base)), base
-
-    @cached_property
-    def _paths(self) -> tuple[Any, NDArray[Any], NDArray[Any]]:
-        """What each column adds on the way to each leaf, each tree's first leaf, and the base."""
-        trees, base, steps = self.booster.dump_model()["tree_info"], self.start.copy(), []
-        firsts = np.cumsum([0] + [tree["num_leaves"] for tree in trees])
-        for number, tree in enumerate(trees):
-            label = 1 if len(base) == 2 else number % len(base)
-            base[label] += _value(tree["tree_structure"])
-            pending: list[tuple[Any, list[Any]]] = [(tree["tree_structure"], [])]
-            while pending:
-                node, path = pending.pop()
-                if "split_feature" not in node:
-                    steps += [(firsts[number] + node.get("leaf_index", 0), *step) for step in path]
-                    continue
-                place = node["split_feature"] * len(base) + label
-                for child in node["left_child"], node["right_child"]:
-                    pending.append((child, [*path, (place, _value(child) - _value(node))]))
-        leaves, places, changes = np.reshape(steps, (-1, 3)).T
-        shape = firsts[-1], self.booster.num_feature() * len(base)
-        by_leaf = sparse.csr_array((changes, (leaves.astype(int), places.astype(int))), shape)
-        return by_leaf, firsts[:-1], base
+    def to_graph(self, features: graph.Node) -> graph.Node:
+        trees, n_classes = self.booster.dump_model()["tree_info"], len(self.start)
+        if not trees:
+            return graph.Dense(features, np.zeros((features.width, n_classes)), self.start)
+        listed = [_nodes(tree["tree_structure"]) for tree in trees]
+        nodes = [node for tree in listed for node in tree]
+        ensemble = graph.Ensemble.from_nodes(
+            n_nodes=[len(tree) for tree in listed],
+            outputs=1 if n_classes == 2 else np.arange(len(trees)) % n_classes,
+            **{key: [node[key] for node in nodes] for key in nodes[0]},
+        )
+        return graph.Trees(features, ensemble, n_classes) + self.start
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
         text = self.booster.model_to_string().encode()
         return {"text": np.frombuffer(text, dtype=np.uint8), "start": self.start}
 
 
-def _value(node: Mapping[str, Any]) -> float:
-    return float(node["leaf_value" if "leaf_value" in node else "internal_value"])
+def _nodes(root: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """One tree, level by level."""
+    queue, nodes = [root], []
+    for node in queue:
+        is_split, threshold = "split_feature" in node, node.get("threshold", 0.0)
+        # Where training had no gaps, LightGBM reads one as 0.
+        gaps_go_left = node["default_left"] if node.get("missing_type") == "NaN" else threshold >= 0
+        nodes.append(
+            {
+                "left": len(queue) if is_split else -1,
+                "right": len(queue) + 1 if is_split else -1,
+                "columns": node.get("split_feature", 0),
+                "thresholds": threshold,
+                "gaps_go_right": not gaps_go_left,
+                "values": node.get("leaf_value", 0.0),
+                "sizes": node.get("internal_count", node.get("leaf_count", 0)),
+            }
+        )
+        queue += [node["left_child"], node["right_child"]] if is_split else []
+    return nodes
 
 
 def _trees(booster: lightgbm.Booster, n_rounds: int, start: NDArray[Any]) -> Trees:
