@@ -112,7 +112,7 @@ class Lowering(Scalars):
         """All that depends on one category becomes one term, unless that repeats long tables."""
         terms: list[Value] = []
         tables: dict[Scalar, list[Array]] = {}
-        for at in np.flatnonzero(weights):
+        for at in np.flatnonzero(weights).tolist():
             value: Any = values[at]
             op = getattr(value, "op", None)
             if op == "=" and value.args[0].op == "code" and isinstance(value.args[1], float):
@@ -124,7 +124,7 @@ class Lowering(Scalars):
                 terms.append(self.formula("*", value, _short(weights[at], 12)))
         for code, parts in tables.items():
             size = max(map(len, parts))
-            table = sum(part.take(np.arange(size), mode="clip") for part in parts)
+            table = np.sum([part.take(np.arange(size), mode="clip") for part in parts], axis=0)
             terms.append(self._picked(code, np.array([_short(each, 12) for each in table])))
         return self.total([*terms, _short(bias, 12)])
 
@@ -152,7 +152,9 @@ class Lowering(Scalars):
 
         is_own = (trees.outputs <= output) & (output < trees.outputs + trees.leaves.shape[1])
         firsts, roots = trees.first_splits.tolist(), np.where(trees.n_splits, 0, -1).tolist()
-        grown = [branch(tree, firsts[tree], roots[tree]) for tree in np.flatnonzero(is_own)]
+        grown = [
+            branch(tree, firsts[tree], roots[tree]) for tree in np.flatnonzero(is_own).tolist()
+        ]
         fixed = sum(tree for tree in grown if not isinstance(tree, Split))
         grown = [tree for tree in grown if isinstance(tree, Split)]
         return self.total([self.make("trees", *tests, data=grown) if grown else 0.0, float(fixed)])

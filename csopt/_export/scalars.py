@@ -75,7 +75,8 @@ class Scalars:
         return self.make("where", value, 1.0, 0.0) if is_test(value) else value
 
     def _simpler(self, op: str, first: Any, *rest: Any) -> Value | None:
-        formula, last = self.formula, rest[-1] if rest else None
+        formula = self.formula
+        last: Any = rest[-1] if rest else None
         is_fixed = isinstance(last, float)
         if len(rest) == 1 and is_fixed and last == _NEUTRAL.get(op):
             return first

@@ -116,7 +116,9 @@ class Encoder:
         known = _Known(labels, as_counts(weights, len(labels)), splits)
         entries = [{"column": int(at)} for at in np.flatnonzero(is_text)]
         entries += [{"column": at, "tagged": True} for at in _with_words(features, numbers, rows)]
-        texts = [entry | _fit_text(_codes(features, entry, rows), known) for entry in entries]
+        texts: list[Any] = [
+            entry | _fit_text(_codes(features, entry, rows), known) for entry in entries
+        ]
         encoder = cls(style, numbers, scaling, gappy, texts, held)
         matrix, end = encoder.transform(features, rows), len(numbers) + len(gappy)
         for text in texts:

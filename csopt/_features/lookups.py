@@ -118,7 +118,7 @@ def lookups_graph(lookups: Sequence[Lookup], columns: Columns) -> Node:
     else:
         pairs = [np.nan_to_num(one.keys[:, [0, -1]], nan=_NO_NUMBER) for one in lookups]
         rows = Find(first, second, pairs)
-    owners = np.arange(len(lookups)).repeat([one.table.shape[1] for one in lookups])
+    owners = np.arange(len(lookups)).repeat([one.table.shape[1] for one in lookups]).tolist()
     found = Pick(rows[:, owners], [each for one in lookups for each in one.table.T])
     pieces, places = [found], np.arange(found.width)
     for statistic, compare in _COMPARISONS.items():

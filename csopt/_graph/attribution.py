@@ -84,7 +84,7 @@ class Attribution:
             by_features[read] = by_features.get(read, 0) + _own(node, values[read], pulls[node])
         if self._table.is_sparse:
             return sum(sparse.csr_array(x) @ self._shares[read] for read, x in by_features.items())
-        parts = sum(x @ self._shares[read] for read, x in by_features.items())
+        parts: Any = sum(x @ self._shares[read] for read, x in by_features.items())
         rounding = (change[1:] - parts.sum(axis=1)).clip(-_LARGEST_ROUNDING, _LARGEST_ROUNDING)
         return parts + abs(parts) * (rounding / (abs(parts).sum(axis=1) + 1e-12))[:, None]
 

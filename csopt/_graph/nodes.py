@@ -18,13 +18,13 @@ LARGEST = 1e30
 """Of a single-precision value. It leaves room for sums, since float32 ends at 3.4e38."""
 
 
-def _operator(op: str, neutral: float | None = None, *, reflected: bool = False) -> Any:
-    def apply(node: Node, other: Value) -> Node:
-        if not isinstance(other, Node) and np.all(np.equal(other, neutral)):
+def _operator(op: str, neutral: float = np.nan, *, reflected: bool = False) -> Any:
+    def method(node: Node, other: Value) -> Node:
+        if not isinstance(other, Node) and np.all(other == neutral):
             return node
         return Formula(op, other, node) if reflected else Formula(op, node, other)
 
-    return apply
+    return method
 
 
 class Node:
@@ -79,11 +79,13 @@ class Input(Node):
 class Take(Node):
     """Some columns, in any order and any number of times. Sparse rows become dense."""
 
+    columns: Array
+
     def __init__(self, source: Node, columns: Array) -> None:
         if isinstance(source, Take):
             source, columns = source.inputs[0], source.columns[columns]
         super().__init__(len(columns), source)
-        self.columns: Array = columns
+        self.columns = columns
 
     def run(self, values: Any) -> Array:
         if is_sparse(values):
@@ -133,7 +135,7 @@ def _double(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda *args: function(*args, dtype=float)
 
 
-FUNCTIONS: dict[str, Callable[..., Array]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "+": _double(np.add),
     "-": _double(np.subtract),
     "*": _double(np.multiply),

@@ -130,12 +130,16 @@ class Predictor:
             vars(self)["_graph"] = Graph(table, proba, Runner(proba))
         return vars(self)["_graph"]
 
-    def proba(self, features: Any, added: Mapping[str, Array] | None = None) -> Array:
-        """Class probabilities, (n, J). `added` replaces feature steps' values, by their keys."""
-        table, proba, runner = self.graph(features)
-        others = {table.shared[key]: values for key, values in (added or {}).items()}
-        runner = Runner(proba, given=others) if others else runner
-        return table.compute(runner, features, others=others)
+    def proba(self, features: Any) -> Array:
+        """Class probabilities, (n, J)."""
+        table, _, runner = self.graph(features)
+        return table.compute(runner, features)
+
+    def proba_given(self, features: Any, added: Mapping[str, Array]) -> Array:
+        """The same with other values from the feature steps, by their keys."""
+        table, proba, _ = self.graph(features)
+        others = {table.shared[key]: values for key, values in added.items()}
+        return table.compute(Runner(proba, given=others), features, others=others)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_graph"}

@@ -65,7 +65,7 @@ def feature_importances(
         for key, addition in additions.items():
             columns = zip(addition.values(held.features).T, addition.maker.features, strict=True)
             added[key] = np.column_stack([values[picks(each.name)] for values, each in columns])
-        return model.proba(held.features.iloc[picks("")], added)
+        return model.proba_given(held.features.iloc[picks("")], added)
 
     made = dict.fromkeys(f.name for each in additions.values() for f in each.maker.features)
     return {

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from csopt._base.matrices import take_rows
 from csopt._base.records import Candidate
+from csopt._data.table.dataset import take_rows
 from csopt._data.table.split import Splits
 from csopt._decide.goals.trial import Reweighting
 from csopt._model.predictor import Predictor

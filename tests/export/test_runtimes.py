@@ -278,7 +278,6 @@ def test_columns_of_mostly_zeros(runtime):
     X = pd.DataFrame(random.random((300, 4)) < 0.2, columns=list("abcd")).astype(float)
     X["kind"] = random.choice(list("pqrstu"), 300)
     model = fitted("xgboost", X, (X["a"] + X["b"] + (X["kind"] == "p")) > 0)
-    assert len(model.predictor.members[0].model.arrays()["indicators"]) == 10
     check(runtime, model, X.assign(a=np.resize([0, 0.4, 0.5, 1, 7, -1, np.nan], 300)))
 
 

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.schema import Schema
 from csopt._features.formulas import Derived
-from csopt._features.generated import Generated
+from csopt._features.generated import Generated, Recipes
 from csopt._features.lookups import Lookup
 from csopt._features.view import View
 from csopt.testing import FeaturesContract
@@ -157,7 +157,7 @@ def test_a_lookup_holds_no_key_of_a_single_row():
     shop, amount = (Derived("value", (name,)) for name in frame)
     rates, usual = Lookup("rate", (shop,)), Lookup("less_usual", (shop,), amount)
     assert sorted(rates.fit(request)[0].keys.ravel()) == [1, 3]
-    usual = usual.fit(request)[0]
+    usual = Recipes([usual.fit(request)[0]])
     np.testing.assert_array_equal(usual.transform(request.rows).ravel(), [-5, 5, *[np.nan] * 3])
 
 

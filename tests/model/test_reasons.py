@@ -149,7 +149,8 @@ def test_a_review_is_explained_against_what_the_average_row_gets():
 @pytest.mark.filterwarnings("ignore::csopt.CsoptWarning")
 def test_no_column_is_a_reason_where_the_costs_alone_decide():
     decided = model_of("linear").decide(applicants()[0], [[0, 1], [0, 1]], reasons=1)
-    assert set(decided.reason_1) == set(decided.reason_1_text) == {""}
+    assert set(decided.reason_1) == {"(costs and limits)"}
+    assert decided.reason_1_text.str.contains("no column speaks for it").all()
 
 
 def test_explaining_leaves_a_forest_fit_to_pickle():
@@ -168,5 +169,5 @@ def test_refusals():
         with pytest.raises(csopt.CsoptError, match="number of reasons"):
             model_of("linear").decide(X, reasons=count)
     wrapped = csopt.CostSearchCV(estimator=LogisticRegression(), cv=2).fit(X[["debt"]], y)
-    with pytest.raises(csopt.CsoptError, match=r"wrapped estimator .* gives no reasons"):
+    with pytest.raises(csopt.CsoptError, match="no reasons, since a wrapped estimator"):
         wrapped.model_.explain(X)

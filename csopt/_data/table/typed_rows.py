@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from csopt._base.matrices import is_sparse, take_rows
-from csopt._data.io.cells import value_key
 from csopt._data.table.columns import Column, Text, codes_of
 from csopt._data.table.tags import tags_of
 from csopt._graph.nodes import LARGEST, Input, Node, Opaque
@@ -103,8 +102,9 @@ def plain_values(columns: Sequence[Column], cells: Array) -> Array | None:
 
 def _plain(column: Column, cell: object) -> float | None:
     if isinstance(column, Text):
-        if isinstance(cell, str) and not (column.prose or column.case_sensitive):
-            return column.positions.get(value_key(cell))
+        if isinstance(cell, str) and not column.prose:
+            at = column.positions.get(cell) or column.find([cell])[0]
+            return at if at >= 0 else None
         return np.nan if isinstance(cell, float) and cell != cell else None
     if not isinstance(cell, int | float) or column.dates or column.unit or abs(cell) > LARGEST:
         return None

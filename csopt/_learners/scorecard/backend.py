@@ -11,9 +11,9 @@ import numpy as np
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.costs import costs_of_rows, regrets
 from csopt._base.math.link import stages
-from csopt._base.matrices import take_rows
 from csopt._base.registry import installed
 from csopt._data.table.columns import Column
+from csopt._data.table.dataset import take_rows
 from csopt._learners.params import count, number
 from csopt._learners.scorecard.candidates import Bins, Candidates
 from csopt._learners.scorecard.model import ScorecardModel, indicators
