@@ -75,7 +75,7 @@ def _cells(points: Array, members: Array, most: int) -> list[Array]:
     while len(queue) < most and queue[0][0] < -1e-12:
         *_, widest, cell = heapq.heappop(queue)
         values = points[cell, widest]
-        n_low = np.count_nonzero(values < values.mean())
+        n_low = int(np.count_nonzero(values < values.mean()))
         n_low = min(max(n_low, _FEWEST_ROWS), len(cell) - _FEWEST_ROWS)
         for half in np.split(cell[np.argpartition(values, n_low)], [n_low]):
             heapq.heappush(queue, entry(half))

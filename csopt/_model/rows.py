@@ -4,6 +4,7 @@ import hashlib
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +23,9 @@ def save_with_rows(model: DecisionModel, folder: Path) -> None:
     arrays = vars(model.validation) | {
         _OF_BASELINE + name: one.validated for name, one in model.baselines.items()
     }
-    arrays = {key: value for key, value in arrays.items() if isinstance(value, np.ndarray)}
+    kept: dict[str, Any] = {key: one for key, one in arrays.items() if isinstance(one, np.ndarray)}
     with replacing(folder.parent / ROWS_FILE) as scratch:
-        np.savez(scratch, model=_digest(file), **arrays)
+        np.savez(scratch, model=_digest(file), **kept)
 
 
 def with_run_rows(model: DecisionModel, file: Path) -> DecisionModel:

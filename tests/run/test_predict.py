@@ -28,6 +28,8 @@ def run(tmp_path_factory):
 @pytest.fixture
 def new(tmp_path):
     X, y = loans(300, seed=1)
+    # A further decimal keeps every row from being a twin of a training row, which is no evidence.
+    X["risk"] += 0.0001
     X = X.assign(status=y, id=[f"{number:04}" for number in range(300)])
     X.to_csv(tmp_path / "new.csv", index=False)
     return X, tmp_path / "new.csv"
