@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, betaincinv
+import scipy
 
 from csopt._base.errors import CsoptError
 from csopt.protocols import Array
@@ -94,7 +94,7 @@ def _certified(precision: Array, size: Array, floor: float, confidence: float) -
     entries = places(_ENTRIES + 1, 2 * fewest)[:-1]
     tested = np.unique([*entries, *places(_MOST_CANDIDATES, 2 * fewest), len(size) - 1])
     hits = precision[tested] * size[tested]
-    chances = np.where(hits > 0, betainc(hits, size[tested] - hits + 1, floor), 1.0)
+    chances = np.where(hits > 0, scipy.special.betainc(hits, size[tested] - hits + 1, floor), 1.0)
     level = 0.0
     for place, chance in zip(tested, chances, strict=True):
         level += risk * np.count_nonzero(entries == place)
@@ -136,7 +136,7 @@ def _lower_bound(rate: Array, size: float, confidence: float) -> Array:
     """Clopper and Pearson's one-sided bound."""
     if not confidence:
         return rate
-    return betaincinv(rate * size, (1 - rate) * size + 1, 1 - confidence)
+    return scipy.special.betaincinv(rate * size, (1 - rate) * size + 1, 1 - confidence)
 
 
 def _fewest_rows(floor: float, confidence: float) -> int:

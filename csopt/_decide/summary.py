@@ -3,7 +3,7 @@
 import heapq
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from csopt._base.math.costs import regrets
 from csopt._decide.validation import Validation
@@ -119,4 +119,6 @@ def _squares(rows: Validation, weights: Array) -> Array:
 
 def _on_grid(proba: Array) -> Array:
     """Rounded down, so that it is no row's own."""
-    return np.minimum(expit(np.floor(logit(proba) / _GRID) * _GRID), proba)
+    return np.minimum(
+        scipy.special.expit(np.floor(scipy.special.logit(proba) / _GRID) * _GRID), proba
+    )

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from csopt._features.formulas import PROSE
 from csopt._features.lookups import scored_classes
@@ -53,7 +53,7 @@ class NgramScore:
         share = seconds * _LEARNT_A_SECOND / (characters + 1)
         chance = np.clip(share * len(labels) / np.count_nonzero(counts) / counts[labels], share, 1)
         taught = (np.random.default_rng(request.seed).random(len(texts)) < chance) & (weights > 0)
-        present = sparse.vstack([*_grams(texts[taught], length)], format="csr")
+        present = scipy.sparse.vstack([*_grams(texts[taught], length)], format="csr")
         seen = np.bincount(present.indices, minlength=2**_BITS)
         grams = np.flatnonzero(seen >= max(request.min_text_rows, 2)).astype(np.int32)
         rarity = (np.log(taught.sum() / seen[grams]) + 1).astype(np.float32)
@@ -122,7 +122,7 @@ def _grams(texts: pd.Series, length: int) -> Iterator[Any]:
         cells = cells[np.diff(cells, prepend=-1) > 0]
         edges = cells.searchsorted(np.arange(len(block) + 1) << _BITS)
         parts = (np.ones(len(cells), dtype=bool), cells & (2**_BITS - 1), edges)
-        yield sparse.csr_matrix(parts, shape=(len(block), 2**_BITS))
+        yield scipy.sparse.csr_matrix(parts, shape=(len(block), 2**_BITS))
 
 
 def _slopes(matrix: Any, labels: Array, weights: Array, classes: Array) -> Array:

@@ -147,17 +147,6 @@ class Ensemble:
         """What the loops need to take a row to its leaves."""
         return self.n_splits, self.columns, self.thresholds, self.gaps_go_right, self.children
 
-    def with_shares_of(self, features: Array) -> Ensemble:
-        """With the shares of these rows. Those that it has count as one row more."""
-        self.check_width(features.shape[1])
-        sides = loops().count_sides(np.array(features, np.float32, order="C"), *self.paths)
-        shares = (sides[:, 1] + self.right_shares) / (sides.sum(axis=1) + 1)
-        return replace(self, right_shares=shares.astype(np.float32))
-
-    def check_width(self, width: int) -> None:
-        if self.columns.max(initial=-1) >= width:
-            raise CsoptError(f"The trees were trained on more than {width} columns.")
-
     def _is_sound(self) -> bool:
         """Whether every path ends in a leaf; the compiled loops check no bounds."""
         total = int(self.n_splits.sum())
@@ -194,7 +183,8 @@ class Trees(Node):
     def __init__(
         self, features: Node, ensemble: Ensemble, width: int | None = None, zero_is_gap: Any = False
     ) -> None:
-        ensemble.check_width(features.width)
+        if ensemble.columns.max(initial=-1) >= features.width:
+            raise CsoptError(f"The trees were trained on more than {features.width} columns.")
         if features.is_sparse or np.any(zero_is_gap):
             features, ensemble = _narrowed(features, ensemble, zero_is_gap)
         if isinstance(features, Take) and not features.inputs[0].is_sparse:
@@ -205,11 +195,21 @@ class Trees(Node):
         self.ensemble = ensemble
 
     def run(self, features: Array) -> Array:
-        trees, features = self.ensemble, np.array(features, np.float32, order="C", copy=None)
-        if _ANSWERS_ONCE.get() and len(features) * len(trees.n_splits) <= _MOST_PLAIN_PATHS:
-            return self._in_numpy(features)
-        sums = np.zeros((len(features), self.width))
-        loops().add_leaves(features, *trees.paths, trees.outputs, trees.leaves, sums)
+        if _ANSWERS_ONCE.get() and len(features) * len(self.ensemble.n_splits) <= _MOST_PLAIN_PATHS:
+            return self._in_numpy(features.astype(np.float32))
+        return self._compiled(features, np.empty(0))
+
+    def right_shares(self, features: Array) -> Array:
+        """Those of these rows. The shares that the trees have count as one row more."""
+        trees, at_leaves = self.ensemble, np.zeros(len(self.ensemble.leaves))
+        self._compiled(features, at_leaves)
+        sides = loops().count_sides(trees.n_splits, trees.children, at_leaves)
+        return ((sides[:, 1] + trees.right_shares) / (sides.sum(axis=1) + 1)).astype(np.float32)
+
+    def _compiled(self, features: Array, counts: Array) -> Array:
+        trees, sums = self.ensemble, np.zeros((len(features), self.width))
+        rows = np.require(features, np.float32, "CW")
+        loops().add_leaves(rows, *trees.paths, trees.outputs, trees.leaves, sums, counts)
         return sums
 
     def _in_numpy(self, features: Array) -> Array:

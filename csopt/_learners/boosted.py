@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from csopt._base.errors import CsoptError
-from csopt._graph.nodes import Dense, Node
-from csopt._graph.runner import run_on
+from csopt._base.matrices import is_sparse
+from csopt._graph.nodes import Dense, Input, Node
+from csopt._graph.runner import Runner
 from csopt._graph.trees import Ensemble, Trees, just_below
 from csopt._learners.models import GraphModel
 from csopt.protocols import Array
@@ -57,14 +58,9 @@ class BoostedTrees(GraphModel):
 
     def with_shares_of(self, features: Any) -> Self:
         """XGBoost weighs a node by its Hessians, but Shapley values go by the rows."""
-        found: list[Trees] = []
-
-        def read(rows: Node) -> Node:
-            found.append(self._sums(rows))
-            return found[0].inputs[0]
-
-        values = run_on(features[:: features.shape[0] // _ROWS_FOR_SHARES + 1], read)
-        shares = found[0].ensemble.with_shares_of(values).right_shares
+        sample = features[:: features.shape[0] // _ROWS_FOR_SHARES + 1]
+        sums = self._sums(rows := Input(sample.shape[1], is_sparse=is_sparse(sample)))
+        shares = sums.right_shares(Runner(*sums.inputs).run({rows: sample}))
         return replace(self, trees=replace(self.trees, right_shares=shares))
 
     def _sums(self, features: Node) -> Trees:

@@ -6,10 +6,11 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from csopt._base.errors import CsoptError, listing
 from csopt._base.math.labels import Label, find_label
+from csopt._base.matrices import is_sparse
 from csopt._data.costs.costs import Costs
 from csopt._data.io.cells import distinct, value_key
 from csopt._data.table.dataset import Dataset
@@ -118,12 +119,12 @@ def _terms_by_bin(
 ) -> Array:
     """(decisions, bins, terms): the goal's sums, then the limits', were a bin to get a decision."""
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    by_bin = sparse.csr_matrix((weights, (bins, np.arange(len(rows)))), (n_bins, len(rows)))
+    by_bin = scipy.sparse.csr_matrix((weights, (bins, np.arange(len(rows)))), (n_bins, len(rows)))
     terms = []
     for made in range(rows.costs.shape[-1]):
         sums = by_bin @ goal.tally(rows.labels, np.full(len(rows), made), rows.costs)
         spent = [by_bin @ amount[rows.labels, made] for amount in limits.amounts]
-        terms.append(np.column_stack([sums.toarray() if sparse.issparse(sums) else sums, *spent]))
+        terms.append(np.column_stack([sums.toarray() if is_sparse(sums) else sums, *spent]))
     return np.array(terms)
 
 

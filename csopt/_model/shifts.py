@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy
 
 from csopt._data.table.bands import MISSING, OTHERS, moment_in_words
 from csopt._data.table.columns import Column, Text
@@ -37,7 +37,10 @@ class Judge:
         pooled, evidence = (was * n_old + now * n_new) / (n_old + n_new), 0.0
         pooled = np.clip(pooled, 1e-12, 1 - 1e-12)
         for share, n_rows in ((was, n_old), (now, n_new)):
-            evidence += n_rows * (rel_entr(share, pooled) + rel_entr(1 - share, 1 - pooled))
+            evidence += n_rows * (
+                scipy.special.rel_entr(share, pooled)
+                + scipy.special.rel_entr(1 - share, 1 - pooled)
+            )
         n_tests = 2 * _KINDS_OF_TEST * np.size(was)
         return evidence / self.rows_per_group > np.log(n_tests / self.level)
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-from scipy import sparse
 
 from csopt._base.errors import CsoptError, listing
+from csopt._base.matrices import is_sparse
 from csopt._base.notes import Notes
 from csopt._data.table.schema import Schema
 from csopt.protocols import Array
@@ -43,7 +43,7 @@ class RawSchema(Schema):
     """Matches a frame's columns to `file_columns` by name, and changes nothing else."""
 
     def apply(self, X: Any, notes: Notes | None = None) -> RawRows:
-        if sparse.issparse(X):
+        if is_sparse(X):
             return RawRows(X.tocsr())
         wanted, names = list(self.file_columns), list(getattr(X, "columns", ()))
         if wanted and any(isinstance(name, str) for name in names) and names != wanted:

@@ -14,7 +14,7 @@ from mlflow.types.schema import AnyType
 
 from csopt._base.errors import CsoptError
 from csopt._data.io.cells import name_key
-from csopt._model.fitted import input_columns, plugins_needed
+from csopt._model.fitted import input_columns
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load
 from csopt._tracking import library, shipping
@@ -39,7 +39,7 @@ class Package(NamedTuple):
 def build(model_dir: Path, headers: Mapping[str, Any], scratch: Path, keep_rows: bool) -> Package:
     model = load(model_dir)
     model_dir = model.save(scratch / "copy" / model_dir.name, keep_rows=keep_rows).parent
-    code, requirements = shipping.gather(plugins_needed(model), scratch / "code")
+    code, requirements = shipping.gather(model, scratch / "code")
     folder = scratch / "model"
     with library.environment(_NO_PROJECT_FILES), warnings.catch_warnings():
         # An example would copy a row of the user's data to wherever the model goes.

@@ -10,21 +10,23 @@ from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import Distribution, PackageNotFoundError, distribution, version
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from csopt._base.registry import installed
+from csopt._model.fitted import Fitted, plugins_needed
 
-_ONLY_FOR_TUNING = {"hydra-core", "jinja2", "matplotlib", "optuna", "rich"}
+# The whole of MLflow would bring scikit-learn, Matplotlib and a database server's tools.
+_FOR_SERVING = ("mlflow-skinny", "numpy", "pandas", "pyarrow", "scipy")
+_WITHOUT_TREES = {"linear", "network", "scorecard", "svm"}
 _CACHES = shutil.ignore_patterns("__pycache__", "*.pyc")
 
 
-def gather(parts: Iterable[tuple[Any, str]], folder: Path) -> tuple[list[Path], list[str]]:
-    """Copy csopt and the plugins behind `parts` into `folder`; also return what they need."""
+def gather(model: Fitted, folder: Path) -> tuple[list[Path], list[str]]:
+    """Copy csopt and the model's plugins into `folder`; also return what they need."""
     owners = {"csopt": distribution("csopt")}
-    for point in (installed(kind)[name] for kind, name in parts):
+    for point in (installed(kind)[name] for kind, name in plugins_needed(model)):
         if point.dist:
             owners.setdefault(point.module.partition(".")[0], point.dist)
     for module, owner in owners.items():
@@ -32,7 +34,11 @@ def gather(parts: Iterable[tuple[Any, str]], folder: Path) -> tuple[list[Path], 
         _copy_metadata(owner, folder)
     _copy_module("csopt.conf", folder)  # In a checkout, it lies outside the package.
     shipped = {canonicalize_name(owner.name) for owner in owners.values()}
-    needed = {pin for owner in owners.values() for pin in _pins(owner, shipped | _ONLY_FOR_TUNING)}
+    members = [*model.predictor.members, *(one.member for one in model.expectations.values())]
+    has_trees = any(member.backend not in _WITHOUT_TREES for member in members)
+    wanted = [*_FOR_SERVING, *["numba"] * has_trees]
+    wanted += [line for owner in [*owners.values()][1:] for line in owner.requires or ()]
+    needed = set(_pins(wanted, shipped))
     return sorted(folder.iterdir()), sorted(needed)
 
 
@@ -57,8 +63,8 @@ def _copy_metadata(owner: Distribution, folder: Path) -> None:
     (target / "entry_points.txt").write_text(points, encoding="utf-8")
 
 
-def _pins(owner: Distribution, left_out: set[str]) -> Iterable[str]:
-    for needed in map(Requirement, owner.requires or ()):
+def _pins(requirements: Iterable[str], left_out: set[str]) -> Iterable[str]:
+    for needed in map(Requirement, requirements):
         if canonicalize_name(needed.name) in left_out or "extra" in str(needed.marker):
             continue
         # What is meant for another platform keeps its range: the model may be served there.

@@ -149,7 +149,8 @@ def test_the_model_carries_its_code_and_asks_pip_for_the_rest(loans, tmp_path):
     folder = Path(mlflow.artifacts.download_artifacts(loans.where["model_uri"], dst_path=tmp_path))
     requirements = (folder / "requirements.txt").read_text()
     assert f"numpy=={np.__version__}" in requirements
-    assert "csopt" not in requirements
+    listed = {line.partition("==")[0] for line in requirements.split()}
+    assert listed - {"numba"} == {"mlflow-skinny", "numpy", "pandas", "pyarrow", "scipy"}
     assert not {"uv.lock", "pyproject.toml"} & {path.name for path in folder.rglob("*")}
     # Like a machine with the requirements but without csopt: no site hooks, and no entry points
     # but the model's own. What is left out of the requirements cannot be imported.
@@ -159,10 +160,11 @@ from functools import partial
 code, data, rows = sys.argv[1:4]
 sys.path[:0] = [code, *sys.argv[4:]]
 sys.modules |= dict.fromkeys(["hydra", "omegaconf", "jinja2", "matplotlib", "optuna", "rich"])
+sys.modules |= dict.fromkeys(["xgboost", "sklearn", "xopen", "chardet", "filelock"])
 importlib.metadata.distributions = partial(importlib.metadata.distributions, path=[code])
 import csopt, pandas
 assert csopt.__file__.startswith(code)
-print(*csopt.load(data).predict(pandas.read_csv(rows)))
+print(*csopt.load(data).decide(pandas.read_csv(rows), reasons=1).decision)
 """
     (tmp_path / "new.csv").write_text(NEW_ROWS)
     places = [folder / "code", folder / "data" / "model", tmp_path / "new.csv"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from csopt._base.errors import CsoptError
 from csopt._base.notes import shortened
@@ -62,7 +62,7 @@ class Libsvm:
         for matrix, _ in chunks:
             matrix.resize(matrix.shape[0], width)
         labels = pd.Series([label for _, part in chunks for label in part], name=LABEL, dtype="str")
-        return sparse.vstack([matrix for matrix, _ in chunks], format="csr"), labels
+        return scipy.sparse.vstack([matrix for matrix, _ in chunks], format="csr"), labels
 
 
 def _content(line: str) -> str:

@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-from xopen import xopen
-
 from csopt._base import limits
 from csopt._base.encoding import guess_encoding
 from csopt._base.errors import CsoptError, listing
@@ -23,6 +21,8 @@ _BLOCK_BYTES = 2**20
 
 @contextmanager
 def _unpacked(path: Path) -> Iterator[IO[Any]]:
+    from xopen import xopen  # Late, since a served model reads no file and may lack it.
+
     # Opened without its name, so that the content tells the compression.
     with path.open("rb") as named, os.fdopen(named.fileno(), "rb", closefd=False) as file:
         member = _zipped_table(file, path) if file.peek().startswith(ZIP) else None

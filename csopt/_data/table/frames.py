@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.matrices import is_sparse
 from csopt._data.io.cells import find_name, name_key, tidy, unique_names
 
 
@@ -56,7 +56,7 @@ def match_names(wanted: Collection[str], names: Iterable[str]) -> dict[str, int]
 
 def column_of(frame: Any, name: object) -> pd.Series:
     """A column as it stands, found but for case and spaces."""
-    if sparse.issparse(frame):
+    if is_sparse(frame):
         raise CsoptError(f"Sparse rows have no named columns, so none called {str(name)!r}.")
     frame, _ = as_frame(frame)
     names = names_of(frame)

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from csopt._base import limits
 from csopt._base.errors import CsoptError, CsoptWarning, choices_hint, listing
+from csopt._base.matrices import is_sparse
 from csopt._base.notes import Notes
 from csopt._base.wording import counted
 from csopt._data.io.cells import distinct, find_name, first_row, tidy, value_keys
@@ -57,7 +58,7 @@ class Schema:
 
         `prose` names columns of prose, or gives their positions.
         """
-        if sparse.issparse(X):
+        if is_sparse(X):
             return cls.of_sparse(X.shape[1])
         frame, named = as_frame(X)
         limits.check_shape("X", *frame.shape)
@@ -302,7 +303,7 @@ class Schema:
         return pd.DataFrame(read, copy=False)
 
     def _located(self, X: Any, notes: Notes) -> tuple[pd.DataFrame, Sequence[int]]:
-        frame, named = as_frame(X.toarray() if sparse.issparse(X) else X)
+        frame, named = as_frame(X.toarray() if is_sparse(X) else X)
         names = names_of(frame)
         # 0, 1, 2 are names too, if a frame has them and training had the same in another order.
         named |= isinstance(X, pd.DataFrame) and set(self.columns) <= set(names)
@@ -343,7 +344,7 @@ class Schema:
 
     def _sparse(self, X: Any) -> Any:
         try:
-            matrix = sparse.csr_matrix(X if sparse.issparse(X) else np.asarray(X, dtype=float))
+            matrix = scipy.sparse.csr_matrix(X if is_sparse(X) else np.asarray(X, dtype=float))
         except (TypeError, ValueError) as error:
             raise CsoptError(
                 f"The model was trained on sparse numbers, and needs a LIBSVM file or a matrix of "
@@ -355,7 +356,9 @@ class Schema:
             raise CsoptError("Sparse rows cannot hold NaN or infinity; leave such entries out.")
         values = np.empty(len(matrix.data), dtype=np.float32)
         np.clip(matrix.data, -LARGEST, LARGEST, out=values, casting="unsafe")
-        features = sparse.csr_matrix((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+        features = scipy.sparse.csr_matrix(
+            (values, matrix.indices, matrix.indptr), shape=matrix.shape
+        )
         if not features.has_canonical_format:
             features = features.copy()
             features.sum_duplicates()

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from csopt._base.errors import CsoptError, choices_hint, listing
 from csopt._base.math.costs import cheapest, class_priors
@@ -121,7 +121,7 @@ class HighestScore(Goal):
     def tally(self, labels: Array, decisions: Array, costs: Array) -> Any:
         size, n_rows = len(self.order), len(labels)
         cells = (np.ones(n_rows), labels * size + decisions, np.arange(n_rows + 1))
-        return sparse.csr_array(cells, (n_rows, size**2))
+        return scipy.sparse.csr_array(cells, (n_rows, size**2))
 
     def score_of(self, sums: Array) -> Array:
         matrices = sums.reshape(len(sums), len(self.order), -1)
@@ -137,7 +137,7 @@ class HighestScore(Goal):
         labels, n_rows = forecast.labels, len(forecast.labels)
         shares = soft_decisions(forecast.proba, self.rule(forecast).costs, bandwidth(labels))
         weights = np.ones(n_rows) if forecast.weights is None else forecast.weights
-        truth = sparse.csc_array((weights, labels, np.arange(n_rows + 1)), shares.T.shape)
+        truth = scipy.sparse.csc_array((weights, labels, np.arange(n_rows + 1)), shares.T.shape)
         return 1 - self.measure(truth @ shares)
 
     def constant(self, rows: Dataset) -> int:

@@ -1,7 +1,7 @@
 """What a fixed rule's F-measure is at least, on new rows like those that it was tested on."""
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy
 
 from csopt._decide.cone.fmeasure import FMeasure
 from csopt.protocols import Array
@@ -32,7 +32,7 @@ def lower_bound(
     share = hits.sum() / total
     variance = (np.square(hits - share * sizes).sum() + (share * failure) ** 2) / total**2
     count = share * (1 - share) / variance
-    lowest = betaincinv(share * count, (1 - share) * count, _RISK)
+    lowest = scipy.special.betaincinv(share * count, (1 - share) * count, _RISK)
     return float(2 * lowest / (1 + lowest))
 
 

@@ -6,7 +6,7 @@ the costs, where Frank-Wolfe averages the rules, ends in one matrix even if the 
 """
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from csopt._base.math.costs import cheapest, regrets, zero_one
 from csopt._decide.goals.checked import CheckedMeasure
@@ -76,7 +76,7 @@ class _Walk:
         """Try these costs, and return their confusion matrix."""
         costs, n_rows = tidy(costs), len(self._proba)
         chosen = (np.ones(n_rows), cheapest(self._proba, costs), np.arange(n_rows + 1))
-        confusion = (sparse.csc_array(chosen, (len(costs), n_rows)) @ self._truth).T
+        confusion = (scipy.sparse.csc_array(chosen, (len(costs), n_rows)) @ self._truth).T
         score = self._measure(confusion)
         if score > self._highest:
             self.best, self._highest = costs, score
