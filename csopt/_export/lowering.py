@@ -24,17 +24,14 @@ class Split(NamedTuple):
     no: Split | float
 
 
-def count_terms(*outputs: Node) -> int:
-    """Roughly how many comparisons and products a query would spell out."""
-
-    def own(node: Node) -> int:
-        if isinstance(node, Trees):
-            return int(node.ensemble.leaves.size)
-        if isinstance(node, Dense):
-            return int(np.count_nonzero(node.weights))
-        return len(node.entries) if isinstance(node, Pick) else 0
-
-    return sum(map(own, in_order(*outputs)))
+def count_terms(output: Node) -> tuple[int, int]:
+    """Roughly how many terms a query would spell out, and how many different operands they have."""
+    nodes = in_order(output)
+    trees = [node.ensemble for node in nodes if isinstance(node, Trees)]
+    n_weights = sum(np.count_nonzero(node.weights) for node in nodes if isinstance(node, Dense))
+    n_entries = sum(len(node.entries) for node in nodes if isinstance(node, Pick))
+    n_cuts = len(np.unique(np.concatenate([[], *(each.thresholds for each in trees)])))
+    return int(n_weights + n_entries + sum(x.leaves.size for x in trees)), int(n_weights + n_cuts)
 
 
 class Lowering(Scalars):

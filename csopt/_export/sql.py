@@ -14,7 +14,9 @@ from csopt._export.lowering import Lowering, count_terms
 from csopt._export.scalars import Scalar, Value
 from csopt._graph.nodes import TESTS
 
-MOST_TERMS = 200_000
+_MOST_TERMS = 200_000
+# SQLite compares each with all the others before it runs a query.
+_MOST_OPERANDS_IN_SQLITE = 50_000
 _SMALLER = (
     "Export it with --format onnx, or train a smaller one: backend=xgboost, backend=linear or "
     "backend=scorecard, which can learn from this run with backend.teacher=RUN."
@@ -49,8 +51,11 @@ def to_sql(program: Program, dialect: str | None, read: Source) -> str:
             "SQL needs the table that holds the rows, and a dialect: sqlite, postgres or duckdb."
             + hint
         )
-    n_terms = count_terms(program.ranked)
-    limits.check("The query would have {} terms", n_terms, MOST_TERMS, _SMALLER)
+    n_terms, n_operands = count_terms(program.ranked)
+    limits.check("The query would have {} terms", n_terms, _MOST_TERMS, _SMALLER)
+    if dialect == "sqlite":
+        what = "The query would have {} weights and cuts"
+        limits.check(what, n_operands, _MOST_OPERANDS_IN_SQLITE, _SMALLER)
     scalars = Lowering()
     results, position = _results(scalars, program, read.group)
     _check_names(DIALECTS[dialect], ids, list(results))

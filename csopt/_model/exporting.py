@@ -81,17 +81,19 @@ def _check_runs_outside(model: Fitted, proba: Node) -> None:
 
 
 def _prose_refusal(model: Fitted, names: Sequence[str]) -> CsoptError:
-    rises = model.profile.importance if model.profile else {}
-    worth = [
-        f" On the validation rows {name!r} was worth {amount(max(rises[name], 0))} a row: "
-        "shuffling it raised the cost by that."
-        for name in names
-        if name in rises
-    ]
+    importance = model.profile.importance if model.profile else {}
+    rises, worth = {name: max(rise, 0.0) for name, rise in importance.items()}, ""
+    if all(name in rises for name in names):
+        rise, total = sum(rises[name] for name in names), sum(rises.values()) or 1.0
+        in_cost = f"{amount(rise)} a row, or " if model.goal.uses_costs else ""
+        worth = (
+            f" In this run it is worth {in_cost}{rise / total:.0%} of what all the columns are, "
+            "as measured by shuffling each on validation rows."
+        )
     return CsoptError(
-        f"This model reads {listing(names)} as prose, which no standard operator of ONNX or SQL "
-        f"can do.{''.join(worth)} Serve it with csopt or MLflow, or train with features=plain or "
-        "with that column in dataset.drop."
+        f"This model reads {listing(names)} as prose, character by character, for which ONNX and "
+        f"SQL have no standard operator.{worth} Serve the model with csopt or MLflow, or train "
+        "again with that prose in dataset.drop."
     )
 
 

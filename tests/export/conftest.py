@@ -20,7 +20,8 @@ class Database:
         self.name, self.connection = name, connection
 
     def fill(self, rows, table=TABLE, types=None):
-        types = {name: TYPES[cells.dtype.kind] for name, cells in rows.items()} | (types or {})
+        singles = dict.fromkeys(rows.select_dtypes("float32"), "real")
+        types = {name: TYPES[x.dtype.kind] for name, x in rows.items()} | singles | (types or {})
         columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in types.items())
         self.connection.execute("DROP TABLE IF EXISTS staging")
         self.connection.execute(f"DROP TABLE IF EXISTS {quoted(table)}")

@@ -21,6 +21,8 @@ PARAMS = {
     "linear": [],
     "svm": [],
     "xgboost": ["backend.kept_rounds=12", "backend.max_depth=5", "backend.learning_rate=0.4"],
+    "forest": ["backend.n_trees=3", "backend.min_leaf=20"],
+    "network": ["backend.hidden_layers=2", "backend.width=8", "backend.units=2"],
     "scorecard": ["backend.teacher=none", "backend.conditions=10"],
 }
 
@@ -106,6 +108,7 @@ def test_every_backend_decides_as_csopt_does(runtime, trained, backend, graded):
         "log(amount + 1) * exp(-amount / 90)",
         "8 if amount > 20 and not member else 1 + (branch == 2)",
         "where(shop == 'Shop 1', amount, 2)",
+        "1 + 100 * 0.9 ** (amount ^ 2.5) * exp(-amount ^ 2 / 9) + (-2) ^ branch * 0",
     ],
 )
 def test_a_formula_as_a_cost(runtime, trained, formula):
@@ -128,7 +131,7 @@ def test_a_baseline_in_the_models_place(runtime, trained, name):
     check(runtime, csopt.load(trained("linear")).baseline(name), loans(80)[0])
 
 
-def test_a_blend_of_exportable_backends(runtime, trained):
+def test_a_blend(runtime, trained):
     keys = "search.n_trials=4", "features=plain", "search.folds=3"
     model = csopt.load(trained("[linear,svm]", *keys))
     assert len(model.predictor.components) > 1
@@ -151,7 +154,7 @@ def test_untidy_missing_unseen_and_wild_values(runtime, trained, backend):
 def test_dates_as_text(runtime, trained):
     days = ["2020-02-29", "2021-03-01T23:59", "2023-12-31 06:30:15.250", "1900-03-01", "2100-02-28"]
     days += ["2022-01-01T00:00:00Z", "2022-01-01 10:00:00+00:00", "9999-12-31", "", "unknown"]
-    days += ["2022-01-01T01:00:00+09:00"] * (runtime.name != "onnx")
+    days += ["2022-01-01T01:00:00+09:00", "2021-06-30 22:15-03:30", "20220131"]
     rows = loans(len(days))[0].assign(opened=days)
     check(runtime, csopt.load(trained("linear")), rows)
 
@@ -313,7 +316,6 @@ SQL = ["--dialect", "sqlite", "--table", "t"]
 @pytest.mark.parametrize(
     ("backend", "arguments", "message"),
     [
-        ("forest", SQL, "'forest', which cannot be exported. Train with backend=scorecard"),
         ("linear", ["--table", "t"], "a dialect: sqlite, postgres or duckdb"),
         ("linear", ["--dialect", "postgresql", "--table", "t"], "Did you mean"),
         ("linear", ["--format", "pmml"], "no format 'pmml'"),
@@ -344,11 +346,42 @@ def test_onnx_needs_its_extra_and_sql_does_not(trained, monkeypatch):
 
 def test_refusals_from_python():
     X, y = np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2
-    with pytest.raises(csopt.CsoptError, match="sparse rows"):
-        fitted("linear", sparse.csr_array(X), y).export(format="onnx")
+    with pytest.raises(csopt.CsoptError, match="sparse rows cannot be exported to SQL"):
+        fitted("linear", sparse.csr_array(X), y).export(dialect="sqlite", table="t")
+    with pytest.raises(csopt.CsoptError, match="'p_A' and 'p_a' have the same name"):
+        fitted("linear", X, np.where(y, "a", "A")).export(dialect="sqlite", table="t")
     model = fitted("linear", pd.DataFrame(X, columns=["decision", "x"]), y)
     with pytest.raises(csopt.CsoptError, match="name of an ONNX output"):
         model.export(format="onnx")
     assert b"Decision" in model.export(format="onnx", columns=["Decision"])
     with pytest.raises(csopt.CsoptError, match="row by row"):
         model.export(dialect="sqlite", table="t", costs=np.tile(1 - np.eye(2), (40, 1, 1)))
+
+
+@pytest.mark.parametrize("backend", ["linear", "xgboost"])
+def test_sparse_rows_are_one_input(onnx, backend):
+    X = sparse.random_array((200, 30), density=0.3, format="csr", random_state=0)
+    model = fitted(backend, X, X[:, :5].sum(axis=1) > 0.7)
+    session = onnx.runtime.InferenceSession(model.export(format="onnx"))
+    (proba,) = session.run(["probabilities"], {"features": X.toarray()})
+    np.testing.assert_allclose(proba, model.predict_proba(X), atol=1e-5)
+
+
+def test_a_model_too_large_for_a_database_is_refused_with_the_way_out():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(3_000, 2)), random.integers(2, size=3_000)
+    options = {"backend": "forest", "loss": "auto", "params": {"n_trees": 80, "min_leaf": 1}}
+    model = csopt.CostSensitiveClassifier(**options).fit(X, y).model_
+    with pytest.raises(csopt.CsoptError, match=r"terms.*200,000.*--format onnx.*backend=xgboost"):
+        model.export(dialect="duckdb", table="t")
+
+
+def test_prose_is_refused_by_name_with_its_worth(tmp_path):
+    random = np.random.default_rng(0)
+    y, words = random.integers(2, size=400), random.choice(list("abcdefgh"), (400, 4))
+    notes = [" ".join(["late" if bad else "paid", *row]) for bad, row in zip(y, words, strict=True)]
+    keys = ["backend=linear", "features=generated", "search.n_trials=1", "search.folds=2"]
+    rows = pd.DataFrame({"note": notes, "age": random.integers(20, 70, 400), "y": y})
+    csopt.run([*keys, "tracking=off", f"output={tmp_path}/run"], data=rows)
+    with pytest.raises(csopt.CsoptError, match=r"'note' as prose.* worth 0\.\d+ a row, or 100%"):
+        csopt.load(tmp_path / "run").export(format="onnx")
