@@ -265,3 +265,10 @@ def test_shares_count_rows_without_a_label(tmp_path):
     slices = evaluated(tmp_path, later, "--by", "side")["slices"]
     shown = {one["value"]: one["shares"]["1"] for one in slices}
     assert shown == pytest.approx(flagged.groupby(later.side).mean().to_dict())
+
+
+@pytest.mark.parametrize(("start", "slope"), [(-4, 8), (2, -8)])
+def test_a_trend_splits_by_time_unless_the_saving_grows_with_it(tmp_path, start, slope):
+    """Risk either rises past the cut-off, or falls until a model has nothing left to save."""
+    frame = table(shift=lambda frame, rng: start + slope * frame.t)
+    assert (load(tmp_path, frame).data.times is not None) == (slope < 0)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from csopt._base.math.costs import best_constant, cheapest, costs_of_rows, of_true_class, paid
 from csopt.protocols import Array
 
 MOST_ROWS = 50_000
@@ -81,6 +82,19 @@ class QuickModel:
         lost = mixed.mean() - forward.mean()
         return bool(mixed.mean() > 0 and lost > max(_LOST_GAIN * mixed.mean(), _ERRORS * error))
 
+    def grows_along(self, times: Array, labels: Array, costs: Array) -> bool:
+        """Whether the class rates move steadily, and so that a model that knows the time saves
+        clearly more on the latest third than on rows at random. A random split then understates.
+        """
+        quarters = np.array_split(self.errors[np.argsort(times, kind="stable"), 0], 4)
+        is_steady = abs(np.sign(np.diff([each.mean() for each in quarters])).sum()) == 3
+        if not is_steady or not (late := times > np.quantile(times, 2 / 3)).any():
+            return False
+        at_random = np.random.default_rng(0).permutation(late)
+        forward, mixed = (self._saving_on(x, times, labels, costs) for x in (late, at_random))
+        error = np.sqrt((forward.var() + mixed.var()) / len(mixed))
+        return bool(forward.mean() - mixed.mean() > 2 * error)
+
     def likeness(self, keys: Array, *, ordered: bool) -> float:
         """The share of what can be explained that only the key explains; 0 if it may be chance.
 
@@ -111,6 +125,18 @@ class QuickModel:
         truth = self.truth - self.truth[~held].mean(axis=0)
         errors = truth[held] - design[held] @ _ridge(design[~held], truth[~held])
         return (truth[held] ** 2 - errors**2).sum(axis=1)
+
+    def _saving_on(self, held: Array, times: Array, labels: Array, costs: Array) -> Array:
+        """What each row saves against the other rows' best constant decision."""
+        starts = np.quantile(times[~held], np.linspace(0, 1, _PERIODS[1], endpoint=False)[1:])
+        design = np.column_stack([self.design, 2.0 * (times[:, None] > starts)])
+        design -= design[~held].mean(axis=0)
+        truth = np.eye(costs.shape[-2])[labels[~held]]
+        proba = truth.mean(axis=0) + design[held] @ _ridge(design[~held], truth)
+        constant = best_constant(labels[~held], costs_of_rows(costs, ~held))
+        prices = costs_of_rows(costs, held)
+        unaided = of_true_class(prices, labels[held])[:, constant]
+        return unaided - paid(labels[held], cheapest(proba, prices), prices)
 
 
 def _design(columns: list[pd.Series], n_rows: int) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from csopt._base.math.costs import costs_of_rows
 from csopt._data.table import suspects
 from csopt._data.table.audit import numbers_the_rows
 from csopt._data.table.dataset import Dataset
@@ -86,10 +87,16 @@ class Flattery:
             is_enough = test_share > 0 and len(early) >= _FEWEST_ROWS
             return is_enough and flatters(name, quick(early), early)
 
+        def understates(name: str) -> bool:
+            is_learnt = name in data.features and name not in counts and data.weights is None
+            costs = costs_of_rows(data.costs, sample)
+            return is_learnt and model.grows_along(clocks[name][sample], labels, costs)
+
         if not (clocks or counts or (by_key and keys)):
             return cls()
         model = quick(sample)
-        time = next((n for n in clocks if flatters(n, model, sample) or flatters_early(n)), None)
+        drifting = (n for n in clocks if flatters(n, model, sample) or flatters_early(n))
+        time = next((name for name in drifting if not understates(name)), None)
         likeness = {
             name: model.likeness(codes, ordered=name not in texts and not is_named_key(name))
             for name, codes in keys.items()
