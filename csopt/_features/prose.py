@@ -103,10 +103,12 @@ def prose_graph(scores: Sequence[NgramScore], columns: Columns) -> Node:
 def _grams(texts: pd.Series, length: int) -> Iterator[Any]:
     """Which hashed n-grams each text has, a block of texts at a time."""
     # The padding keeps an n-gram from reaching into the next text.
-    padded = " " + texts.str.slice(0, length) + " " + "\0" * (_LONGEST_GRAM - 1)
-    ends = padded.str.len().to_numpy().cumsum()
+    # pandas 2 would drop it from a string that is added to a Series.
+    padding = "\0" * (_LONGEST_GRAM - 1)
+    padded = np.array([f" {text[:length]} {padding}" for text in texts.tolist()], dtype=object)
+    ends = np.cumsum([len(text) for text in padded], dtype=np.int64)
     cuts = np.flatnonzero(np.diff(ends // _BLOCK_CHARACTERS)) + 1
-    for block in np.split(padded.to_numpy(dtype=object), cuts):
+    for block in np.split(padded, cuts):
         points = np.frombuffer("".join(block).encode("utf-32-le", "replace"), dtype="<u4")
         starts = np.flatnonzero(points)
         state = np.zeros(len(starts), dtype=np.uint32)
