@@ -117,7 +117,9 @@ class Rows:
     cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """Outlives the fit: the place for work that depends on `features` and `labels` alone."""
     taught: Array | None = None
-    """A teacher's out-of-fold probabilities, (n, J), if the backend has a `teacher` param."""
+    """A teacher's probabilities, (n, J), if the backend has one. It never saw `valid`."""
+    n_made_up: int = 0
+    """How many of the rows, the last ones, are made up. Their labels are those of their sources."""
 
     @property
     def n_classes(self) -> int:

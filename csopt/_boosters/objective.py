@@ -33,6 +33,7 @@ class Objective(Library):
     """A loss that a booster can call, and the calls that turn its margins into decisions."""
 
     _how_to_match_rows: ClassVar[str]
+    _taught: Array | None = None
 
     def __init__(self, costs: Any, R: float | None, loss: Loss | str | None, ramp: int) -> None:
         self._prices = Prices.read(costs)
@@ -141,7 +142,9 @@ class Objective(Library):
             memory.update(
                 labels=call.labels.copy(),
                 weights=None if call.weights is None else call.weights.copy(),
-                training=Training(self._recipe, labels, costs, weights, numbers, self),
+                training=Training(
+                    self._recipe, labels, costs, weights, numbers, self, self._taught
+                ),
             )
         return memory["training"]
 

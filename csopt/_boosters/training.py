@@ -102,10 +102,15 @@ class Training:
         weights: Array | None,
         numbers: Array | None,
         library: Library,
+        taught: Array | None = None,
     ) -> None:
-        """`numbers` are the rows' places among those of all workers."""
+        """`numbers` are the rows' places among those of all workers.
+
+        With `taught` probabilities to learn, the labels only set the scale of the loss.
+        """
         self._recipe, self._total = recipe, library._total
-        self._labels, self._costs, self._weights = labels, costs, weights
+        self._targets = labels if taught is None else taught
+        self._costs, self._weights = costs, weights
         counts = self._total(np.append(np.bincount(labels, minlength=costs.shape[-2]), 1))
         self._n_rows, self._is_alone = int(counts[:-1].sum()), counts[-1] == 1
         self._sample = _sample(labels, costs, weights, numbers, counts[:-1].astype(np.intp))
@@ -126,7 +131,7 @@ class Training:
             self._stage = (loss, damping, margins.ndim)
             self._derivatives = Derivatives(
                 loss,
-                self._labels,
+                self._targets,
                 self._costs,
                 self._weights,
                 scale=loss_scale(loss, *self._sample, self._total),

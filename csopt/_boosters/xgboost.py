@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
 from csopt._base.errors import CsoptError
 from csopt._boosters.objective import RAMP_ROUNDS, Objective
 from csopt._boosters.prices import is_lazy
+from csopt._boosters.training import Call, Training
 from csopt._learners.derivatives import SOFTMAX_DAMPING, link_params
 from csopt.protocols import Array, Loss
 
@@ -144,3 +146,24 @@ class XGBoostObjective(Objective):
         if xgb.collective.get_world_size() == 1:
             return values
         return xgb.collective.allreduce(values.astype(float), xgb.collective.Op.SUM)
+
+
+class TaughtObjective(XGBoostObjective):
+    """It holds a teacher's probabilities for the rows of one matrix, and learns those."""
+
+    _labels: Array
+
+    def following(self, labels: Array, taught: Array | None) -> Self:
+        self._labels, self._taught = labels, taught
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_labels": self._labels, "_taught": self._taught}
+
+    def _training(self, call: Call) -> Training:
+        if len(call.labels) != len(self._labels):
+            raise CsoptError(
+                f"This objective holds a teacher's probabilities for {len(self._labels):,} real "
+                f"and made-up rows, not for {len(call.labels):,}. Train on the result's data."
+            )
+        return super()._training(replace(call, labels=self._labels))

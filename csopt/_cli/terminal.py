@@ -106,6 +106,7 @@ class Terminal:
         score = f"{words.number(words.cv_score(result))} in validation"
         self.field("Best", f"trial {best['trial']}: {words.learner(best)}", params)
         self.field("Model", f"{words.model_line(result)}; {score}")
+        self.field("Loss", *filter(None, [words.loss_line(result)]))
         self.field("Monotone", *words.monotone_lines(result))
         self._scorecard(result)
         self.scores(result)

@@ -1,6 +1,7 @@
 """One cost-sensitive model, without a search."""
 
 from dataclasses import fields
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -159,9 +160,7 @@ class CostSensitiveClassifier(CostDecider):
                 f"The backend {self.backend} trains with its own loss; set loss={own_loss!r}."
             )
         params = dict(self.params or {})
-        if ranges := [
-            name for name, value in params.items() if value is not None and not np.isscalar(value)
-        ]:
+        if ranges := [name for name, value in params.items() if not _is_one_value(value)]:
             raise CsoptError(
                 f"params[{ranges[0]!r}] must be one value. To search a range, use CostSearchCV."
             )
@@ -172,5 +171,11 @@ class CostSensitiveClassifier(CostDecider):
         search = SearchSpec(n_trials=1, n_jobs=1 if self.n_jobs is None else self.n_jobs)
         seed, features = seed_of(self.random_state), ComponentSpec(self.features)
         spec = RunSpec(backend=backend, loss=losses, features=features, search=search, seed=seed)
-        splits = None if self.cv is None else splits_of(data.rows, self.cv, seed, groups)
-        return spec, Plan.of(spec, splits=splits, validates=self.cv is not None, baselines=False)
+        # A teacher is blended on folds.
+        validates = self.cv is not None or params.get("teacher") not in (None, "none")
+        splits = splits_of(data.rows, self.cv, seed, groups) if validates else None
+        return spec, Plan.of(spec, splits=splits, validates=validates, baselines=False)
+
+
+def _is_one_value(value: Any) -> bool:
+    return value is None or np.isscalar(value) or isinstance(value, PathLike)

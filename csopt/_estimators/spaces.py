@@ -1,5 +1,6 @@
 """Search spaces as scikit-learn's and Optuna's users write them."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import fields
 from numbers import Integral
@@ -26,6 +27,8 @@ def component_specs(backend: Any, loss: Any, params: Any) -> tuple[ComponentSpec
         settings = settings.setdefault(owner, {}) if owner else settings
         if isinstance(given, list | tuple | range | np.ndarray):
             settings[name] = [plain(option) for option in given]
+        elif isinstance(given, os.PathLike):
+            settings[name] = os.fspath(given)
         elif isinstance(given, Mapping) or given is None or np.isscalar(given):
             settings[name] = plain(given)
         else:

@@ -15,6 +15,7 @@ TITLES = {
     "incumbent": "today's rule",
     "constant": "the best constant decision",
     "threshold_moving": "threshold moving",
+    "untaught": "the same learner without a teacher",
 }
 
 
@@ -40,7 +41,7 @@ def verdict(
     strongest = min(baselines, key=lambda name: baselines[name]["saving"], default=None)
     for name, baseline in baselines.items():
         loses = baseline["significant"] and baseline["saving"] < 0
-        if name in ("incumbent", "constant", strongest) or loses:
+        if name in ("incumbent", "constant", "untaught", strongest) or loses:
             rank = ", the strongest baseline" if name == strongest and len(baselines) > 1 else ""
             title = f"{titles.get(name, name)} ({amount(baseline[key])}{rank})"
             if name == "constant":
@@ -61,7 +62,8 @@ def verdict(
         )
     if teacher:
         title = f"its teacher ({amount(teacher[key])})"
-        sentences.append(_comparison(title, teacher, goal.scale, is_price=True))
+        price = "a small model" if "untaught" in baselines else "readability"
+        sentences.append(_comparison(title, teacher, goal.scale, price_of=price))
     return sentences
 
 
@@ -84,7 +86,7 @@ def _named(pronoun: re.Match[str]) -> str:
 
 
 def _comparison(
-    title: str, baseline: Mapping[str, Any], scale: Scale, advice: str = "", is_price: bool = False
+    title: str, baseline: Mapping[str, Any], scale: Scale, advice: str = "", price_of: str = ""
 ) -> str:
     saving, interval = baseline["saving"], baseline["saving_interval"]
     if abs(saving) <= _ROUNDING * abs(baseline[scale.key]):
@@ -103,8 +105,8 @@ def _comparison(
         return f"Against {title} it seems to gain {gap}, but that cannot be trusted."
     if saving > 0:
         return f"Against {title} it {verb} {gap}, which {meaning}."
-    if is_price:
-        return f"The price of readability beside {title} is {gap}, which {meaning}."
+    if price_of:
+        return f"The price of {price_of} beside {title} is {gap}, which {meaning}."
     advice *= baseline["significant"]
     return f"It loses to {title} by {gap}, which {meaning}{advice}."
 

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from csopt._base.math.costs import costs_of_rows, of_true_class, regrets
+from csopt._base.math.costs import costs_of_rows, expected_costs, of_true_class, regrets
 from csopt._base.math.link import margin_curvature, margin_gradient, softmax
 from csopt._base.math.losses import Bregman, CrossEntropy, gains
 from csopt.protocols import Array, Loss
@@ -39,7 +39,8 @@ _FEWEST_ROWS_FOR_A_THREAD = 50_000
 class Derivatives:
     """One loss on one set of rows: call it with their margins.
 
-    What is derived is `scale` times the loss plus `anchor` times cross-entropy. `damping`
+    `labels` are class numbers, or a teacher's probabilities, (n, J): a loss is linear in the true
+    class. What is derived is `scale` times the loss plus `anchor` times cross-entropy. `damping`
     multiplies the Hessian alone, and so shortens every step. Unless `bounded`, no floor under it
     keeps steps within `LONGEST_STEP`, as in XGBoost's own loss. `n_rows` counts the rows of
     other workers too, so that all take the same path as one machine would.
@@ -70,9 +71,10 @@ class Derivatives:
         formula, floor = _formula(loss, costs, log_odds), bounded / LONGEST_STEP
         given = loss, labels, costs, scale, anchor
         is_worth_a_table = n_rows >= _FEWEST_ROWS_FOR_TABLE or formula is _any_loss
-        if log_odds and costs.ndim == 2 and bounded and is_worth_a_table:
+        is_worth_compiling = n_rows >= _FEWEST_ROWS_TO_COMPILE and labels.ndim == 1
+        if log_odds and costs.ndim == 2 and labels.ndim == 1 and bounded and is_worth_a_table:
             self._write = _tabulated(*given, damping)
-        elif n_rows >= _FEWEST_ROWS_TO_COMPILE and formula in (_bregman, _bregman_two_by_two):
+        elif is_worth_compiling and formula in (_bregman, _bregman_two_by_two):
             self._write = _compiled(*given, damping, floor, log_odds)
         else:
             # With the rows innermost, NumPy is quick to reduce over classes and decisions.
@@ -120,7 +122,12 @@ def by_class(margins: Array) -> Array:
 def reference(loss: Loss, margins: Array, labels: Array, costs: Array) -> tuple[Array, Array]:
     """What every fast path must equal, before the scale and the floor under the Hessian."""
     proba = probabilities(margins)
-    gradient = margin_gradient(loss, proba, labels, costs)
+    if labels.ndim == 1:
+        gradient = margin_gradient(loss, proba, labels, costs)
+    else:
+        each = (np.full(len(labels), label) for label in range(labels.shape[1]))
+        by_label = [margin_gradient(loss, proba, one, costs) for one in each]
+        gradient = np.einsum("nc,cnj->nj", labels, by_label)
     hessian = margin_curvature(loss, proba, costs)
     return (gradient, hessian) if margins.ndim == 2 else (gradient[:, 1], hessian[:, 1])
 
@@ -192,14 +199,17 @@ def _finite_reference(loss: Loss, margins: Array, labels: Array, costs: Array) -
 
 
 def _cross_entropy(loss: Loss, labels: Array, costs: Array, scale: float, anchor: float) -> Kernel:
-    targets, weight = labels.astype(np.float32), scale + anchor
+    targets, weight = _targets(labels), scale + anchor
+    positives = targets if targets.ndim == 1 else targets[1]
 
     def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
         if margins.ndim == 1:
             other, proba = _sigmoids(margins)
-            return weight * (proba - targets[rows]), weight * proba * other
+            return weight * (proba - positives[rows]), weight * proba * other
         proba = _softmax(margins)
-        return weight * (proba - _hits(targets[rows], len(proba))), weight * proba * (1 - proba)
+        return weight * (proba - _hits(targets[..., rows], len(proba))), weight * proba * (
+            1 - proba
+        )
 
     return kernel
 
@@ -262,7 +272,7 @@ def _bregman_two_by_two(
     unit, factor = _unit_gains(loss.R, costs, scale)
     cells = np.ascontiguousarray(np.moveaxis(unit.reshape(-1, 2, 2), 0, -1)).reshape(4, -1)
     factor = (factor * (cells[0] * cells[3] - cells[1] * cells[2]) ** 2).astype(np.float32)
-    targets = labels.astype(np.float32)
+    targets = _targets(labels if labels.ndim == 1 else labels[:, 1])
     power = float(loss.R)
 
     def kernel(margins: Array, rows: slice) -> tuple[Array, Array]:
@@ -285,8 +295,9 @@ def _bregman_two_by_two(
 def _bregman(loss: Bregman, labels: Array, costs: Array, scale: float, anchor: float) -> Kernel:
     """The Hessian in probabilities is a covariance; take it as E[xy] - E[x] E[y]."""
     unit, factor = _unit_gains(loss.R, costs, scale)
-    own_gains = np.ascontiguousarray(of_true_class(unit, labels).T)
-    targets, shared = labels.astype(np.float32), costs.ndim == 2
+    due = of_true_class(unit, labels) if labels.ndim == 1 else expected_costs(labels, unit)
+    own_gains = np.ascontiguousarray(due.T, np.float32)
+    targets, shared = _targets(labels), costs.ndim == 2
     unit = unit if shared else np.ascontiguousarray(unit.transpose(1, 2, 0))
     power = float(loss.R)
 
@@ -311,14 +322,20 @@ def _bregman(loss: Bregman, labels: Array, costs: Array, scale: float, anchor: f
         slope *= size
         bend *= size * proba
         if anchor:
-            slope += anchor * (proba - _hits(targets[rows], len(proba)))
+            slope += anchor * (proba - _hits(targets[..., rows], len(proba)))
             bend += anchor * proba * (1 - proba)
         return slope, bend
 
     return kernel
 
 
+def _targets(labels: Array) -> Array:
+    return np.ascontiguousarray(labels.T, np.float32)
+
+
 def _hits(targets: Array, n_classes: int) -> Array:
+    if targets.ndim == 2:
+        return targets
     return (targets == np.arange(n_classes, dtype=np.float32)[:, None]).astype(np.float32)
 
 

@@ -25,12 +25,16 @@ class Linear:
     """A linear scorecard: quick, readable, and where the Bregman loss helps most."""
 
     space: ClassVar[Space] = {"l2": Float(1e-3, 1e3, log=True)}
-    defaults: ClassVar[Params] = {"l2": 1.0, "max_iterations": 100}
+    defaults: ClassVar[Params] = {"l2": 1.0, "max_iterations": 100, "teacher": "none"}
     encoding: ClassVar[Literal["scaled"]] = "scaled"
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = False
     keeps_monotone: ClassVar[bool] = True
     shares_starts: ClassVar[bool] = True
+    teacher_param: ClassVar[str] = "teacher"
+
+    def as_student(self) -> "LinearStudent":
+        return LinearStudent()
 
     def declines(self, problem: Problem) -> str | None:
         return None
@@ -51,6 +55,10 @@ class Linear:
 
     def load(self, arrays: Mapping[str, Array]) -> LinearModel:
         return LinearModel.from_arrays(arrays)
+
+
+class LinearStudent(Linear):
+    is_student: ClassVar[bool] = True
 
 
 class _Solver:

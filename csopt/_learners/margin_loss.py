@@ -14,7 +14,10 @@ def is_compiled(loss: Loss) -> bool:
 
 
 class MarginLoss:
-    """The built-in losses run compiled, and any other through its own NumPy methods."""
+    """The built-in losses run compiled, and any other through its own NumPy methods.
+
+    A taught row counts once for each class, with the teacher's probability as its share.
+    """
 
     def __init__(self, loss: Loss, rows: Rows) -> None:
         self.loss = loss
@@ -26,7 +29,6 @@ class MarginLoss:
         weights = np.ones(len(self.labels)) if rows.weights is None else rows.weights
         self.total_weight = float(weights.sum()) or 1.0
         self.gains = np.ones((1, rows.n_classes, rows.n_classes), dtype=np.float32)
-        self._perfect = np.zeros(len(self.labels))
         factors = np.array([self.scale])
         if self.R:
             # The loss grows in step with the gains, so their size moves into the weights.
@@ -34,14 +36,27 @@ class MarginLoss:
             stakes = gain.max(axis=(1, 2), keepdims=True)
             self.gains = np.ascontiguousarray(gain / np.where(stakes, stakes, 1), np.float32)
             factors = self.scale * stakes.ravel()
-            own = of_true_class(self.gains[0] if len(gain) == 1 else self.gains, self.labels)
-            self._perfect = (own.astype(float) ** self.R).sum(axis=1) ** (1 / self.R)
         # Rounding erases the last digits' trace of the currency, which training would amplify.
         self.weights = weights * factors.astype(np.float32).astype(float)
+        targets = [(self.labels, self.weights)]
+        if rows.taught is not None:
+            shares = enumerate(rows.taught.T)
+            targets = [(np.full_like(self.labels, j), self.weights * share) for j, share in shares]
+        self._targets = [(labels, weights, self._perfect(labels)) for labels, weights in targets]
 
     def summed(self, margins: Array, rows: slice = slice(None)) -> tuple[float, Array]:
         """The weighted sum over `rows`, and its float32 gradient by their `margins`."""
-        labels, weights = self.labels[rows], self.weights[rows]
+        (value, gradient), *others = (
+            self._summed(margins, rows, *(each[rows] for each in one)) for one in self._targets
+        )
+        for more, slope in others:
+            value += more
+            gradient += slope
+        return value, gradient
+
+    def _summed(
+        self, margins: Array, rows: slice, labels: Array, weights: Array, perfect: Array
+    ) -> tuple[float, Array]:
         if not self.is_compiled:
             proba, costs = softmax(margins), costs_of_rows(self.costs, rows)
             gradient = weights[:, None] * margin_gradient(self.loss, proba, labels, costs)
@@ -52,7 +67,14 @@ class MarginLoss:
 
         gradient = np.array(margins, dtype=np.float32, order="C")
         value = summed_loss(gradient, labels, weights, self.gains_of(rows), self.R)
-        return value + float(weights @ self._perfect[rows]), gradient
+        return value + float(weights @ perfect), gradient
+
+    def _perfect(self, labels: Array) -> Array:
+        """The term of each row's loss that the margins do not affect."""
+        if not self.R:
+            return np.zeros(len(labels))
+        own = of_true_class(self.gains[0] if len(self.gains) == 1 else self.gains, labels)
+        return (own.astype(float) ** self.R).sum(axis=1) ** (1 / self.R)
 
     def mean(self, margins: Array) -> float:
         return self.summed(margins)[0] / self.total_weight

@@ -55,6 +55,7 @@ class XGBoost:
         "reg_alpha": 0.0,
         "gamma": 0.0,
         "max_bin": 128,
+        "teacher": "none",
         **ROUND_DEFAULTS,
     }
     encoding: ClassVar[Literal["trees"]] = "trees"
@@ -62,6 +63,10 @@ class XGBoost:
     flexible: ClassVar[bool] = True
     keeps_monotone: ClassVar[bool] = True
     shares_starts: ClassVar[bool] = True
+    teacher_param: ClassVar[str] = "teacher"
+
+    def as_student(self) -> XGBoostStudent:
+        return XGBoostStudent()
 
     def declines(self, problem: Problem) -> str | None:
         return None
@@ -100,10 +105,52 @@ class XGBoost:
         saved = np.frombuffer(cast(xgb.Booster, fit.model).save_raw("ubj"), np.uint8)
         layout_arrays = {"sparse": layout.is_sparse, "indicators": layout.indicators}
         model = self.load({"ubjson": saved, "ordered": np.array(ordered), **layout_arrays})
-        return replace(fit, model=model.with_shares_of(request.train.features))
+        n_real = len(request.train.labels) - request.train.n_made_up
+        return replace(fit, model=model.with_shares_of(request.train.features[:n_real]))
 
     def load(self, arrays: Mapping[str, Array]) -> BoostedTrees:
         return BoostedTrees.from_arrays(arrays)
+
+
+class XGBoostStudent(XGBoost):
+    """A booster of a set size. A teacher's probabilities hold no noise, so it takes long steps."""
+
+    space: ClassVar[Space] = {
+        "learning_rate": Float(0.08, 0.8, log=True),
+        "schedule": XGBoost.space["schedule"],
+        "min_child_weight": XGBoost.space["min_child_weight"],
+        "colsample_bynode": Float(0.3, 1.0),
+        "reg_lambda": XGBoost.space["reg_lambda"],
+        "label_share": Float(0.0, 1.0),
+        "made_up_weight": Float(0.02, 4.0, log=True),
+    }
+    defaults: ClassVar[Params] = {
+        **XGBoost.defaults,
+        "n_rounds": 100,
+        "learning_rate": 0.3,
+        "subsample": 1.0,
+        "reg_lambda": 5.0,
+        "label_share": 0.0,
+        "made_up_weight": 1.0,
+    }
+    makes_up_rows: ClassVar[bool] = True
+    is_student: ClassVar[bool] = True
+    size_param: ClassVar[str] = "n_rounds"
+    other_sizes: ClassVar[Sequence[float]] = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+
+    def starts(self, problem: Problem) -> Sequence[Params]:
+        """The second suits columns that are tied together, which made-up rows pull apart."""
+        near_the_labels = {"learning_rate": 0.15, "label_share": 0.7, "made_up_weight": 0.1}
+        return [{}, near_the_labels, {"learning_rate": 0.55, "colsample_bynode": 1.0}]
+
+    def fit(self, request: FitRequest) -> Fit:
+        """It keeps all its rounds, since stopping by the labels would only add their noise."""
+        params = request.params
+        # The search has applied these two to the rows.
+        number(params, "label_share", 0, 1)
+        number(params, "made_up_weight", 0)
+        kept = params["kept_rounds"] or count(params, "n_rounds", 1)
+        return super().fit(replace(request, params={**params, "kept_rounds": kept}))
 
 
 def _tree_params(params: Params) -> Params:
@@ -147,10 +194,10 @@ class _Training:
     def use(self, loss: Loss) -> None:
         rows = self._rows
         self._derivatives = None
-        if type(loss) is not CrossEntropy:
+        if type(loss) is not CrossEntropy or rows.taught is not None:
             self._derivatives = Derivatives(
                 loss,
-                rows.labels,
+                rows.labels if rows.taught is None else rows.taught,
                 rows.costs,
                 rows.weights,
                 scale=loss_scale(loss, rows.labels, rows.costs, rows.weights),

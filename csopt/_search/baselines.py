@@ -28,7 +28,8 @@ def fit_baselines(
     """
     data = search.folds.data
     candidate, settled, component, trial, cut_short = _cross_entropy_learner(search, final)
-    predictor, name = Predictor.plain(component), f"{candidate.backend} with cross-entropy"
+    taught = "taught " * bool(search.plan.teachers_of(candidate.backend))
+    predictor, name = Predictor.plain(component), f"{taught}{candidate.backend} with cross-entropy"
     learner = name + CUT_SHORT * cut_short
     own_costs, validated = None, None
     if trial:

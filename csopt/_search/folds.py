@@ -7,12 +7,15 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from csopt._base.math.costs import costs_of_rows
 from csopt._base.math.losses import CrossEntropy
+from csopt._base.matrices import take_rows
 from csopt._base.records import Candidate
 from csopt._base.registry import component
 from csopt._data.table.dataset import Dataset
@@ -23,9 +26,11 @@ from csopt._features.encoder import Encoder
 from csopt._features.extended import Encoding, Extended, FittedFeatureStep
 from csopt._features.view import inner_splits
 from csopt._model.predictor import Member
+from csopt._search.lessons import balanced
 from csopt._search.monotone import encoded_directions
 from csopt._search.plan import Plan
 from csopt._search.space import PLAIN
+from csopt._search.tags import Tags
 from csopt.protocols import Array, Fit, FitRequest, Loss, Params, Rows
 
 _STEP_SHARE = 0.25
@@ -53,6 +58,8 @@ class Folds:
         self.data, self.splits, self.plan = data, splits, plan
         self.surcharge: Array | None = None
         """What the limits add to the costs that a loss trains with."""
+        self.lessons: dict[int | None, Dataset] = {}
+        """What a taught backend trains on in each fold, and under None in a fit to all rows."""
         self.rows = splits.validated
         self.labels = data.labels[self.rows]
         self.costs = costs_of_rows(data.costs, self.rows)
@@ -74,16 +81,25 @@ class Folds:
 
     def release(self) -> None:
         """Forget the encoded folds, to make room for a fit to all rows."""
-        self._encoded: dict[tuple[str, str, int], Encoded] = {}
+        self._encoded: dict[tuple[str, str, int, str | None], Encoded] = {}
         self._added: dict[tuple[str, int | None], tuple[FittedFeatureStep, Array]] = {}
         self._held: dict[tuple[str, int], Array] = {}
         self._lock = threading.Lock()
+
+    def under(self, plan: Plan) -> Folds:
+        """The same folds for another plan. Both keep the feature steps that either fits."""
+        folds = Folds(self.data, self.splits, plan)
+        folds._added = self._added
+        return folds
 
     def forecast(self, proba: Array) -> Forecast:
         """Out-of-fold probabilities, of the first folds or of all, with what they are judged by."""
         rows = slice(len(proba))
         weights = None if self.weights is None else self.weights[rows]
         return Forecast(proba, self.labels[rows], costs_of_rows(self.costs, rows), weights)
+
+    def training(self, fold: int | None) -> Dataset:
+        return self.data if fold is None else self.data.take(self.splits.pairs[fold][0])
 
     def loss(self, candidate: Candidate) -> Loss:
         """The candidate's loss. A backend with its own is handed cross-entropy, to ignore."""
@@ -95,8 +111,10 @@ class Folds:
         style = self.plan.learner(candidate.backend).encoding
         with self._lock:
             step = self._step(candidate, fold)
-            if (key := (step, style, fold)) not in self._encoded:
+            student = candidate.backend if self.plan.teachers_of(candidate.backend) else None
+            if (key := (step, style, fold, student)) not in self._encoded:
                 encoder, rows = self._encode(step, style, fold)
+                rows = self._as_taught(candidate, fold, encoder, rows)
                 valid, features = self.splits.pairs[fold][1], self.data.features
                 if isinstance(encoder, Extended):
                     if (step, fold) not in self._held:
@@ -104,7 +122,7 @@ class Folds:
                     held = encoder.transform(features, valid, self._held[step, fold])
                 else:
                     held = encoder.transform(features, valid)
-                self._encoded[key] = Encoded(encoder, rows, self._rows(held, valid))
+                self._encoded[key] = Encoded(encoder, rows, self._rows(held, self.data, valid))
             return self._encoded[key]
 
     def fit(
@@ -120,10 +138,11 @@ class Folds:
     ) -> FoldFit:
         """Train on one fold, as long as `settled` says or else stopping on its validation rows."""
         encoded = self.encoded(candidate, fold)
+        params = self._params(candidate, settled or {})
         request = FitRequest(
-            _adjusted(encoded.train, tilt),
+            _adjusted(balanced(encoded.train, params), tilt),
             self.loss(candidate),
-            self._params(candidate, settled or {}),
+            params,
             None if settled else _adjusted(encoded.valid, tilt),
             seed=(self.plan.seed + fold) % 2**31,
             n_threads=n_threads,
@@ -151,10 +170,12 @@ class Folds:
         """Train on all rows, for as long as the folds found best."""
         backend = self.plan.learner(candidate.backend)
         encoder, rows = self._encode(self._step(candidate, None), backend.encoding, None)
+        rows = self._as_taught(candidate, None, encoder, rows)
+        params = self._params(candidate, settled)
         request = FitRequest(
-            _adjusted(rows, tilt),
+            _adjusted(balanced(rows, params), tilt),
             self.loss(candidate),
-            self._params(candidate, settled),
+            params,
             seed=self.plan.seed % 2**31,
             n_threads=n_threads,
             deadline=deadline,
@@ -182,14 +203,11 @@ class Folds:
         """Fit the candidate's feature step to a fold, or to all rows. Plain if it adds nothing."""
         step, plan = candidate.features, self.plan
         if step != PLAIN and (step, fold) not in self._added:
-            data, deadline = self._training(fold), time.monotonic() + self.step_seconds
+            data, deadline = self.training(fold), time.monotonic() + self.step_seconds
             self._added[step, fold] = FittedFeatureStep.fit(
                 step, plan.view, data, plan.seed, deadline, plan.min_text_rows
             )
         return step if step != PLAIN and self._added[step, fold][0].sources else PLAIN
-
-    def _training(self, fold: int | None) -> Dataset:
-        return self.data if fold is None else self.data.take(self.splits.pairs[fold][0])
 
     def _encode(self, step: str, style: str, fold: int | None) -> tuple[Encoding, Rows]:
         data = self.data
@@ -202,14 +220,29 @@ class Folds:
                 style, data.features, rows, data.labels[rows], weights, splits, calendar
             )
         else:
-            added, data = self._added[step, fold], self._training(fold)
+            added, data = self._added[step, fold], self.training(fold)
             encoder, matrix = Extended.fit_transform(style, *added, data, self.plan.seed)
-        return encoder, self._rows(matrix, rows)
+        return encoder, self._rows(matrix, self.data, rows)
 
-    def _rows(self, features: Any, rows: Array) -> Rows:
-        data = self.data
+    def _as_taught(
+        self, candidate: Candidate, fold: int | None, encoder: Encoding, rows: Rows
+    ) -> Rows:
+        """The encoded training rows as this candidate's backend learns them."""
+        if not (self.lessons and self.plan.teachers_of(candidate.backend)):
+            return rows
+        lesson, n_real = self.lessons[fold], len(rows.labels)
+        assert lesson.taught is not None
+        if not Tags.of(self.plan.learner(candidate.backend)).makes_up_rows:
+            return replace(rows, taught=lesson.taught[:n_real])
+        made = encoder.transform(take_rows(lesson.features, slice(n_real, None)))
+        stack = partial(sparse.vstack, format="csr") if sparse.issparse(made) else np.vstack
+        taught = self._rows(stack([rows.features, made]), lesson, np.arange(len(lesson)))
+        return replace(taught, n_made_up=len(lesson) - n_real)
+
+    def _rows(self, features: Any, data: Dataset, rows: Array) -> Rows:
         # Penalties keep their meaning whatever the unit of the weights.
-        weights = None if data.weights is None else data.weights[rows] / data.weights.mean()
+        unit = 1.0 if self.data.weights is None else self.data.weights.mean()
+        weights = None if data.weights is None else data.weights[rows] / unit
         taught = None if data.taught is None else data.taught[rows]
         costs = costs_of_rows(data.costs, rows) + (0 if self.surcharge is None else self.surcharge)
         return Rows(features, data.labels[rows], costs, weights, taught=taught)

@@ -21,9 +21,11 @@ from csopt._model.predictor import Component, Predictor
 from csopt._model.profile import Profile
 from csopt._model.wrapped import RawSchema
 from csopt._search.baselines import fit_baselines
+from csopt._search.earlier import earlier_teacher
 from csopt._search.final import Final, all_validated, build_final, validation_of
 from csopt._search.folds import Folds
 from csopt._search.importance import feature_importances
+from csopt._search.job import best_cross_entropy, ranked
 from csopt._search.limited_goal import GoalWithLimits, stale_warnings
 from csopt._search.monotone import monotone_section, with_directions
 from csopt._search.observer import Observer, TuneResult
@@ -32,10 +34,11 @@ from csopt._search.plan import Plan
 from csopt._search.search import Search, problem_of
 from csopt._search.sizes import by_size
 from csopt._search.space import SearchSpace, check_steps
-from csopt._search.strangers import as_strangers
+from csopt._search.strangers import Recipe, as_strangers
 from csopt._search.study.engine import StudyResult, check_search, cores
 from csopt._search.study.importance import param_importances
-from csopt._search.teacher import Teacher, teach
+from csopt._search.tags import Tags
+from csopt._search.teacher import Teacher, teach, teachers_named, untaught_baseline
 from csopt._search.trial import TrialModel
 from csopt.protocols import Array
 
@@ -57,8 +60,9 @@ def tune(
     if not plan.validates:
         return _fit_once(data, goal, plan)
     watcher, search = observer or Observer(), Search(data.rows, aim, plan)
+    named_run = earlier_teacher(teachers_named(search), data)
     folder = watcher.checked()
-    teacher = teach(search, folder)
+    teacher = teach(search, named_run, folder)
 
     def opened(study_id: str, earlier: list[TrialRecord]) -> None:
         # Only a search that the study has accepted may replace the teacher.
@@ -95,13 +99,15 @@ def _conclude(
     with threadpool_limits(search.n_threads):
         search.rescore()
         final = build_final(search)
-        forecast = search.folds.forecast(final.proba)
+        forecast, winner = search.folds.forecast(final.proba), final.best.candidate
         rule = goal.rule(forecast)
         chosen = None if goal.uses_costs else rule.costs
         costs = data.rows.costs if chosen is None else chosen
         baselines, recipes = (
             fit_baselines(search, final, costs) if search.plan.baselines else ({}, {})
         )
+        if search.plan.baselines and Tags.of(search.plan.learner(winner.backend)).is_student:
+            baselines["untaught"] = untaught_baseline(search, winner)
         baselines |= {"teacher": teacher.baseline(search)} if teacher else {}
         sizes = {} if study.interrupted else by_size(search, final.best, teacher)
         model = replace(
@@ -121,11 +127,14 @@ def _conclude(
 
     def strangers(train_keys: Array, test_keys: Array, features: Any) -> dict[str, Array]:
         own = [(r.candidate, r.scored.settled, goal.tilt(r.scored)) for r, _ in final.parts]
-        predictors = {"model": (final.predictor, own)}
+        predictors: dict[str, tuple[Predictor, Sequence[Recipe]]] = {
+            "model": (final.predictor, own)
+        }
         for name, recipe in recipes.items():
             predictors[name] = baselines[name].predictor or final.predictor, [recipe]
+        lesson_of = teacher.lesson_for(search, None) if teacher else None
         with threadpool_limits(search.n_threads):
-            return as_strangers(search, predictors, train_keys, test_keys, features)
+            return as_strangers(search, predictors, train_keys, test_keys, features, lesson_of)
 
     sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
     sections |= goal.sections(final.best, rule, blended=len(final.parts) > 1)
@@ -152,6 +161,21 @@ def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[s
         },
         "best": best,
         "blend": [Part.of(*part).to_json() for part in final.parts] if search.job.blends else [],
+        "losses": _losses(search),
+    }
+
+
+def _losses(search: Search) -> dict[str, Any] | None:
+    """The best smoothed score of either loss, if both were tried."""
+    bregman = [record for record in ranked(search.ranking) if record.candidate.loss == "bregman"]
+    if not (bregman and (plain := best_cross_entropy(search.ranking))):
+        return None
+    smoothed = search.job.goal.scale.smoothed
+    return {
+        "tried": sorted({record.candidate.params["R"] for record in bregman}),
+        "R": bregman[0].candidate.params["R"],
+        "bregman": smoothed(bregman[0].scored.value),
+        "cross_entropy": smoothed(plain[0].scored.value),
     }
 
 

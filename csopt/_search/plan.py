@@ -9,7 +9,8 @@ from csopt._base.spec import ComponentSpec, DecideSpec, RunSpec, SearchSpec
 from csopt._data.table.columns import Column
 from csopt._data.table.split import Splits
 from csopt._features.view import View
-from csopt.protocols import Array, Backend
+from csopt._search.tags import Tags
+from csopt.protocols import Array, Backend, Choice
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Plan:
     view: View = field(default_factory=View)
     """How feature steps see the columns; `tune` takes it from the data."""
 
+    taught: bool = True
+    """If not, every backend learns from the labels, whatever its params say."""
+
     @classmethod
     def of(cls, spec: RunSpec, **more: Any) -> Self:
         more = {
@@ -53,7 +57,21 @@ class Plan:
         )
 
     def learner(self, name: str) -> Backend:
-        backend: Any = (
-            self.learners[name] if name in self.learners else component("backend", name)()
-        )
+        backend = self._backend(name)
+        if hasattr(backend, "as_student") and self.teachers_of(name):
+            backend = backend.as_student()
         return backend.for_columns(self.columns) if hasattr(backend, "for_columns") else backend
+
+    def teachers_of(self, name: str) -> list[str]:
+        """What this backend learns from in place of the labels: backends, or an earlier run."""
+        backend, params = self._backend(name), self.backend.params
+        if not (self.taught and (param := Tags.of(backend).teacher_param)):
+            return []
+        own = params[name] if isinstance(params.get(name), Mapping) else {}
+        given = {**backend.defaults, **params, **own}[param]
+        given = given.options if isinstance(given, Choice) else given
+        names = given if isinstance(given, list | tuple) else [given]
+        return [str(one) for one in names if one not in (None, False, "none")]
+
+    def _backend(self, name: str) -> Any:
+        return self.learners[name] if name in self.learners else component("backend", name)()

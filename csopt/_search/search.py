@@ -47,7 +47,7 @@ class Search:
         splits = plan.splits or make_splits(rows, settings.folds, settings.repeats, plan.seed)
         goal.check(rows, splits)
         if settings.timeout is not None or plan.backend.params:
-            warm_up(space, rows)
+            warm_up(space, rows, plan)
         self.folds = Folds(rows, splits, plan)
         if aim.limits and goal.uses_costs and set(space.losses) - {CROSS_ENTROPY}:
             self.folds.surcharge = _likely_surcharge(Folds(rows, splits, plan), aim)

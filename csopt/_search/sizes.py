@@ -17,8 +17,8 @@ from csopt.protocols import Array
 def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> dict[str, Any]:
     """The result's `by_size`, for a backend that has a size. All scores are from validation."""
     candidate, folds, goal = best.candidate, search.folds, search.job.goal
-    param = Tags.of(search.plan.learner(candidate.backend)).size_param
-    if param is None or search.job.blends:
+    tags = Tags.of(search.plan.learner(candidate.backend))
+    if (param := tags.size_param) is None or search.job.blends:
         return {}
 
     def score(proba: Array) -> float:
@@ -27,12 +27,14 @@ def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> dict[
 
     own, trial, tilt = candidate.params[param], search.model_of(best), goal.tilt(best.scored)
     scores = {own: score(trial.proba)}
-    for size in sorted({1, *(math.ceil(own * quarters / 4) for quarters in (1, 2, 3, 6))} - {own}):
+    for size in sorted({max(math.ceil(own * share), 1) for share in tags.other_sizes} - {own}):
         if size > own and search.is_overdue():
             break
         resized = replace(candidate, backend_params=candidate.backend_params | {param: size})
+        # A smaller fit is quick, and one that was cut short would misprice its size.
+        deadline = search.deadline if size > own else math.inf
         fits = [
-            folds.fit(resized, fold, tilt, warm=member, deadline=search.deadline)
+            folds.fit(resized, fold, tilt, warm=member, deadline=deadline)
             for fold, member in enumerate(trial.component.members)
         ]
         margins = np.concatenate([fit.valid_margins for fit in fits])

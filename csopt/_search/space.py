@@ -52,7 +52,9 @@ class SearchSpace:
         _refuse_unknown("backend", plan.backend, backends)
         _refuse_unknown("loss", plan.loss, losses)
         _refuse_unknown("features", plan.features, {})
-        generates = len(plan.backend.names(AUTO_BACKENDS)) > 1 and not problem.sparse
+        has_student = any(Tags.of(learner).is_student for learner in serving.values())
+        is_blend = len(plan.backend.names(AUTO_BACKENDS)) > 1
+        generates = (is_blend or has_student) and not problem.sparse
         features = tuple(plan.features.names([PLAIN, GENERATED] if generates else [PLAIN]))
         asked = {
             "backend": plan.backend.names(["auto"]),
@@ -81,6 +83,8 @@ class SearchSpace:
         if len(starts) > 1:
             is_racing = plan.search.timeout is not None and problem.n_rows <= _MOST_ROWS_TO_RACE
             wanted = self._for_a_blend(starts, steps, plan, is_racing)
+        elif Tags.of(plan.learner(*starts)).is_student:
+            wanted = self._for_a_student(next(iter(starts.values())), steps)
         else:
             ((first, *later),) = starts.values()
             alone = [first, *self._with_other_losses(first), *later]
@@ -133,6 +137,14 @@ class SearchSpace:
         quick = [one for one in branches if one.backend == cheapest.backend]
         leading = [one for one in firsts if one not in last]
         return [cheapest, *leading, *quick, *last, *branches, *later]
+
+    def _for_a_student(self, starts: list[Candidate], steps: Sequence[str]) -> list[Candidate]:
+        """One fit and its branches, which differ in the loss alone, and then the other starts."""
+        trunk, *later = (replace(start, features=steps[-1]) for start in starts)
+        branches = self._with_settings(trunk, self.losses, "branches")
+        branched = {branch.loss for branch in branches}
+        others = [one for one in self._with_other_losses(trunk) if one.loss not in branched]
+        return [trunk, *branches, *others, *(replace(trunk, features=s) for s in steps), *later]
 
     def _with_other_losses(self, start: Candidate) -> list[Candidate]:
         losses = [] if self.own_losses[start.backend] else list(self.losses.values())[1:]

@@ -1,12 +1,13 @@
 """What the final model and its baselines would say of rows whose key they had never seen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from csopt._base.matrices import take_rows
 from csopt._base.records import Candidate
-from csopt._data.table.dataset import take_rows
+from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import Splits
 from csopt._decide.goals.trial import Reweighting
 from csopt._model.predictor import Predictor
@@ -26,6 +27,7 @@ def as_strangers(
     train_keys: Array,
     test_keys: Array,
     features: object,
+    lesson_of: Callable[[Dataset], Dataset] | None,
 ) -> dict[str, Array]:
     """Each predictor's probabilities for the test's `features`, with no key known.
 
@@ -44,6 +46,7 @@ def as_strangers(
         everything = np.arange(len(others))
         folds = Folds(data.take(others), Splits([(everything, everything)], ""), search.plan)
         folds.surcharge = search.folds.surcharge
+        folds.lessons = {None: lesson_of(folds.data)} if lesson_of else {}
         for key, (predictor, recipes) in distinct.items():
             refitted = _refitted(predictor, recipes, folds, search.n_threads)
             proba[key][held] = refitted.proba(take_rows(features, held))

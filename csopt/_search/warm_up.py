@@ -17,13 +17,13 @@ from csopt._search.space import AUTO_BACKENDS, PLAIN, SearchSpace
 _ROWS = 60
 
 
-def warm_up(space: SearchSpace, like: Dataset) -> None:
+def warm_up(space: SearchSpace, like: Dataset, plan: Plan) -> None:
     """Have each backend check its params, and compile: seconds on a machine's first use."""
     noise = np.random.default_rng(0).normal(size=(_ROWS, 2)).astype(np.float32)
     features = sparse.csr_matrix(noise) if sparse.issparse(like.features) else pd.DataFrame(noise)
     n_classes = min(like.n_classes, 3)
     toy = Dataset(features, np.arange(_ROWS) % n_classes, zero_one(n_classes))
-    folds = Folds(toy, make_splits(toy, 1, 1, 0), Plan())
+    folds = Folds(toy, make_splits(toy, 1, 1, 0), Plan(plan.backend))
     built_in = (*AUTO_BACKENDS, "svm", "scorecard")
     kinds = {(c.backend, c.loss): c for c in space.planned if c.backend in built_in}
     for candidate in kinds.values():

@@ -111,3 +111,19 @@ def test_threads_change_nothing(shape, per_row):
         for count in (1, 3)
     )
     np.testing.assert_array_equal(alone(margins), together(margins))
+
+
+@pytest.mark.parametrize("loss", [CrossEntropy(), Bregman(16), Foreign(8)], ids=repr)
+@pytest.mark.parametrize(
+    ("shape", "per_row", "log_odds"),
+    [((2, 2), False, True), ((2, 2), True, True), ((2, 3), True, True), ((3, 4), True, False)],
+)
+def test_a_teachers_probabilities_mix_the_gradients_of_the_labels(loss, shape, per_row, log_odds):
+    margins, _, costs = problem(300, shape, per_row, log_odds)
+    taught = np.random.default_rng(1).dirichlet(np.ones(shape[0]), 300)
+
+    def gradient(labels):
+        return Derivatives(loss, labels, costs, anchor=0.5, log_odds=log_odds)(margins)[0].T
+
+    mixed = sum(share * gradient(np.full(300, label)) for label, share in enumerate(taught.T))
+    np.testing.assert_allclose(gradient(taught), mixed, rtol=5e-3, atol=2e-3)

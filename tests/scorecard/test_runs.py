@@ -171,7 +171,7 @@ def test_the_teacher_changes_the_table_and_can_be_left_out(tmp_path, result):
     assert alone["scorecard"]["rows"] != result["scorecard"]["rows"]
 
 
-def test_folds_in_time_leave_the_earliest_rows_their_labels(tmp_path):
+def test_a_scorecard_is_taught_on_folds_in_time(tmp_path):
     result = run(tmp_path / "run", *COSTS, "dataset.time=amount")
     assert result["baselines"]["constant"]["saving"] > 0
 

@@ -3,20 +3,18 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xgboost as xgb
 
-from csopt._base.math.costs import costs_of_rows
 from csopt._base.math.losses import Bregman
 from csopt._base.records import Candidate, Scores, TrialRecord
-from csopt._boosters.prices import Prices
 from csopt._boosters.search.course import BREGMAN, BUILT_IN, recipe_of, schedule_of, stride_of
 from csopt._boosters.search.judging import Choices, Judge
+from csopt._boosters.search.teaching import TrainingRows
 from csopt._boosters.xgboost import XGBoostObjective
-from csopt._data.table.split import Splits
 from csopt._learners.derivatives import probabilities
 from csopt._search.study.job import Limits, Outcome, Proposal, Suggest
 from csopt.protocols import Choice, Float
@@ -27,11 +25,18 @@ _STARTS = (
     {"R": 8.0, "warmup": 0.3, "ramp": 0.5, "anchor": 0.1},
     {"R": 32.0, "warmup": 0.6, "ramp": 0.5, "anchor": 0.1},
 )
+_STUDENT_STARTS = (
+    {"R": 8.0, "warmup": 0.6, "ramp": 0.2, "anchor": 0.05},
+    {"R": 32.0, "warmup": 0.5, "ramp": 0.3, "anchor": 0.05},
+    {"R": 128.0, "warmup": 0.5, "ramp": 0.5, "anchor": 0.05},
+)
 _LOSS_SPACE = {**Bregman.space, "anchor": Float(0.0, 1.0)}
 _SCHEDULES = Choice(("constant", "inverse", "cosine"))
 # Lengths of training as learning rate times rounds, so that they hold for any step size.
 _PATIENCE = 4.0
 _SHORTEST_RUN = 2.0
+_STUDENT_RUN = 30.0
+_HIGHEST_STUDENT_RATE = 0.5
 
 
 @dataclass
@@ -40,13 +45,11 @@ class BoosterJob:
     rate: float
     """The user's learning rate."""
     most_rounds: int
-    matrix: xgb.DMatrix
-    prices: Prices
-    splits: Splits
+    rows: TrainingRows
+    """Those of the final fit."""
+    folds: list[tuple[TrainingRows, xgb.DMatrix]]
+    """Each fold's training and validation rows."""
     judge: Judge
-
-    def __post_init__(self) -> None:
-        self._folds = [tuple(map(self.matrix.slice, pair)) for pair in self.splits.pairs]
 
     def identity(self) -> dict[str, Any]:
         """The study lives in memory and is never resumed, so it has nothing to compare."""
@@ -59,8 +62,7 @@ class BoosterJob:
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         planned = slot <= len(_STARTS)
-        # The built-in loss gets schedules too, or their gain would be put down to R.
-        loss = suggest("loss", Choice((BUILT_IN, BREGMAN)), BREGMAN if slot % 4 else BUILT_IN)
+        loss = _loss(suggest, slot)
         rates = Float(self.rate / 3, max(min(2 * self.rate, 1.0), self.rate), log=True)
         rate = suggest("xgboost.learning_rate", rates, self.rate if planned else None)
         schedule = suggest("xgboost.schedule", _SCHEDULES, "constant" if planned else None)
@@ -71,11 +73,7 @@ class BoosterJob:
         course = {"learning_rate": rate, "schedule": schedule, "n_rounds": n_rounds}
         if loss == BUILT_IN:
             return Proposal(Candidate("xgboost", loss, course))
-        start = _STARTS[slot - 1] if planned else {}
-        rise = {
-            name: suggest(f"{BREGMAN}.{name}", values, start.get(name))
-            for name, values in _LOSS_SPACE.items()
-        }
+        rise = _rise(suggest, _STARTS[slot - 1] if planned else {})
         course["loss_rounds"] = int(min(run / rate, 0.75 * n_rounds))
         return Proposal(Candidate("xgboost", loss, course, rise))
 
@@ -85,12 +83,18 @@ class BoosterJob:
         # The first trial knows no reserve yet, and must leave time for the final fit.
         refit = self._refit_share() if limits.must_finish else 0.0
         deadline = time.monotonic() + limits.seconds / (1 + refit)
-        recipe, schedule = recipe_of(candidate), schedule_of(candidate)
+        schedule = schedule_of(candidate)
         fits: list[Any] = [
-            (xgb.Booster(self.params, fold), *fold, self._objective(candidate, rows))
-            for fold, (rows, _) in zip(self._folds, self.splits.pairs, strict=True)
+            (
+                xgb.Booster(self.params, [train.matrix, valid]),
+                train.matrix,
+                valid,
+                self._objective(candidate, train),
+            )
+            for train, valid in self.folds
         ]
-        n_rounds, stride, rise = len(schedule.rates), stride_of(candidate), recipe.rise()
+        n_rounds, stride = len(schedule.rates), stride_of(candidate)
+        unwatched = self._rounds_before_watching(candidate)
         patience = min(max(_PATIENCE / schedule.rates[0], 10), 100)
         choices, curve, kept = Choices(self.judge), [], 0
         for done in range(1, n_rounds + 1):
@@ -98,7 +102,7 @@ class BoosterJob:
                 schedule.before_iteration(booster, done - 1)
                 booster.update(train, done - 1, objective)
             late = done < n_rounds and time.monotonic() > deadline
-            if not (late or done == n_rounds or (done > rise and done % stride == 0)):
+            if not (late or done == n_rounds or (done > unwatched and done % stride == 0)):
                 continue
             margins = [booster.predict(valid, output_margin=True) for booster, _, valid, _ in fits]
             proba = probabilities(np.concatenate(margins))
@@ -122,10 +126,45 @@ class BoosterJob:
         return self._refit_share() * max((record.seconds for record in history), default=0.0)
 
     def _refit_share(self) -> float:
-        return self.matrix.num_row() / sum(len(train) for train, _ in self.splits.pairs)
+        return self.rows.matrix.num_row() / sum(train.matrix.num_row() for train, _ in self.folds)
 
-    def _objective(self, candidate: Candidate, rows: Any) -> XGBoostObjective | None:
-        if candidate.loss == BUILT_IN:
-            return None
-        prices = replace(self.prices, values=costs_of_rows(self.prices.values, rows))
-        return XGBoostObjective.of(prices, recipe_of(candidate))
+    def _rounds_before_watching(self, candidate: Candidate) -> int:
+        return recipe_of(candidate).rise()
+
+    def _objective(self, candidate: Candidate, rows: TrainingRows) -> XGBoostObjective | None:
+        return None if candidate.loss == BUILT_IN and not rows.lesson else rows.objective(candidate)
+
+
+class StudentJob(BoosterJob):
+    """A teacher's probabilities hold no noise to overfit, so a student takes all its rounds."""
+
+    def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
+        planned, loss = slot <= len(_STUDENT_STARTS), _loss(suggest, slot)
+        n_rounds = min(math.ceil(_STUDENT_RUN / self.rate), self.most_rounds)
+        usual = max(self.rate, min(_STUDENT_RUN / self.most_rounds, _HIGHEST_STUDENT_RATE))
+        rates = Float(usual / 3, max(min(2 * usual, 1.0), usual), log=True)
+        course = {
+            "learning_rate": suggest("xgboost.learning_rate", rates, usual if planned else None),
+            "schedule": suggest("xgboost.schedule", _SCHEDULES, "constant" if planned else None),
+            "n_rounds": n_rounds,
+        }
+        if loss == BUILT_IN:
+            return Proposal(Candidate("xgboost", loss, course))
+        rise = _rise(suggest, _STUDENT_STARTS[slot - 1] if planned else {})
+        course["loss_rounds"] = n_rounds
+        return Proposal(Candidate("xgboost", loss, course, rise))
+
+    def _rounds_before_watching(self, candidate: Candidate) -> int:
+        return self.most_rounds
+
+
+def _loss(suggest: Suggest, slot: int) -> str:
+    # The built-in loss gets schedules too, or their gain would be put down to R.
+    return suggest("loss", Choice((BUILT_IN, BREGMAN)), BREGMAN if slot % 4 else BUILT_IN)
+
+
+def _rise(suggest: Suggest, start: Mapping[str, float]) -> dict[str, float]:
+    return {
+        name: suggest(f"{BREGMAN}.{name}", values, start.get(name))
+        for name, values in _LOSS_SPACE.items()
+    }

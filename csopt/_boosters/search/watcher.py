@@ -20,8 +20,12 @@ from csopt._tracking.tracker import Tracker
 
 
 class Watcher:
-    def __init__(self, judge: Judge, spec: TrackingSpec, described: Mapping[str, Any]) -> None:
+    def __init__(
+        self, judge: Judge, spec: TrackingSpec, described: Mapping[str, Any], of_teacher: str
+    ) -> None:
+        """`of_teacher` ends the verdict on a taught booster, and is empty for any other."""
         self._judge, self._spec, self._described = judge, spec, described
+        self._of_teacher = of_teacher
         self._tracker = Tracker()
         self._choices = {loss: Choices(judge) for loss in (BUILT_IN, BREGMAN)}
         self._best: dict[str, TrialRecord] = {}
@@ -51,7 +55,7 @@ class Watcher:
             loss = record.candidate.loss
             if self._choices[loss].offer(choices.values, choices.decisions):
                 self._best[loss] = record
-            if record.number == 0:
+            if record.number == 0 and not self._of_teacher:
                 self._untuned = choices.cost()
 
     def verdict(self, study: StudyResult) -> tuple[TrialRecord, str]:
@@ -76,7 +80,7 @@ class Watcher:
                 )
         if best.scored.cut_short:
             warn("The time budget cut the training of this booster short. Raise timeout.")
-        return best, verdict
+        return best, f"{verdict} {self._of_teacher}".strip()
 
     def finished(
         self, study: StudyResult, best: TrialRecord, verdict: str, booster: xgb.Booster

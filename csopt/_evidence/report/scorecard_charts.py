@@ -1,4 +1,4 @@
-"""Charts of a scorecard: what its total means, and what each further condition buys."""
+"""Charts of a small model: what a scorecard's total means, and what a larger size buys."""
 
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -31,7 +31,7 @@ def _totals(result: Result) -> Chart:
 def _sizes(result: Result) -> Chart:
     sizes, measure = result["by_size"], words.metric_name(result)
     scores = {point["size"]: point["score"] for point in sizes["points"]}
-    figure, axes = canvas(sizes["param"].capitalize(), f"{measure} in validation")
+    figure, axes = canvas(words.size_noun(result).capitalize(), f"{measure} in validation")
     axes.plot(list(scores), list(scores.values()), ".-", label="other sizes")
     own = result["best"]["params"][sizes["param"]]
     axes.plot(own, scores[own], "o", markersize=9, label="this model")
@@ -40,7 +40,8 @@ def _sizes(result: Result) -> Chart:
     axes.set_xticks(list(scores))
     legend(axes)
     caption = (
-        "The best trial's fold models, shortened or lengthened. Validation flatters them, most of "
-        f"all on few rows and at the searched size. backend.{sizes['param']} sets the size."
+        "The best trial's settings at other sizes; they were searched at this model's size only. "
+        f"backend.{sizes['param']} sets the size."
     )
-    return Chart.of(figure, "by_size", f"{measure} against the number of {sizes['param']}", caption)
+    title = f"{measure} against the number of {words.size_noun(result)}"
+    return Chart.of(figure, "by_size", title, caption)

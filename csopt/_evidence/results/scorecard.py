@@ -1,7 +1,7 @@
 """A scorecard's tables in plain text, for the terminal and the report."""
 
 from csopt._base.wording import counted
-from csopt._evidence.results.words import Result, Table, metric_name, number
+from csopt._evidence.results.words import Result, Table, metric_name, number, size_noun
 
 
 def points_table(result: Result) -> Table:
@@ -45,7 +45,7 @@ def total_lines(result: Result) -> list[str]:
 
 def size_line(result: Result) -> str:
     sizes = result["by_size"]
-    noun = sizes["param"].removesuffix("s")
+    noun = size_noun(result).removesuffix("s")
     first, *rest = sizes["points"]
     scores = [f"{number(first['score'])} with {counted(first['size'], noun)}"]
     scores += [f"{number(point['score'])} with {point['size']}" for point in rest]

@@ -135,6 +135,34 @@ def search_line(result: Result) -> str:
     )
 
 
+def loss_line(result: Result) -> str:
+    """Which loss won in validation, and what came of that on the test rows."""
+    if not (losses := result.get("losses")):
+        return ""
+    sign, tried = goal_of(result).scale.sign, [_setting(float(R)) for R in losses["tried"]]
+    lead = sign * (losses["bregman"] - losses["cross_entropy"])
+    like = min(abs(lead) * 100, abs(losses["bregman"])) if lead else None
+    ours, plain = (number(losses[name], like) for name in ("bregman", "cross_entropy"))
+    bregman = f"Bregman loss at R = {_setting(float(losses['R']))}"
+    line = f"Cross-entropy won in validation: {plain} against {ours} for the {bregman}"
+    if lead > 0:
+        line = f"The {bregman} won in validation: {ours} against {plain} for cross-entropy"
+    values = ", ".join(tried) if len(tried) <= 5 else f"{len(tried)} from {tried[0]} to {tried[-1]}"
+    line += f", smoothed. Values of R tried: {values}."
+    rival = result["baselines"].get("cross_entropy") if result["test"] else None
+    if lead > 0 and rival and not result.get("blend"):
+        saving, interval = rival["saving"], rival["saving_interval"]
+        line += (
+            f" On the test rows its lead is {number(saving, scale(result))} (95% interval "
+            f"{span(interval, scale(result))}): {standing(rival)}."
+        )
+    return line
+
+
+def size_noun(result: Result) -> str:
+    return str(result["by_size"]["param"]).removeprefix("n_")
+
+
 def scale(evidence: Result) -> float | None:
     """The size that scores are rounded for. Gains and losses may cancel in the model's own."""
     key, test = metric_key(evidence), evidence["test"]

@@ -8,12 +8,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.errors import CsoptError
 from csopt._base.math.costs import costs_of_rows, regrets
 from csopt._base.math.link import stages
-from csopt._base.registry import installed
+from csopt._base.matrices import take_rows
 from csopt._data.table.columns import Column
-from csopt._data.table.dataset import take_rows
 from csopt._learners.params import count, number
 from csopt._learners.scorecard.candidates import Bins, Candidates
 from csopt._learners.scorecard.model import ScorecardModel, indicators
@@ -107,11 +106,6 @@ class Scorecard:
 
 
 def _check_choices(params: Params) -> None:
-    teachers = ["auto", "none", *installed("backend")]
-    if (teacher := params["teacher"]) not in (None, *teachers):
-        raise CsoptError(
-            f"The teacher {teacher!r} is not a backend. {choices_hint(teacher, teachers)}"
-        )
     for name in ("ranges", "class_weights"):
         if params[name] not in (True, False):
             raise CsoptError(f"{name} must be true or false; got {params[name]!r}.")
