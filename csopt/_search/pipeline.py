@@ -109,7 +109,11 @@ def _conclude(
         if search.plan.baselines and Tags.of(search.plan.learner(winner.backend)).is_student:
             baselines["untaught"] = untaught_baseline(search, winner)
         baselines |= {"teacher": teacher.baseline(search)} if teacher else {}
-        sizes = {} if study.interrupted else by_size(search, final.best, teacher)
+        sizes = (
+            {}
+            if study.interrupted or not search.plan.baselines
+            else by_size(search, final.best, teacher)
+        )
         model = replace(
             _model(data, goal, final.predictor, [Part.of(*part) for part in final.parts], chosen),
             validation=validation_of(search, final, chosen),

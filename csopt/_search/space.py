@@ -144,7 +144,7 @@ class SearchSpace:
         branches = self._with_settings(trunk, self.losses, "branches")
         branched = {branch.loss for branch in branches}
         others = [one for one in self._with_other_losses(trunk) if one.loss not in branched]
-        return [trunk, *branches, *others, *(replace(trunk, features=s) for s in steps), *later]
+        return [trunk, *branches, *others, *later, *(replace(trunk, features=s) for s in steps)]
 
     def _with_other_losses(self, start: Candidate) -> list[Candidate]:
         losses = [] if self.own_losses[start.backend] else list(self.losses.values())[1:]
