@@ -50,6 +50,7 @@ class Float:
     high: float
     log: bool = False
     origin: float = 0.0
+    _stored_kind: ClassVar[str] = "float"
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Int:
     low: int
     high: int
     log: bool = False
+    _stored_kind: ClassVar[str] = "int"
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Choice:
     """A few unordered options: text, numbers or booleans."""
 
     options: tuple[Any, ...]
+    _stored_kind: ClassVar[str] = "choice"
 
 
 Range: TypeAlias = Float | Int | Choice

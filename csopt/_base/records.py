@@ -1,8 +1,9 @@
 """What is known of a finished trial. The study stores it; MLflow and the report show it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
+
+from csopt._base.states import stored_as
 
 
 @dataclass(frozen=True)
@@ -40,25 +41,6 @@ class Candidate:
     def params(self) -> dict[str, Any]:
         return self.loss_params | self.backend_params
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "backend": self.backend,
-            "loss": self.loss,
-            "backend_params": self.backend_params,
-            "loss_params": self.loss_params,
-            "features": self.features,
-        }
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(
-            backend=stored["backend"],
-            loss=stored["loss"],
-            backend_params=stored["backend_params"],
-            loss_params=stored["loss_params"],
-            features=stored.get("features", "plain"),
-        )
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -78,37 +60,10 @@ class Scores:
     """Params fixed by early stopping, for the refit."""
     t_search: dict[str, Any] | None = None
     """The goal's search over costs, if it made one. Its `fits` are flat dicts of numbers."""
-    cut_short: bool = False
+    cut_short: bool = field(default=False, metadata=stored_as("hurried"))
     """Whether the time budget cut some fit short."""
     limits: str | None = None
     """Stands for the limits that it was scored under, if any."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "value": self.value,
-            "steps": self.steps,
-            "fold_scores": self.fold_scores,
-            "metrics": self.metrics,
-            "curve": self.curve,
-            "settled": self.settled,
-            "t_search": self.t_search,
-            "hurried": self.cut_short,
-            "limits": self.limits,
-        }
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(
-            value=stored["value"],
-            steps=stored["steps"],
-            fold_scores=stored["fold_scores"],
-            metrics=stored["metrics"],
-            curve=stored["curve"],
-            settled=stored["settled"],
-            t_search=stored["t_search"],
-            cut_short=stored.get("hurried", False),
-            limits=stored.get("limits"),
-        )
 
 
 @dataclass(frozen=True)
@@ -130,29 +85,6 @@ class TrialRecord:
         assert self.scores is not None
         return self.scores
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "number": self.number,
-            "state": self.state,
-            "candidate": self.candidate.to_json(),
-            "scores": self.scores and self.scores.to_json(),
-            "started": self.started,
-            "seconds": self.seconds,
-            "reason": self.reason,
-        }
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(
-            number=stored["number"],
-            state=stored["state"],
-            candidate=Candidate.from_json(stored["candidate"]),
-            scores=stored["scores"] and Scores.from_json(stored["scores"]),
-            started=stored["started"],
-            seconds=stored["seconds"],
-            reason=stored["reason"],
-        )
-
 
 @dataclass(frozen=True)
 class Part:
@@ -172,25 +104,4 @@ class Part:
         params = candidate.params | record.scored.settled
         return cls(
             record.number, candidate.backend, candidate.loss, params, candidate.features, share
-        )
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "trial": self.trial,
-            "backend": self.backend,
-            "loss": self.loss,
-            "params": self.params,
-            "features": self.features,
-            "share": self.share,
-        }
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(
-            trial=stored.get("trial"),
-            backend=stored["backend"],
-            loss=stored["loss"],
-            params=stored["params"],
-            features=stored.get("features", "plain"),
-            share=stored.get("share", 1.0),
         )

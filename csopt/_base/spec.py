@@ -116,13 +116,13 @@ class DecideSpec:
     confidence: float | None = None
     share: float | None = None
 
-    def to_json(self) -> dict[str, Any]:
+    def given(self) -> dict[str, Any]:
         """The keys that are set. They are config keys, so their names are fixed."""
         return {key: value for key, value in vars(self).items() if value is not None}
 
-    def overlaid(self, given: "DecideSpec") -> "DecideSpec":
+    def overlaid(self, other: "DecideSpec") -> "DecideSpec":
         """These settings, with each key that is given in its place."""
-        return replace(self, **given.to_json())
+        return replace(self, **other.given())
 
 
 @dataclass

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from csopt._base.messages import STAGES, showing
 from csopt._base.records import TrialRecord
+from csopt._base.states import to_state
 from csopt._base.wording import counted
 from csopt._cli.terminal import Terminal
 from csopt._evidence.results import words
@@ -56,7 +57,7 @@ class TerminalProgress:
     def trial(self, record: TrialRecord) -> None:
         self._ended = max(self._ended + 1, record.number + 1)
         title = f"Trial {record.number}"
-        learner = words.learner(record.candidate.to_json())
+        learner = words.learner(to_state(record.candidate))
         if record.state == "failed":
             self._failed += 1
             if self._failed <= _FAILURES_SHOWN:

@@ -5,7 +5,6 @@ decision alone or in a batch.
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -123,21 +122,6 @@ class FittedLimits:
 
     def noted(self, note: str) -> Self:
         return replace(self, notes=(*self.notes, note))
-
-    def to_state(self) -> dict[str, Any]:
-        return {
-            "priors": self.priors,
-            "ratios": self.ratios,
-            "always_from": self.always_from,
-            "never_below": self.never_below,
-            "price": self.price,
-            "notes": self.notes,
-        }
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Self:
-        keys = ("priors", "ratios", "always_from", "never_below", "price")
-        return replace(cls(*(state[key] for key in keys)), notes=tuple(state["notes"]))
 
     def _thresholds_in_words(self) -> str:
         rules = []

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -42,13 +40,6 @@ class Validation:
     """
     refitted_edges: Array | None = None
     """The final model's reading of each cell's edge for its own class."""
-
-    def to_state(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Validation:
-        return cls(**state)
 
     @property
     def n_rows(self) -> int:

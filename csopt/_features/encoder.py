@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from csopt._base.matrices import is_sparse, take_rows
+from csopt._base.states import to_state
 from csopt._data.table.columns import codes_of
 from csopt._data.table.tags import tags_of
 from csopt._data.table.typed_rows import TypedRows
@@ -77,7 +78,7 @@ class Encoder:
     @cached_property
     def key(self) -> str:
         """Equal for encoders that do the same."""
-        return digest(self.to_state())
+        return digest(to_state(self))
 
     @classmethod
     def fit_transform(
@@ -151,21 +152,6 @@ class Encoder:
         encoded = concat([*parts, self._of_texts(table)] if self.texts else parts)
         # Learners need one column at least, even if every value of the fold is missing.
         return encoded if encoded.width else apply("missing", table[:, [0]]) * 0.0
-
-    def to_state(self) -> dict[str, Any]:
-        return {
-            "style": self.style,
-            "numbers": self.numbers,
-            "scaling": self.scaling,
-            "gappy": self.gappy,
-            "texts": self.texts,
-            "held": list(self.held),
-        }
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Encoder:
-        parts = (state[key] for key in ("style", "numbers", "scaling", "gappy", "texts"))
-        return cls(*parts, held=state.get("held", ()))  # type: ignore[misc]
 
     def _rescaled(self, rows: Node) -> Node:
         kept = self.numbers if len(self.numbers) else np.arange(rows.width)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from csopt._base.matrices import take_rows
 from csopt._base.registry import component
+from csopt._base.states import from_state, to_state
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.typed_rows import TypedRows
 from csopt._features.encoder import Encoder, digest, held_within, within_ends
@@ -60,7 +61,7 @@ class FittedFeatureStep:
 
     def to_graph(self, table: Table) -> Node:
         """The added columns."""
-        columns = table.once(repr(self.view.to_json()), lambda: self.view.to_graph(table))
+        columns = table.once(repr(to_state(self.view)), lambda: self.view.to_graph(table))
         if not self.sources:
             return table[:, []]
         if hasattr(self.maker, "to_graph"):
@@ -78,14 +79,14 @@ class FittedFeatureStep:
         return [[list(names).index(str(self.view.time)), *self.period]] if self.period else []
 
     def to_state(self) -> dict[str, Any]:
-        own = {"view": self.view.to_json(), "sources": self.sources, "period": [*self.period]}
+        own = {"view": to_state(self.view), "sources": self.sources, "period": [*self.period]}
         return own | {"maker": self.maker.state()}
 
     @classmethod
     def from_state(cls, name: str, state: Mapping[str, Any]) -> FittedFeatureStep:
         maker = component("features", name)().load(state["maker"])
         sources = [tuple(each) for each in state["sources"]]
-        return cls(View.from_json(state["view"]), maker, sources, state["period"])
+        return cls(from_state(View, state["view"]), maker, sources, state["period"])
 
     def _transform(self, rows: pd.DataFrame) -> Array:
         return self._checked(self.maker.transform(rows), len(rows))
@@ -153,16 +154,12 @@ class Extended:
 
         return self.encoder.to_graph(table.once((step.key, "joined"), joined))
 
-    def to_state(self) -> dict[str, Any]:
-        parts = {"addition": self.addition.to_state(), "encoder": self.encoder.to_state()}
-        return parts | {"n_inputs": self.n_inputs}
-
 
 Encoding: TypeAlias = Encoder | Extended
 
 
 def load_encoding(name: str, state: Mapping[str, Any]) -> Encoding:
     if "addition" not in state:
-        return Encoder.from_state(state)
+        return from_state(Encoder, state)
     addition = FittedFeatureStep.from_state(name, state["addition"])
-    return Extended(addition, Encoder.from_state(state["encoder"]), state["n_inputs"])
+    return Extended(addition, from_state(Encoder, state["encoder"]), state["n_inputs"])

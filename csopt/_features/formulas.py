@@ -1,9 +1,9 @@
 """Features that are worked out from a row's own cells."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,8 @@ class Derived:
     operation: str
     columns: tuple[str, ...]
 
+    _stored_kind: ClassVar[str] = "formula"
+
     @property
     def features(self) -> list[Feature]:
         return [Feature(str(self), self.columns)]
@@ -74,13 +76,6 @@ class Derived:
         if self.operation == "missing":
             return np.isnan(values).sum(axis=0, dtype=float)
         return _OF_VALUES[self.operation](*values)
-
-    def state(self) -> dict[str, Any]:
-        return {"kind": "formula", "operation": self.operation, "columns": self.columns}
-
-    @classmethod
-    def load(cls, state: Mapping[str, Any]) -> Self:
-        return cls(state["operation"], tuple(state["columns"]))
 
 
 def derived_graph(formulas: Sequence[Derived], columns: Columns) -> Node:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from csopt._base.states import from_state, to_state
 from csopt._features.formulas import Derived, derived_graph
 from csopt._features.lookups import Lookup, lookups_graph
 from csopt._features.prose import NgramScore, prose_graph
@@ -18,7 +19,6 @@ from csopt._graph.nodes import Node, concat
 from csopt._graph.tables import Columns
 from csopt.protocols import Array, Feature, FeatureRequest
 
-_KINDS: dict[str, Any] = {"formula": Derived, "lookup": Lookup, "wording": NgramScore}
 _GRAPHS: dict[Any, Any] = {Derived: derived_graph, Lookup: lookups_graph, NgramScore: prose_graph}
 _MOST_DATES = 6
 _MOST_COUNTED = 300
@@ -49,7 +49,7 @@ class Recipes:
         return concat(parts)[:, np.argsort(owners, kind="stable")]
 
     def state(self) -> dict[str, Any]:
-        return {"recipes": [recipe.state() for recipe in self.recipes]}
+        return to_state(self)
 
 
 class Generated:
@@ -76,7 +76,7 @@ class Generated:
         return Recipes([recipe for recipe, _ in fitted]), values
 
     def load(self, state: Mapping[str, Any]) -> Recipes:
-        return Recipes([_KINDS[recipe["kind"]].load(recipe) for recipe in state["recipes"]])
+        return from_state(Recipes, state)
 
 
 def _derived(rows: pd.DataFrame, prose: list[str], dates: list[str]) -> Iterator[Derived]:

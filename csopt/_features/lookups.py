@@ -1,9 +1,9 @@
 """Features that are looked up by a category, a code or a pair of them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,8 @@ class Lookup:
     table: Array = field(default_factory=lambda: np.empty((0, 0)))
     """A row for each key, and a last one for all others."""
 
+    _stored_kind: ClassVar[str] = "lookup"
+
     @property
     def features(self) -> list[Feature]:
         name = _WORDS[self.statistic].format(of=self.of, by=" and ".join(map(str, self.by)))
@@ -65,21 +67,6 @@ class Lookup:
             usable = is_shared(codes, tells & (weights > 0), len(keys) + 1)[codes[held]]
             found[held] = tabulate(weights)[np.where(usable, codes[held], -1)]
         return replace(self, keys=keys[shared[:-1]], table=table), self.compared(own, found)
-
-    def state(self) -> dict[str, Any]:
-        return {
-            "kind": "lookup",
-            "statistic": self.statistic,
-            "by": [part.state() for part in self.by],
-            "of": self.of and self.of.state(),
-            "keys": self.keys,
-            "table": self.table,
-        }
-
-    @classmethod
-    def load(cls, state: Mapping[str, Any]) -> Self:
-        by, of = tuple(map(Derived.load, state["by"])), state["of"] and Derived.load(state["of"])
-        return cls(state["statistic"], by, of, state["keys"], state["table"])
 
     def _tabulator(
         self, request: FeatureRequest, codes: Array, size: int, own: Array | None

@@ -1,9 +1,9 @@
 """Prose as the score of a linear model on its character n-grams, which any script has."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,8 @@ class NgramScore:
     """The hashes of the n-grams that enough training texts had."""
     rarity: Array
     slopes: Array
+
+    _stored_kind: ClassVar[str] = "wording"
 
     @property
     def features(self) -> list[Feature]:
@@ -75,14 +77,6 @@ class NgramScore:
     def transform(self, rows: pd.DataFrame) -> Array:
         blocks = _grams(rows[self.column].fillna(""), self.length)
         return np.concatenate([self._weighed(block) @ self.slopes for block in blocks])
-
-    def state(self) -> dict[str, Any]:
-        arrays = {"grams": self.grams, "rarity": self.rarity, "slopes": self.slopes}
-        return {"kind": "wording", "column": self.column, "length": self.length, **arrays}
-
-    @classmethod
-    def load(cls, state: Mapping[str, Any]) -> Self:
-        return cls(*(state[key] for key in ("column", "length", "grams", "rarity", "slopes")))
 
     def _weighed(self, present: Any) -> Any:
         """Each known n-gram by its rarity, in rows of length 1."""

@@ -1,12 +1,13 @@
 """The typed columns as a feature step sees them, and the request that it is fitted to."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from csopt._base.states import NOT_STORED
 from csopt._data.table.columns import Text
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.numeric import Number
@@ -20,7 +21,6 @@ _PARTS = 5
 _PERIODS = 8
 _EPOCH = np.datetime64("1899-12-30", "s")
 _FARTHEST_DAY = 3e6
-_STORED = ("dates", "prose", "shifted", "hidden", "time")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class View:
     """Columns that no feature may be made from."""
     time: str | None = None
     """The feature that orders the rows."""
-    calendar: list[int] = field(default_factory=list)
+    calendar: list[int] = field(default_factory=list, metadata=NOT_STORED)
     """What `calendar_of` gives. Only fitting needs it."""
 
     @classmethod
@@ -93,13 +93,6 @@ class View:
             deadline,
             min_text_rows,
         )
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in _STORED}
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(*(stored[key] for key in _STORED))
 
 
 def _seconds(days: Any) -> Any:

@@ -34,4 +34,4 @@ class Expectation:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
-        return cls(Member.from_state(state["member"], {}), *state["scale"])
+        return cls(Member.from_state(state["member"]), *state["scale"])

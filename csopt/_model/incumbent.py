@@ -86,15 +86,6 @@ class Incumbent:
         steps = [f"{made} from {cut:,.6g}" for made, cut in zip(higher, self.cuts, strict=True)]
         return f"{self.column} at its best cut-off in training: {', then '.join([lowest, *steps])}"
 
-    def to_json(self) -> dict[str, Any]:
-        rule = {"meanings": dict(self.meanings), "cuts": self.cuts, "bands": self.bands}
-        return {"column": self.column, **rule}
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        cuts, bands = tuple(stored["cuts"]), tuple(stored["bands"])
-        return cls(stored["column"], stored["meanings"], cuts, bands)
-
 
 def _merged(label: Any, target: Target) -> int | None:
     return (target.merged or {}).get(value_key(str(label), target.case_sensitive))

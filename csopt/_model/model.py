@@ -15,7 +15,7 @@ from csopt._base.messages import respelling
 from csopt._base.notes import Notes
 from csopt._base.spec import DecideSpec
 from csopt._model.applying import apply, decided_frame, priced, without_rows
-from csopt._model.codec import from_first_pickle, from_state, to_state
+from csopt._model.codec import from_first_pickle, model_from_state, model_to_state
 from csopt._model.drift import drift
 from csopt._model.explain.contributions import contributions
 from csopt._model.explain.reasons import check_reasons, reasons_for
@@ -83,13 +83,13 @@ class DecisionModel(Fitted):
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         if "format_version" in stored:
-            vars(self).update(vars(from_state(stored["state"], stored["format_version"])))
+            vars(self).update(vars(model_from_state(stored["state"], stored["format_version"])))
         else:
             vars(self).update(vars(from_first_pickle(stored)))
 
     def _state(self, keep_rows: bool | None) -> dict[str, Any]:
         keeps = self.keeps_rows if keep_rows is None else keep_rows
-        return to_state(self if keeps else without_rows(self))
+        return model_to_state(self if keeps else without_rows(self))
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities, under the class balance of training.

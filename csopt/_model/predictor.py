@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from csopt._base.math.calibration import Calibrator
+from csopt._base.states import to_state
 from csopt._data.table.typed_rows import TypedRows
 from csopt._features.extended import Encoding, load_encoding
 from csopt._graph.blending import blended, mean_proba, scores_of
@@ -17,7 +18,7 @@ from csopt._graph.runner import Runner
 from csopt._graph.tables import Table
 from csopt._learners.loading import load_model
 from csopt._model.wrapped import WRAPPED
-from csopt.protocols import Array, Backend, Model
+from csopt.protocols import Array, Model
 
 
 @dataclass(frozen=True)
@@ -63,16 +64,20 @@ class Member:
         return {
             "backend": self.backend,
             "features": self.features,
-            "encoder": self.encoder.to_state(),
+            "encoder": to_state(self.encoder),
             "model": dict(self.model.arrays()),
             "offset": self.offset,
         }
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any], backends: Mapping[str, Backend]) -> Member:
+    def from_state(
+        cls, state: Mapping[str, Any], unregistered: Mapping[str, Any] | None = None
+    ) -> Member:
+        """`unregistered` holds the backends that have no entry point, by name."""
         name, features = state["backend"], state.get("features", "plain")
         arrays, encoder = state["model"], load_encoding(features, state["encoder"])
-        model = backends[name].load(arrays) if name in backends else load_model(name, arrays)
+        backend = (unregistered or {}).get(name)
+        model = backend.load(arrays) if backend else load_model(name, arrays)
         return cls(name, encoder, model, state["offset"], features)
 
 
@@ -143,31 +148,3 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_graph"}
-
-    def to_state(self) -> dict[str, Any]:
-        """Nested dicts and lists whose leaves are JSON values and numeric arrays."""
-        return {
-            "shares": self.shares,
-            "calibrator": self.calibrator.to_state(),
-            "components": [
-                {
-                    "calibrator": part.calibrator.to_state(),
-                    "members": [member.to_state() for member in part.members],
-                }
-                for part in self.components
-            ],
-        }
-
-    @classmethod
-    def from_state(
-        cls, state: Mapping[str, Any], backends: Mapping[str, Backend] | None = None
-    ) -> Predictor:
-        """`backends` holds those that are not registered by name."""
-        components = tuple(
-            Component(
-                tuple(Member.from_state(member, backends or {}) for member in part["members"]),
-                Calibrator.from_state(part["calibrator"]),
-            )
-            for part in state["components"]
-        )
-        return cls(components, state["shares"], Calibrator.from_state(state["calibrator"]))

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from csopt._base.math.costs import regrets
+from csopt._base.states import stored_fields
 from csopt._data.table.schema import Schema
 from csopt._decide.policy import Decided
 from csopt._model.histogram import Histogram
@@ -48,6 +49,13 @@ class Answers:
             self.stakes.plus(other.stakes),
         )
 
+    def to_state(self) -> list[Any]:
+        return list(stored_fields(self).values())
+
+    @classmethod
+    def from_state(cls, state: list[Any]) -> Self:
+        return cls(state[0], state[1], state[2], Histogram.from_state(state[3]))
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -70,20 +78,3 @@ class Profile:
         }
         sizes = np.ones(1) if groups is None else np.bincount(groups)
         return cls(columns, float(sizes @ sizes / sizes.sum()))
-
-    def to_state(self) -> dict[str, Any]:
-        said = self.answers
-        return {
-            "columns": {name: one.to_state() for name, one in self.columns.items()},
-            "rows_per_group": self.rows_per_group,
-            "importance": dict(self.importance),
-            "answers": said
-            and [said.proba, said.decisions, said.expected_cost, said.stakes.to_state()],
-        }
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Self:
-        columns = {name: Histogram.from_state(one) for name, one in state["columns"].items()}
-        said = state["answers"]
-        answers = said and Answers(said[0], said[1], said[2], Histogram.from_state(said[3]))
-        return cls(columns, state["rows_per_group"], state["importance"], answers)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from csopt._base.errors import CsoptError
-from csopt._model.codec import from_state, holds_pickle
+from csopt._model.codec import holds_pickle, model_from_state
 from csopt._model.model import MODEL_FILE, DecisionModel
 from csopt._model.rows import with_run_rows
 from csopt._model.store import FAULTS_OF_A_STATE, damaged, read_state
@@ -41,7 +41,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> DecisionModel:
                 "any code when it loads. If you trust its source, open it from Python with "
                 "csopt.load(path, trust=True)."
             )
-        return with_run_rows(DecisionModel(**vars(from_state(state, version))), file)
+        return with_run_rows(DecisionModel(**vars(model_from_state(state, version))), file)
     except CsoptError:
         raise
     except FAULTS_OF_A_STATE as error:

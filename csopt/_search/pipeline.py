@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from csopt._base.errors import CsoptError, RunError
 from csopt._base.messages import STAGES, TRIALS
 from csopt._base.records import Part, Scale, TrialRecord
+from csopt._base.states import to_state
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.split import Splits
 from csopt._decide.goals.goal import Goal
@@ -154,7 +155,7 @@ def _conclude(
 
 def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[str, Any]:
     states = Counter(record.state for record in search.records)
-    best = Part.of(final.best).to_json() | {"value": final.best.scored.value} | metrics
+    best = to_state(Part.of(final.best)) | {"value": final.best.scored.value} | metrics
     del best["share"]
     return {
         "search": {
@@ -164,7 +165,7 @@ def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[s
             "validation": search.folds.splits.description,
         },
         "best": best,
-        "blend": [Part.of(*part).to_json() for part in final.parts] if search.job.blends else [],
+        "blend": [to_state(Part.of(*part)) for part in final.parts] if search.job.blends else [],
         "losses": _losses(search),
     }
 

@@ -6,26 +6,20 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from csopt._base.records import Candidate
 from csopt._base.registry import component
+from csopt._base.states import from_state, to_state
 from csopt._search.dimensions import Dimensions
 from csopt._search.plan import Plan
 from csopt._search.space import PLAIN, SearchSpace
 from csopt._search.study.stored import differences
-from csopt.protocols import Choice, Float, Int, Params, Problem, Range
+from csopt.protocols import Choice, Float, Int, Params, Problem
 
-_RANGES: dict[str, Any] = {"float": Float, "int": Int, "choice": Choice}
+_LISTED = ("backends", "losses")
 
 
 def space_to_json(space: SearchSpace) -> dict[str, Any]:
-    return {
-        "backends": [_dimensions_to_json(each) for each in space.backends.values()],
-        "own_losses": space.own_losses,
-        "losses": [_dimensions_to_json(each) for each in space.losses.values()],
-        "features": space.features,
-        "asked": space.asked,
-        "planned": [candidate.to_json() for candidate in space.planned],
-    }
+    stored = to_state(space)
+    return stored | {key: list(stored[key].values()) for key in _LISTED}
 
 
 def adopted(
@@ -35,14 +29,8 @@ def adopted(
     if "described" in stored:
         before = _from_description(stored["described"], now, plan)
     else:
-        before = SearchSpace(
-            {each["name"]: _dimensions(each) for each in stored["backends"]},
-            stored["own_losses"],
-            {each["name"]: _dimensions(each) for each in stored["losses"]},
-            tuple(stored["features"]),
-            stored["asked"],
-            tuple(Candidate.from_json(candidate) for candidate in stored["planned"]),
-        )
+        by_name = {key: {each["name"]: each for each in stored[key]} for key in _LISTED}
+        before = from_state(SearchSpace, {**stored, **by_name})
     then, asked = dict(before.asked), dict(now.asked)
     present = now.backends | now.losses
     for name, old in (before.backends | before.losses).items():
@@ -52,30 +40,6 @@ def adopted(
     if changes := differences({"search space": then}, {"search space": asked}):
         return now, changes
     return before if before.planned else before.with_starts(plan, problem), []
-
-
-def _dimensions_to_json(dimensions: Dimensions) -> dict[str, Any]:
-    ranges = {
-        param: {"kind": type(values).__name__.lower(), **asdict(values)}
-        for param, values in dimensions.ranges.items()
-    }
-    return {
-        "name": dimensions.name,
-        "ranges": ranges,
-        "fixed": dimensions.fixed,
-        "defaults": dimensions.defaults,
-        "given": dimensions.given,
-    }
-
-
-def _dimensions(stored: Mapping[str, Any]) -> Dimensions:
-    ranges = {param: _range(**values) for param, values in stored["ranges"].items()}
-    given = tuple(stored["given"])
-    return Dimensions(stored["name"], ranges, stored["fixed"], stored["defaults"], given)
-
-
-def _range(kind: str, **bounds: Any) -> Range:
-    return Choice(tuple(bounds["options"])) if kind == "choice" else _RANGES[kind](**bounds)
 
 
 def _from_description(described: Mapping[str, Any], now: SearchSpace, plan: Plan) -> SearchSpace:
@@ -88,8 +52,8 @@ def _from_description(described: Mapping[str, Any], now: SearchSpace, plan: Plan
             with suppress(ValueError, SyntaxError):
                 value = ast.literal_eval(value)
             if isinstance(value, dict):
-                kind = "choice" if "options" in value else "float" if "origin" in value else "int"
-                ranges[param] = _range(kind, **value)
+                kind: Any = Choice if "options" in value else Float if "origin" in value else Int
+                ranges[param] = from_state(kind, value)
             else:
                 fixed[param] = value
         return Dimensions(name, ranges, fixed, dict(defaults), tuple(fixed))

@@ -22,6 +22,7 @@ from csopt._base.messages import STAGES
 from csopt._base.records import Candidate, Part
 from csopt._base.registry import component
 from csopt._base.spec import ComponentSpec, SearchSpec
+from csopt._base.states import from_state, to_state
 from csopt._base.wording import CUT_SHORT
 from csopt._data.table.dataset import Dataset
 from csopt._decide.goals.cost import LeastCost
@@ -87,7 +88,7 @@ class Teacher:
     def kept_in(cls, folder: Path) -> Self | None:
         try:
             state = read_state(folder / _FILE)[0]
-            predictors = (Predictor.from_state(state[name]) for name in ("predictor", "folded"))
+            predictors = (from_state(Predictor, state[name]) for name in ("predictor", "folded"))
             parts = [Part.from_json(part) for part in state["parts"]]
         except (CsoptError, KeyError):
             # A file that is absent, damaged or from release 0.2 is made again.
@@ -98,7 +99,7 @@ class Teacher:
         """A resumed search must compare its trials under the same teacher."""
         if folder is not None and self.seconds:
             state = {
-                "predictor": self.predictor.to_state(),
+                "predictor": to_state(self.predictor),
                 "folded": self.folded.to_state(),
                 "parts": [part.to_json() for part in self.parts],
             }

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from csopt._base.states import from_state, to_state
 from csopt._features.encoder import Encoder
 
 FRAME = pd.DataFrame(
@@ -19,7 +20,7 @@ def test_statistics_come_from_the_fitted_rows_alone(style):
     encoder, matrix = Encoder.fit_transform(style, FRAME, FIRST_FOUR, LABELS)
     assert (matrix[:, 0].mean(), matrix[:, 0].std()) == pytest.approx((0, 1), abs=1e-6)
     assert matrix[:, 1].tolist() == [0, 0, 1, 0]
-    later = Encoder.from_state(encoder.to_state()).transform(FRAME)
+    later = from_state(Encoder, to_state(encoder)).transform(FRAME)
     np.testing.assert_array_equal(later[:4], matrix)
     assert np.isfinite(later).all()
     assert not later[4, 2:].any()

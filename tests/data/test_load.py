@@ -9,6 +9,7 @@ from tables import loaded, loans, said, saved
 
 from csopt import CsoptError
 from csopt._base.notes import Notes
+from csopt._base.states import from_state, to_state
 from csopt._data.table.target import Target
 
 
@@ -57,7 +58,7 @@ def test_the_positive_labels_make_one_side(tmp_path, labels, given, classes, pos
     result = with_labels(tmp_path, labels, positive=given)
     assert (result.target.classes, result.target.positive) == (classes, positive)
     assert result.data.labels.tolist() == numbers
-    stored = Target.from_json(json.loads(json.dumps(result.target.to_json())))
+    stored = from_state(Target, json.loads(json.dumps(to_state(result.target))))
     assert stored.read(pd.Series(labels), Notes()).tolist() == numbers
 
 

@@ -9,6 +9,7 @@ from tables import loaded, said, saved
 
 from csopt import CsoptError
 from csopt._base.notes import Notes
+from csopt._base.states import from_state, to_state
 from csopt._data.io import delimited
 from csopt._data.table.bands import slice_rows
 from csopt._data.table.later import read_chunks
@@ -23,7 +24,7 @@ HOURS = pd.date_range("2024-01-01 00:30", periods=120, freq="71h")
 
 
 def stored(schema):
-    return Schema.from_json(json.loads(json.dumps(schema.to_json(), allow_nan=False)))
+    return from_state(Schema, json.loads(json.dumps(to_state(schema), allow_nan=False)))
 
 
 def read(training, later, notes=None):

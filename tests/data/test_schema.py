@@ -12,6 +12,7 @@ from tables import loans, said
 from csopt import CsoptError
 from csopt._base.errors import CsoptWarning
 from csopt._base.notes import Notes
+from csopt._base.states import from_state, to_state
 from csopt._data.table.schema import Schema
 
 X = loans().drop(columns="status")
@@ -55,7 +56,7 @@ def test_one_row_at_a_time_equals_the_batch():
 
 
 def test_a_schema_survives_json():
-    assert Schema.from_json(json.loads(json.dumps(SCHEMA.to_json(), allow_nan=False))) == SCHEMA
+    assert from_state(Schema, json.loads(json.dumps(to_state(SCHEMA), allow_nan=False))) == SCHEMA
 
 
 def test_missing_columns_are_named():

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -64,13 +62,6 @@ class Calibrator:
 
     def proba(self, margins: Array) -> Array:
         return softmax(self.margins(margins))
-
-    def to_state(self) -> dict[str, Any]:
-        return {"knots": self.knots, "slopes": self.slopes, "biases": self.biases}
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Calibrator:
-        return cls(state["knots"], state["slopes"], state["biases"])
 
 
 def _unit_slopes(n_classes: int, n_knots: int) -> Array:

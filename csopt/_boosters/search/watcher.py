@@ -11,6 +11,7 @@ from csopt._base.messages import warn
 from csopt._base.records import Part, TrialRecord
 from csopt._base.scratch import scratch_folder
 from csopt._base.spec import TrackingSpec
+from csopt._base.states import to_state
 from csopt._base.wording import amount, counted
 from csopt._boosters.search.course import BREGMAN, BUILT_IN
 from csopt._boosters.search.judging import Choices, Duel, Judge
@@ -88,7 +89,7 @@ class Watcher:
         states = Counter(f"n_{record.state}" for record in study.records)
         result = {
             "search": {"n_trials": len(study.records), "seconds": study.seconds, **states},
-            "best": Part.of(best).to_json() | best.scored.metrics,
+            "best": to_state(Part.of(best)) | best.scored.metrics,
             "verdict": [verdict],
         }
         with scratch_folder() as scratch:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,8 @@ class Text:
     """The other ways in which training wrote the categories, for exports."""
     rare_share: float = field(default=0.0, compare=False)
     """The share of the filled training cells whose text is not listed."""
+
+    _stored_kind: ClassVar[str] = "text"
 
     @property
     def pooled(self) -> bool:
@@ -121,30 +123,6 @@ class Text:
             n_unlisted,
             column=self.name,
             examples=examples,
-        )
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "kind": "text",
-            "name": self.name,
-            "categories": list(self.categories),
-            "case_sensitive": self.case_sensitive,
-            "spellings": list(self.spellings),
-            "prose": self.prose,
-            "variants": list(self.variants),
-            "rare_share": self.rare_share,
-        }
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Text:
-        return cls(
-            stored["name"],
-            tuple(stored["categories"]),
-            stored["case_sensitive"],
-            tuple(stored.get("spellings", ())),
-            stored.get("prose", False),
-            tuple(stored.get("variants", ())),
-            stored.get("rare_share", 0.0),
         )
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes
+from csopt._base.states import NOT_STORED
 from csopt._data.io import dates
 from csopt._data.io.cells import (
     tidy,
@@ -58,11 +59,11 @@ class Style:
     decimal: str | None = "."
     day_first: bool | None = None
     case_sensitive: bool = False
-    released: bool = field(default=False, compare=False)
+    released: bool = field(default=False, compare=False, metadata=NOT_STORED)
     """Whether to read as release 0.2 did, so that a study which it began can go on."""
-    stated: bool = field(default=False, compare=False)
+    stated: bool = field(default=False, compare=False, metadata=NOT_STORED)
     """Whether the user named the decimal mark."""
-    semicolons: bool = field(default=False, compare=False)
+    semicolons: bool = field(default=False, compare=False, metadata=NOT_STORED)
     """Whether they part the fields, so that a point is as likely to part thousands."""
 
 
@@ -74,6 +75,8 @@ class Number(Notation):
     scale: float = 1.0
     """Features are (value - origin) / scale, where float32 would blur the values themselves."""
 
+    _stored_kind: ClassVar[str] = "number"
+
     @property
     def takes_numbers(self) -> bool:
         """Whether a bare number is its own value."""
@@ -83,16 +86,6 @@ class Number(Notation):
     def plain_mark(self) -> str:
         """The decimal mark of cells that need no interpreting; empty if they must be whole."""
         return "" if self.usual and self.usual.marks == "thousands" else self.decimal or "."
-
-    def to_json(self) -> dict[str, Any]:
-        return {"kind": "number", **asdict(self), "words": list(self.words)}
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Number:
-        given = {key: stored[key] for key in stored.keys() & cls.__dataclass_fields__}
-        given["usual"] = stored.get("usual") and Usual(**stored["usual"])
-        given["words"] = tuple(stored.get("words", ()))
-        return cls(**given)
 
     def read(self, cells: pd.Series, notes: Notes) -> Array:
         """The cells of later rows as a feature."""

@@ -19,16 +19,13 @@ from csopt._base.notes import Notes
 from csopt._base.wording import counted
 from csopt._data.io.cells import distinct, find_name, first_row, tidy, value_keys
 from csopt._data.io.source import READINGS
-from csopt._data.table.columns import Column, Text, fit_column
+from csopt._data.table.columns import Column, fit_column
 from csopt._data.table.formula import Formula, Term, evaluate
 from csopt._data.table.frames import as_frame, column_of, match_names, names_of
 from csopt._data.table.numeric import LARGEST, Number, Style, as_number
 from csopt._data.table.readings import Found, Readings
 from csopt._data.table.typed_rows import FEW_ROWS, FewRows, plain_values
 from csopt.protocols import Array
-
-_KINDS: dict[str, type[Column]] = {"number": Number, "text": Text}
-_STYLE_KEYS = ("decimal", "day_first", "case_sensitive")
 
 
 @dataclass(frozen=True)
@@ -195,45 +192,6 @@ class Schema:
         unlabelled = [name for name in self.file_columns if name != self.roles.get("target")]
         sets = (self.columns, unlabelled, self.file_columns)
         return next((names for names in sets if len(names) == width), None)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "features": [column.to_json() for column in self.features],
-            "sparse_width": self.sparse_width,
-            "first_index": self.first_index,
-            "named": self.named,
-            "file_columns": list(self.file_columns),
-            "roles": dict(self.roles),
-            "style": {key: getattr(self.style, key) for key in _STYLE_KEYS},
-            "encoding": self.encoding,
-            "period": list(self.period),
-            "beside": [column.to_json() for column in self.beside],
-        }
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Schema:
-        return cls(
-            features=tuple(_KINDS[one["kind"]].from_json(one) for one in stored["features"]),
-            file_columns=tuple(stored["file_columns"]),
-            period=tuple(stored.get("period", ())),
-            beside=tuple(map(Number.from_json, stored.get("beside", ()))),
-            style=Style(**{key: stored["style"][key] for key in _STYLE_KEYS}),
-            **{
-                key: stored[key]
-                for key in ("sparse_width", "first_index", "named", "roles", "encoding")
-            },
-        )
-
-    def with_day_first(self, day_first: bool | None) -> Schema:
-        """For rows whose dates are said to have this order, whatever those of training had."""
-        if day_first is None:
-            return self
-        features = (
-            replace(c, day_first=day_first) if isinstance(c, Number) else c for c in self.features
-        )
-        return replace(
-            self, features=tuple(features), style=replace(self.style, day_first=day_first)
-        )
 
     def _readings(self, frame: Any, found: Found) -> Readings:
         """Those of the file that the rows are from, or else those that their own cells show."""

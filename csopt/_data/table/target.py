@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
@@ -15,6 +15,7 @@ from csopt._base import limits
 from csopt._base.errors import CsoptError, choices_hint, listing
 from csopt._base.math.labels import NO, YES, Label, sorted_labels
 from csopt._base.notes import Notes
+from csopt._base.states import NOT_STORED, stored_fields
 from csopt._base.wording import counted
 from csopt._data.io.cells import (
     MISSING_NUMBER,
@@ -55,7 +56,7 @@ class Target:
     merged: Mapping[str, int] | None = None
     """If labels were merged into two classes, the class of each label's key."""
     case_sensitive: bool = False
-    rare: Collection[str] = field(default=(), compare=False)
+    rare: Collection[str] = field(default=(), compare=False, metadata=NOT_STORED)
     """The keys of merged negative labels of under five rows, which are not stored."""
 
     @classmethod
@@ -109,20 +110,9 @@ class Target:
         )
         return positions[codes]
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "classes": list(self.classes),
-            "positive": self.positive,
-            "merged": self.merged
-            and {key: side for key, side in self.merged.items() if key not in self.rare},
-            "case_sensitive": self.case_sensitive,
-        }
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Target:
-        rest = {key: stored[key] for key in ("positive", "merged", "case_sensitive")}
-        return cls(stored["name"], tuple(stored["classes"]), **rest)
+    def to_state(self) -> dict[str, Any]:
+        common = {key: side for key, side in (self.merged or {}).items() if key not in self.rare}
+        return stored_fields(replace(self, merged=self.merged and common))
 
 
 def gap_marks(labels: Sequence[Label], positive: Any) -> list[Label]:

@@ -15,6 +15,7 @@ from csopt._base.errors import CsoptError
 from csopt._base.files import cannot_write, replacing, write_text
 from csopt._base.records import TrialRecord
 from csopt._base.scratch import remove_abandoned
+from csopt._base.states import to_state
 from csopt._evidence.results.owning import RUN_FOLDERS, claim_run_folder
 from csopt._evidence.results.reading import NewerFormat, read_result
 
@@ -72,7 +73,7 @@ class RunFolder:
         write_text(self.path / "config.yaml", text)
 
     def write_trials(self, records: Sequence[TrialRecord]) -> None:
-        trials = as_json([record.to_json() for record in records])
+        trials = as_json(to_state(list(records)))
         write_text(self.path / "trials.json", json.dumps(trials, ensure_ascii=False))
 
     def write_evidence(self, arrays: Mapping[str, Any]) -> None:

@@ -18,10 +18,11 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from csopt._base.errors import CsoptError, StudyChanged
 from csopt._base.records import TrialRecord
+from csopt._base.states import from_state
 from csopt._search.study.job import Job
 from csopt._search.study.sampler import Suggester
 from csopt._search.study.storage import StudyStore
-from csopt._search.study.stored import Header, StoredTrial, differences
+from csopt._search.study.stored import Header, StoredTrial, differences, to_json
 
 T = TypeVar("T")
 
@@ -128,7 +129,7 @@ class Ledger:
 
     def commit(self, entry: StoredTrial) -> bool:
         """Store how a trial ended. False if, after an outage, another process was first."""
-        record, stored = entry.record, entry.to_json()
+        record, stored = entry.record, to_json(entry)
         values = [float(record.scores.value)] if record.scores else None
 
         def write() -> bool:
@@ -237,7 +238,7 @@ class Ledger:
                         f"Trial {number} in {self.store.place} was ended by another program, so "
                         "the study cannot be continued. Start a new one."
                     )
-                self.entries[number] = StoredTrial.from_json(trial.user_attrs[_ENTRY])
+                self.entries[number] = from_state(StoredTrial, trial.user_attrs[_ENTRY])
 
     def _attributes(self) -> dict[str, Any]:
         return dict(self._storage.get_study_user_attrs(self._study_id))

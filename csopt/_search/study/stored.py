@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from csopt._base.errors import CsoptError
 from csopt._base.records import TrialRecord
+from csopt._base.states import from_state, stored_fields, to_state
 
 FORMAT_VERSION = 2
 _MOST_CHANGES_SHOWN = 5
@@ -22,18 +23,10 @@ class StoredTrial:
     bad_input: bool = False
     """It failed with a CsoptError."""
 
-    def to_json(self) -> dict[str, Any]:
-        stored = {"record": self.record.to_json(), "clock": self.clock, "bad_input": self.bad_input}
-        return to_json(stored)
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(TrialRecord.from_json(stored["record"]), stored["clock"], stored["bad_input"])
-
 
 def to_json(value: Any) -> Any:
     """`value` as it will be when read back from a storage."""
-    return json.loads(json.dumps(value, default=_plain))
+    return json.loads(json.dumps(to_state(value), default=_plain))
 
 
 @dataclass(frozen=True)
@@ -47,8 +40,7 @@ class Header:
     """What it searches, which a later release's built-in ranges do not change."""
 
     def to_json(self) -> dict[str, Any]:
-        stored = {"id": self.id, "identity": self.identity, "space": self.space}
-        return to_json(stored | {"format_version": FORMAT_VERSION})
+        return to_json(stored_fields(self) | {"format_version": FORMAT_VERSION})
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], study: str) -> Self:
@@ -60,7 +52,7 @@ class Header:
         if stored["format_version"] == 1:
             identity = dict(stored["identity"])
             return cls(stored["id"], identity, {"described": identity.pop("search space")})
-        return cls(stored["id"], stored["identity"], stored["space"])
+        return from_state(cls, stored)
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
