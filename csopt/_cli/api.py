@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from csopt._base.errors import CsoptError
-
-if TYPE_CHECKING:
-    from csopt._cli.compose import Invocation
-    from csopt._cli.progress import TerminalProgress
 
 
 def run(
@@ -62,19 +58,4 @@ def run(
     from csopt._cli.overrides import Override
 
     composer = Composer([os.fspath(config_dir)] if config_dir else [], has_frame=data is not None)
-    return carry_out(composer.plan([Override.parse(word) for word in overrides]), frame=data)
-
-
-def carry_out(
-    plan: Invocation, progress: TerminalProgress | None = None, frame: Any = None
-) -> dict[str, Any]:
-    # Imported late, so that a fault in the config is reported before the heavy libraries load.
-    from csopt._runs.runner import run as run_spec
-
-    return run_spec(
-        plan.spec,
-        command=plan.command,
-        config_text=plan.config_text,
-        frame=frame,
-        progress=progress,
-    )
+    return composer.plan([Override.parse(word) for word in overrides]).run(frame=data)

@@ -45,6 +45,12 @@ class Invocation:
         tree = _as_saved(settings_of(self.spec))
         return yaml.safe_dump(tree, allow_unicode=True, sort_keys=False)
 
+    def run(self, progress: Any = None, frame: Any = None) -> dict[str, Any]:
+        # Imported late, so that a fault in the config is reported before the heavy libraries load.
+        from csopt._runs.runner import run
+
+        return run(self.spec, self.command, self.config_text, frame, progress)
+
 
 class Composer:
     """Later wins: Hydra's groups, then a file of settings, then the overrides."""

@@ -9,9 +9,9 @@ from dataclasses import asdict, is_dataclass
 from functools import cache
 from os.path import expanduser
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
-from csopt._base.errors import CsoptError, choices_hint, listing
+from csopt._base.errors import CsoptError, listing
 from csopt._base.registry import GROUPS
 from csopt._base.spec import ComponentSpec, RunSpec
 
@@ -95,13 +95,7 @@ def _typed(hint: Any, value: Any, key: str) -> Any:
     for option in options:
         with suppress(_Unfit):
             return _as(option, value, key)
-    if get_origin(options[0]) is Literal:
-        raise CsoptError(f"{key} cannot be {value!r}. {choices_hint(value, get_args(options[0]))}")
-    wanted = [
-        _WORDS.get(option) or ("a mapping" if get_origin(option) is dict else "a list")
-        for option in options
-        if option is not NoneType
-    ]
+    wanted = [_WORDS.get(option, "a list") for option in options if option is not NoneType]
     given = "empty" if value is None else repr(value)
     raise CsoptError(f"{key} must be {' or '.join(wanted)}, not {given}.")
 
@@ -111,28 +105,23 @@ class _Unfit(Exception):
 
 
 def _as(hint: Any, value: Any, key: str) -> Any:
-    origin, inner = get_origin(hint), get_args(hint)
     if hint is Any:
         return _free(value, key)
-    if value is None:
-        if hint is NoneType:
-            return None
-    elif isinstance(value, Mapping):
-        if origin is dict:
-            return {name: _typed(inner[1], item, f"{key}.{name}") for name, item in value.items()}
-    elif origin in (list, tuple):
+    if value is None and hint is NoneType:
+        return None
+    if value is None or isinstance(value, Mapping):
+        raise _Unfit
+    if get_origin(hint) is list:
         items = value if isinstance(value, list) else [value]
-        return origin(_typed(inner[0], item, key) for item in items)
-    elif not isinstance(value, list):
-        return _scalar(hint, str(value), key)
-    raise _Unfit
+        return [_typed(get_args(hint)[0], item, key) for item in items]
+    if isinstance(value, list):
+        raise _Unfit
+    return _scalar(hint, str(value), key)
 
 
 def _scalar(hint: Any, text: str, key: str) -> Any:
     if hint is str:
         return expanduser(text) if key.endswith(("path", "output")) else text  # noqa: PTH111
-    if get_origin(hint) is Literal and text in get_args(hint):
-        return text
     if hint is bool and text.strip().lower() in _BOOLEANS:
         return _BOOLEANS[text.strip().lower()]
     if hint in (int, float):

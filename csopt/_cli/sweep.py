@@ -18,7 +18,6 @@ from csopt._base.files import cannot_write
 from csopt._base.registry import GROUPS
 from csopt._base.secrets import redact
 from csopt._cli import exits
-from csopt._cli.api import carry_out
 from csopt._cli.compose import Composer, Invocation, worded_errors
 from csopt._cli.launch import launch
 from csopt._cli.overrides import Override
@@ -122,7 +121,7 @@ class Sweep:
 
 def run_job(plan: Invocation, terminal: Terminal) -> dict[str, Any]:
     with TerminalProgress(terminal) as progress:
-        result = carry_out(plan, progress)
+        result = plan.run(progress)
     if "elsewhere" in result:
         terminal.field("Done", result["elsewhere"])
     else:

@@ -1,6 +1,5 @@
-"""What the three estimators share: reading the rows, and deciding with the fitted model."""
+"""What the estimators share: reading the rows, and deciding with the fitted model."""
 
-import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import product
@@ -67,12 +66,6 @@ class Decider(ClassifierMixin, BaseEstimator):
         copy: Self = super().__sklearn_clone__()
         copy._is_copy = True
         return copy
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # An earlier release's pickle lacks the arguments that have been added since.
-        arguments = inspect.signature(type(self)).parameters.values()
-        defaults = {one.name: one.default for one in arguments if one.default is not one.empty}
-        super().__setstate__(defaults | state)
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities. They do not depend on the costs.
@@ -171,7 +164,11 @@ class Decider(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(names, dtype=object)
         self.classes_, self.decisions_ = classes, label_array(result.model.decisions)
         self.model_ = result.model
+        self._keep(result.sections)
         return self
+
+    def _keep(self, sections: Mapping[str, Any]) -> None:
+        """Set the attributes that belong to the goal."""
 
     def _settings(self, data: TrainingData, groups: Any) -> tuple[RunSpec, Plan]:
         """The arguments as a run's settings, and the plan that follows from them."""
@@ -227,6 +224,29 @@ class CostDecider(Decider):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"costs": True, "groups": True}
     __metadata_request__predict: ClassVar[dict[str, bool]] = {"costs": True}
     __metadata_request__score: ClassVar[dict[str, bool]] = {"costs": True}
+
+    pos_label: Any
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
+    ) -> Self:
+        """Train the model, after any search.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+        costs : array of shape (n_rows, n_classes, n_decisions), default=None
+            A matrix for each row, or any other form, in place of the estimator's own.
+        groups : array-like of shape (n_rows,), default=None
+            Rows of one group stay together in every fold.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, FitParams(sample_weight, costs, groups), self.pos_label)
 
     def predict(self, X: Any, costs: Any = None) -> Array:
         """The decision of least expected cost.

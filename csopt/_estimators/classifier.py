@@ -1,8 +1,8 @@
 """One cost-sensitive model, without a search."""
 
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
 from os import PathLike
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from csopt._base.registry import component
 from csopt._base.spec import ComponentSpec, RunSpec, SearchSpec
 from csopt._data.loading.training import TrainingData
 from csopt._estimators.base import CostDecider
-from csopt._estimators.inputs import FitParams, seed_of, splits_of
+from csopt._estimators.inputs import seed_of, splits_of
 from csopt._estimators.spaces import component_specs
 from csopt._search.plan import Plan
 from csopt.protocols import Array
@@ -20,6 +20,7 @@ from csopt.protocols import Array
 _LARGEST_TRUSTED_R = 8
 
 
+@dataclass(eq=False, repr=False)
 class CostSensitiveClassifier(CostDecider):
     """A classifier that trains for its costs and takes the decision of least expected cost.
 
@@ -74,61 +75,22 @@ class CostSensitiveClassifier(CostDecider):
     True
     """
 
-    def __init__(
-        self,
-        costs: Any = None,
-        *,
-        backend: str = "xgboost",
-        loss: str = "bregman",
-        R: float = 2.0,
-        params: dict[str, Any] | None = None,
-        cv: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        features: str = "auto",
-        decide: dict[str, Any] | None = None,
-        pos_label: Any = None,
-        monotone: dict[Any, int] | None = None,
-        text: list[str | int] | None = None,
-        outcome: list[str] | None = None,
-        min_text_rows: int = 5,
-    ) -> None:
-        self.costs = costs
-        self.backend = backend
-        self.loss = loss
-        self.R = R
-        self.params = params
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.features = features
-        self.monotone = monotone
-        self.text = text
-        self.min_text_rows = min_text_rows
-        self.outcome = outcome
-        self.decide = decide
-        self.pos_label = pos_label
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
-    ) -> Self:
-        """Train one model.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), default=None
-        costs : array of shape (n_rows, n_classes, n_decisions), default=None
-            A matrix for each row, or any other form, in place of the estimator's own.
-        groups : array-like of shape (n_rows,), default=None
-            Rows of one group stay together in every fold.
-
-        Returns
-        -------
-        self
-        """
-        return self._fit(X, y, FitParams(sample_weight, costs, groups), self.pos_label)
+    costs: Any = None
+    _: KW_ONLY
+    backend: str = "xgboost"
+    loss: str = "bregman"
+    R: float = 2.0
+    params: dict[str, Any] | None = None
+    cv: Any = None
+    n_jobs: int | None = None
+    random_state: Any = 0
+    features: str = "auto"
+    decide: dict[str, Any] | None = None
+    pos_label: Any = None
+    monotone: dict[Any, int] | None = None
+    text: list[str | int] | None = None
+    outcome: list[str] | None = None
+    min_text_rows: int = 5
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities, which are calibrated only with `cv`.

@@ -1,22 +1,22 @@
 """The search for the highest F-measure as a scikit-learn estimator."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from csopt._base.errors import CsoptError
-from csopt._base.math.labels import class_numbers, find_label
+from csopt._base.math.labels import find_label
 from csopt._base.spec import ComponentSpec, RunSpec, SearchSpec, TaskSpec
 from csopt._data.loading.training import TrainingData
-from csopt._estimators.inputs import FitParams, checked_weights
-from csopt._estimators.search import Searcher
-from csopt.protocols import Array
+from csopt._estimators.search import MeasureSearcher
 
 
-class ConeSearchCV(Searcher):
+@dataclass(eq=False, repr=False)
+class ConeSearchCV(MeasureSearcher):
     """Search the costs a(t) = (1 + beta**2 - t, t) under which a learner reaches the highest F.
 
     Parameters
@@ -74,114 +74,41 @@ class ConeSearchCV(Searcher):
     """
 
     _arguments: ClassVar[Mapping[str, str]] = {
-        **Searcher._arguments,
+        **MeasureSearcher._arguments,
         "search.n_trials": "n_candidates",
     }
     _usual_trials = 8
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        beta: float = 1.0,
-        strategy: str = "cone",
-        n_trials: int = 19,
-        n_candidates: int | None = None,
-        pos_label: Any = None,
-        background: Any = None,
-        backend: str | list[str] = "linear",
-        loss: str = "auto",
-        param_distributions: dict[str, Any] | None = None,
-        timeout: float | None = None,
-        cv: Any = None,
-        n_jobs: int | None = None,
-        tracking: bool | dict[str, Any] = False,
-        verbose: int = 0,
-        random_state: Any = 0,
-        features: str = "auto",
-        decide: dict[str, Any] | None = None,
-        monotone: dict[Any, int] | None = None,
-        text: list[str | int] | None = None,
-        min_text_rows: int = 5,
-    ) -> None:
-        self.estimator = estimator
-        self.beta = beta
-        self.strategy = strategy
-        self.n_trials = n_trials
-        self.n_candidates = n_candidates
-        self.pos_label = pos_label
-        self.background = background
-        self.backend = backend
-        self.loss = loss
-        self.param_distributions = param_distributions
-        self.timeout = timeout
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.tracking = tracking
-        self.verbose = verbose
-        self.random_state = random_state
-        self.features = features
-        self.monotone = monotone
-        self.text = text
-        self.min_text_rows = min_text_rows
-        self.decide = decide
+    estimator: Any = None
+    _: KW_ONLY
+    beta: float = 1.0
+    strategy: str = "cone"
+    n_trials: int = 19
+    n_candidates: int | None = None
+    pos_label: Any = None
+    background: Any = None
+    backend: str | list[str] = "linear"
+    loss: str = "auto"
+    param_distributions: dict[str, Any] | None = None
+    timeout: float | None = None
+    cv: Any = None
+    n_jobs: int | None = None
+    tracking: bool | dict[str, Any] = False
+    verbose: int = 0
+    random_state: Any = 0
+    features: str = "auto"
+    decide: dict[str, Any] | None = None
+    monotone: dict[Any, int] | None = None
+    text: list[str | int] | None = None
+    min_text_rows: int = 5
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Search, and fit the final model.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), default=None
-        groups : array-like of shape (n_rows,), default=None
-            Rows of one group stay together in every fold.
-
-        Returns
-        -------
-        self
-        """
-        positive = self.pos_label
-        if positive is None and self.background is not None and y is not None:
-            # Of two classes, naming the background names the positive one.
+    def _positive(self, y: Any) -> Any:
+        """Of two classes, naming the background names the positive one."""
+        if self.pos_label is None and self.background is not None and y is not None:
             labels = pd.unique(np.asarray(y, dtype=object).ravel()).tolist()
             if len(labels) == 2 and (at := find_label(self.background, labels)) is not None:
-                positive = labels[1 - at]
-        self._fit(X, y, FitParams(sample_weight, None, groups), positive)
-        self.positive_classes_ = self.classes_[self.model_.goal.counted_classes()]
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """The class that is cheapest under the costs which gave the highest F out of fold.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        return self._predict(X, None)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The F-measure of `positive_classes_`.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), default=None
-
-        Returns
-        -------
-        float
-        """
-        made = self.predict(X)
-        model = self.model_
-        labels, made = class_numbers(y, model.classes), class_numbers(made, model.classes)
-        weights = checked_weights(sample_weight, len(labels))
-        return model.goal.score(labels, made, model.pricing.bind(), weights)
+                return labels[1 - at]
+        return self.pos_label
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:
         if not isinstance(self.n_trials, Integral) or self.n_trials < 1:
@@ -196,3 +123,4 @@ class ConeSearchCV(Searcher):
         bound = sections["bound"]
         self.best_t_, self.history_ = bound["t"], bound["steps"]
         self.bound_, self.bound_note_ = bound["value"], bound["note"]
+        self.positive_classes_ = self.classes_[self.model_.goal.counted_classes()]

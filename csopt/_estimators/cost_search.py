@@ -1,14 +1,15 @@
 """The tuner as a scikit-learn estimator."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from csopt._base.spec import RunSpec, SearchSpec
 from csopt._data.loading.training import TrainingData
 from csopt._estimators.base import CostDecider
-from csopt._estimators.inputs import FitParams
 from csopt._estimators.search import Searcher
 
 
+@dataclass(eq=False, repr=False)
 class CostSearchCV(Searcher, CostDecider):
     """Search for the model whose decisions cost least, by cross-validation.
 
@@ -74,69 +75,26 @@ class CostSearchCV(Searcher, CostDecider):
     'linear'
     """
 
-    def __init__(
-        self,
-        costs: Any = None,
-        *,
-        backend: str | list[str] = "auto",
-        loss: str = "auto",
-        estimator: Any = None,
-        param_distributions: dict[str, Any] | None = None,
-        n_trials: int | None = None,
-        timeout: float | None = None,
-        cv: Any = None,
-        n_jobs: int | None = None,
-        tracking: bool | dict[str, Any] = False,
-        verbose: int = 0,
-        random_state: Any = 0,
-        features: str = "auto",
-        decide: dict[str, Any] | None = None,
-        pos_label: Any = None,
-        monotone: dict[Any, int] | None = None,
-        text: list[str | int] | None = None,
-        outcome: list[str] | None = None,
-        min_text_rows: int = 5,
-    ) -> None:
-        self.costs = costs
-        self.backend = backend
-        self.loss = loss
-        self.estimator = estimator
-        self.param_distributions = param_distributions
-        self.n_trials = n_trials
-        self.timeout = timeout
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.tracking = tracking
-        self.verbose = verbose
-        self.random_state = random_state
-        self.features = features
-        self.monotone = monotone
-        self.text = text
-        self.min_text_rows = min_text_rows
-        self.outcome = outcome
-        self.decide = decide
-        self.pos_label = pos_label
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
-    ) -> Self:
-        """Search, and fit the final model.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), default=None
-        costs : array of shape (n_rows, n_classes, n_decisions), default=None
-            A matrix for each row, or any other form, in place of the estimator's own.
-        groups : array-like of shape (n_rows,), default=None
-            Rows of one group stay together in every fold.
-
-        Returns
-        -------
-        self
-        """
-        return self._fit(X, y, FitParams(sample_weight, costs, groups), self.pos_label)
+    costs: Any = None
+    _: KW_ONLY
+    backend: str | list[str] = "auto"
+    loss: str = "auto"
+    estimator: Any = None
+    param_distributions: dict[str, Any] | None = None
+    n_trials: int | None = None
+    timeout: float | None = None
+    cv: Any = None
+    n_jobs: int | None = None
+    tracking: bool | dict[str, Any] = False
+    verbose: int = 0
+    random_state: Any = 0
+    features: str = "auto"
+    decide: dict[str, Any] | None = None
+    pos_label: Any = None
+    monotone: dict[Any, int] | None = None
+    text: list[str | int] | None = None
+    outcome: list[str] | None = None
+    min_text_rows: int = 5
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:
         return RunSpec(search=SearchSpec(self.n_trials))

@@ -1,17 +1,16 @@
 """The search for the highest score on any measure as a scikit-learn estimator."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
-from csopt._base.math.labels import class_numbers
 from csopt._base.spec import DatasetSpec, RunSpec, SearchSpec, TaskSpec
 from csopt._data.loading.training import TrainingData
-from csopt._estimators.inputs import FitParams, checked_weights
-from csopt._estimators.search import Searcher
-from csopt.protocols import Array
+from csopt._estimators.search import MeasureSearcher
 
 
-class MetricSearchCV(Searcher):
+@dataclass(eq=False, repr=False)
+class MetricSearchCV(MeasureSearcher):
     """Search for the model, and the costs to decide by, that score highest on a measure.
 
     Parameters
@@ -52,111 +51,34 @@ class MetricSearchCV(Searcher):
     """
 
     _arguments: ClassVar[Mapping[str, str]] = {
-        **Searcher._arguments,
+        **MeasureSearcher._arguments,
         **{f"task.{key}": key for key in ("metric", "at_recall", "at_precision")},
         "dataset.order": "order",
     }
 
-    def __init__(
-        self,
-        metric: Any = "macro_f1",
-        *,
-        at_recall: float | None = None,
-        at_precision: float | None = None,
-        order: Any = None,
-        pos_label: Any = None,
-        background: Any = None,
-        estimator: Any = None,
-        backend: str | list[str] = "auto",
-        loss: str = "auto",
-        features: str = "auto",
-        param_distributions: dict[str, Any] | None = None,
-        n_trials: int | None = None,
-        timeout: float | None = None,
-        cv: Any = None,
-        n_jobs: int | None = None,
-        tracking: bool | dict[str, Any] = False,
-        verbose: int = 0,
-        random_state: Any = 0,
-        decide: dict[str, Any] | None = None,
-        monotone: dict[Any, int] | None = None,
-        text: list[str | int] | None = None,
-        min_text_rows: int = 5,
-    ) -> None:
-        self.metric = metric
-        self.at_recall = at_recall
-        self.at_precision = at_precision
-        self.order = order
-        self.pos_label = pos_label
-        self.background = background
-        self.estimator = estimator
-        self.backend = backend
-        self.loss = loss
-        self.features = features
-        self.param_distributions = param_distributions
-        self.n_trials = n_trials
-        self.timeout = timeout
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.tracking = tracking
-        self.verbose = verbose
-        self.random_state = random_state
-        self.decide = decide
-        self.monotone = monotone
-        self.text = text
-        self.min_text_rows = min_text_rows
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Search, and fit the final model.
-
-        Parameters
-        ----------
-        X : frame, array or sparse matrix of shape (n_rows, n_features)
-        y : array of shape (n_rows,)
-        sample_weight : array of shape (n_rows,), default=None
-            Counts in training and in the confusion matrix.
-        groups : array of shape (n_rows,), default=None
-            Rows of one group stay together in every fold.
-
-        Returns
-        -------
-        self
-        """
-        self._fit(X, y, FitParams(sample_weight, None, groups), self.pos_label)
-        self.costs_ = self.model_.costs
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """The class of each row of `X` that is cheapest under `costs_`.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        return self._predict(X, None)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The measure of the decisions for `X`, against the classes `y`.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), default=None
-
-        Returns
-        -------
-        float
-        """
-        made, model = self.predict(X), self.model_
-        labels, made = class_numbers(y, model.classes), class_numbers(made, model.classes)
-        weights = checked_weights(sample_weight, len(labels))
-        goal = model.goal.with_function(self.metric)
-        return goal.score(labels, made, model.pricing.bind(), weights)
+    metric: Any = "macro_f1"
+    _: KW_ONLY
+    at_recall: float | None = None
+    at_precision: float | None = None
+    order: Any = None
+    pos_label: Any = None
+    background: Any = None
+    estimator: Any = None
+    backend: str | list[str] = "auto"
+    loss: str = "auto"
+    features: str = "auto"
+    param_distributions: dict[str, Any] | None = None
+    n_trials: int | None = None
+    timeout: float | None = None
+    cv: Any = None
+    n_jobs: int | None = None
+    tracking: bool | dict[str, Any] = False
+    verbose: int = 0
+    random_state: Any = 0
+    decide: dict[str, Any] | None = None
+    monotone: dict[Any, int] | None = None
+    text: list[str | int] | None = None
+    min_text_rows: int = 5
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:
         floors: dict[str, Any] = {"at_recall": self.at_recall, "at_precision": self.at_precision}
@@ -167,6 +89,5 @@ class MetricSearchCV(Searcher):
         )
 
     def _keep(self, sections: Mapping[str, Any]) -> None:
-        self.history_ = (sections.get("cost_search") or sections.get("bound") or {}).get(
-            "steps", []
-        )
+        search = sections.get("cost_search") or sections.get("bound") or {}
+        self.costs_, self.history_ = self.model_.costs, search.get("steps", [])

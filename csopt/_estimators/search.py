@@ -1,16 +1,17 @@
-"""What the two searches share: running the tuner in memory, and reporting as scikit-learn does."""
+"""What the searches share: running the tuner in memory, and reporting as scikit-learn does."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
 from csopt._base.errors import CsoptError
+from csopt._base.math.labels import class_numbers
 from csopt._base.messages import TRIALS, showing, warn
 from csopt._base.records import TrialRecord
 from csopt._base.spec import ComponentSpec, RunSpec, SearchSpec
@@ -18,7 +19,7 @@ from csopt._data.loading.training import TrainingData
 from csopt._decide.goals.goal import Goal
 from csopt._estimators.adapter import Adapter
 from csopt._estimators.base import Decider
-from csopt._estimators.inputs import seed_of, splits_of
+from csopt._estimators.inputs import FitParams, checked_weights, seed_of, splits_of
 from csopt._estimators.log import tracked, tracking_spec
 from csopt._estimators.results import cv_results
 from csopt._estimators.spaces import component_specs
@@ -27,6 +28,7 @@ from csopt._search.observer import TuneResult
 from csopt._search.pipeline import tune
 from csopt._search.plan import Plan
 from csopt._search.space import PLAIN
+from csopt.protocols import Array
 
 
 class Searcher(Decider):
@@ -53,9 +55,6 @@ class Searcher(Decider):
     def _goal_settings(self, data: TrainingData) -> RunSpec:
         """The task and the number of trials."""
         raise NotImplementedError
-
-    def _keep(self, sections: Mapping[str, Any]) -> None:
-        """Set the attributes that belong to the goal."""
 
     def _settings(self, data: TrainingData, groups: Any) -> tuple[RunSpec, Plan]:
         spec, learners = self._goal_settings(data), {}
@@ -112,8 +111,66 @@ class Searcher(Decider):
         if adapter:
             wrapped: Any = result.model.predictor.members[0].model
             self.best_estimator_ = wrapped.estimator
-        self._keep(result.sections)
         return result
+
+
+class MeasureSearcher(Searcher):
+    """A search for the highest score on a measure, which chooses the costs to decide by."""
+
+    pos_label: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Search, and fit the final model.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+            Counts in training and in the measure.
+        groups : array-like of shape (n_rows,), default=None
+            Rows of one group stay together in every fold.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, FitParams(sample_weight, None, groups), self._positive(y))
+
+    def predict(self, X: Any) -> Array:
+        """The class that is cheapest under the costs which scored highest out of fold.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._predict(X, None)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The measure that was searched for, of the decisions for `X` against the classes `y`.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), default=None
+
+        Returns
+        -------
+        float
+        """
+        made, model = self.predict(X), self.model_
+        labels, made = class_numbers(y, model.classes), class_numbers(made, model.classes)
+        weights = checked_weights(sample_weight, len(labels))
+        goal = model.goal.with_function(getattr(self, "metric", None))
+        return goal.score(labels, made, model.pricing.bind(), weights)
+
+    def _positive(self, y: Any) -> Any:
+        return self.pos_label
 
 
 def _params(record: TrialRecord, adapter: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from csopt._base.errors import CsoptError
+from csopt._data.table.frames import column_of
 from csopt._data.table.schema import Schema
 
 
@@ -24,5 +25,5 @@ class Groups:
                 f"per has shape {np.shape(per)}; name a column, or give one value for each of "
                 f"the {n_rows:,} rows."
             )
-        pairs = zip(self._schema.groups(rows, per), self._schema.cells(rows, per), strict=True)
+        pairs = zip(self._schema.groups(rows, per), column_of(rows, per), strict=True)
         return np.array([self._spellings.setdefault(key, cell) for key, cell in pairs], object)

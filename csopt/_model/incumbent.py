@@ -14,6 +14,7 @@ from csopt._base.matrices import is_sparse
 from csopt._data.costs.costs import Costs
 from csopt._data.io.cells import distinct, value_key
 from csopt._data.table.dataset import Dataset
+from csopt._data.table.frames import column_of
 from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target
 from csopt._decide.constraints import Constraints
@@ -63,7 +64,7 @@ class Incumbent:
     def decide(self, rows: Dataset, schema: Schema, target: Target, costs: Costs) -> Array:
         if self.bands:
             return np.array(self.bands)[_bins(_scores(rows, self.column, schema), self.cuts)]
-        codes, texts = distinct(schema.cells(rows.beside, self.column))
+        codes, texts = distinct(column_of(rows.beside, self.column))
         meanings = {value_key(str(value)): made for value, made in self.meanings.items()}
         found = []
         for text in texts:

@@ -16,6 +16,7 @@ from csopt._base.notes import Notes
 from csopt._base.spec import CostsSpec, DatasetSpec, DecideSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.io.write import write_table
+from csopt._data.table.frames import column_of
 from csopt._data.table.later import read_chunks
 from csopt._decide.policy import Batch, Policy
 from csopt._graph.trees import answering_once
@@ -122,7 +123,7 @@ def _scored(
         proba = model.predictor.proba(features)
         groups = grouping.read(rows, per, len(proba))
         costs = priced(model, table, rows, features)
-        named = [schema.cells(rows, name) for name in ids]
+        named = [column_of(rows, name) for name in ids]
         yield Batch(proba, costs, groups, start), named, (rows, features) if keep else None
         start += len(proba)
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -58,18 +57,24 @@ class Progress(Protocol):
 
 
 def run(
-    spec: RunSpec,
-    *,
-    command: str,
-    config_text: str,
-    frame: Any = None,
-    progress: Progress | None = None,
+    spec: RunSpec, command: str, config_text: str, frame: Any, progress: Progress | None
 ) -> dict[str, Any]:
     """Search, or resume the search in `spec.output`, and return what `result.json` holds.
 
     A worker that leaves the final model to another gets only `output` and `elsewhere`.
     """
-    attempt = partial(_run, spec, command, config_text, frame, progress)
+
+    def attempt(*, released: bool) -> dict[str, Any]:
+        kind = goal_named(spec.task.name)
+        needs = GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task))
+        data = RunData.of(spec, needs, frame, released=released)
+        goal = kind.of(spec, data.train.target, data.train.rows)
+        batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
+        aim = GoalWithLimits.of(goal, data.train, spec.decide, batch)
+        with without_autologging(), _Run(spec, data, aim, command, config_text, progress) as keeper:
+            tune(data.train, goal, Plan.of(spec, identity=data.identity, batch=batch), keeper)
+        return keeper.result
+
     try:
         return attempt(released=False)
     except StudyChanged as changed:
@@ -77,26 +82,6 @@ def run(
         with suppress(StudyChanged):
             return attempt(released=True)
         raise changed from None
-
-
-def _run(
-    spec: RunSpec,
-    command: str,
-    config_text: str,
-    frame: Any,
-    progress: Progress | None,
-    *,
-    released: bool,
-) -> dict[str, Any]:
-    kind = goal_named(spec.task.name)
-    needs = GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task))
-    data = RunData.of(spec, needs, frame, released=released)
-    goal = kind.of(spec, data.train.target, data.train.rows)
-    batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
-    aim = GoalWithLimits.of(goal, data.train, spec.decide, batch)
-    with without_autologging(), _Run(spec, data, aim, command, config_text, progress) as keeper:
-        tune(data.train, goal, Plan.of(spec, identity=data.identity, batch=batch), keeper)
-    return keeper.result
 
 
 class _Run(Tracked):

@@ -19,8 +19,6 @@ from csopt._data.io.parquet import Parquet, parts_of, to_pandas
 from csopt._data.io.source import Source
 from csopt._data.io.workbook import Workbook, sheet_rows
 
-# A chunk of a file carries the file's decimal mark in its attrs, under this key.
-DECIMAL = "csopt.decimal"
 _WORKBOOK = (ZIP, b"\xd0\xcf\x11\xe0")
 _ARFF = re.compile(r"(?:\s|%.*\n)*+@(?:relation|attribute)\b", re.I)
 _PARQUET = b"PAR1\x15"

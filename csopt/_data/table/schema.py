@@ -130,10 +130,6 @@ class Schema:
         frame, positions = self._located(X, Notes())
         return frame.iloc[:, list(positions)]
 
-    def cells(self, frame: Any, name: object) -> pd.Series:
-        """A column as it stands, found but for case and spaces."""
-        return column_of(frame, name)
-
     def numbers(
         self,
         frame: Any,
@@ -165,7 +161,7 @@ class Schema:
 
     def groups(self, frame: Any, name: object) -> Array:
         """A column as texts that are equal for one group, in any file; empty for a gap."""
-        codes, texts = distinct(self.cells(frame, name))
+        codes, texts = distinct(column_of(frame, name))
         keys = value_keys(texts, self.style.case_sensitive, set(map(tidy, texts)))
         return np.array(keys, dtype=object)[codes]
 
@@ -201,7 +197,7 @@ class Schema:
         )
 
     def _reading(self, frame: Any, name: object) -> tuple[pd.Series, Number | None]:
-        cells = self.cells(frame, name)
+        cells = column_of(frame, name)
         if (column := self.number_of(name)) is not None:
             return cells, self._readings(frame, [(column, cells)]).reading(column)
         # A column that is new to the model is settled by the first rows that are seen of it.
@@ -230,7 +226,7 @@ class Schema:
             if term in given or term.op not in ("column", "is"):
                 return given.get(term)
             name = term.args[0]
-            read[name] = self.cells(frame, name)
+            read[name] = column_of(frame, name)
             if term.op == "column":
                 return self._parsed(frame, name)[2]
             (key,) = value_keys([term.args[1]], self.style.case_sensitive)
