@@ -16,8 +16,7 @@ from csopt._base.math.calibration import Calibrator
 from csopt._base.math.costs import zero_one
 from csopt._base.math.link import softmax
 from csopt._base.math.losses import Bregman, CrossEntropy
-from csopt._decide.cone.f_rule import decision_t, smoothed_f
-from csopt._decide.cone.fmeasure import Errors, FMeasure
+from csopt._decide.cone.fmeasure import Errors, FMeasure, decision_t, smoothed_f
 from csopt._decide.cone.strategies import Auto, Dinkelbach
 from csopt._decide.cone.t_search import noise_of, search_t
 from csopt._features.encoder import Encoder

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from csopt._decide.cone.fmeasure import FMeasure
-from csopt._decide.goals.new_data import lower_bound
+from csopt._decide.goals.fmeasure import lower_bound
 
 # The spread of the log of the weights, and the mean number of rows in a group.
 DESIGNS = {"plain": (0, 1), "weights": (1, 1), "heavy": (2, 1), "groups": (0, 10), "both": (1, 10)}

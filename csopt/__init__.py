@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from csopt._boosters.search.search import tune_xgboost as tune_xgboost
     from csopt._boosters.xgboost import xgboost_objective as xgboost_objective
     from csopt._cli.api import run as run
-    from csopt._data.costs.divergence import bregman_divergence as bregman_divergence
+    from csopt._data.costs.alone import bregman_divergence as bregman_divergence
     from csopt._estimators.classifier import CostSensitiveClassifier as CostSensitiveClassifier
     from csopt._estimators.cone_search import ConeSearchCV as ConeSearchCV
     from csopt._estimators.cost_search import CostSearchCV as CostSearchCV
@@ -40,7 +40,7 @@ _HOMES = {
     "DecisionModel": "_model.model",
     "MetricSearchCV": "_estimators.metric_search",
     "RunError": "_base.errors",
-    "bregman_divergence": "_data.costs.divergence",
+    "bregman_divergence": "_data.costs.alone",
     "cost_scorer": "_estimators.scorers",
     "lightgbm_objective": "_boosters.lightgbm",
     "load": "_model.saved",

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from csopt._base.errors import CsoptError
-from csopt._base.files import write_text
+from csopt._base.files import scratch_folder, write_text
 from csopt._base.registry import ENTRY_POINTS, component, installed
-from csopt._base.scratch import scratch_folder
 from csopt._base.spec import RunSpec
 from csopt._cli import exits
 from csopt._cli.overrides import Override, tree_of

@@ -14,10 +14,9 @@ from csopt._base.errors import CsoptError
 from csopt._base.math.costs import expected_costs
 from csopt._base.wording import amount
 from csopt._data.costs.costs import Costs
-from csopt._decide.capacity import Shortlist, next_best
-from csopt._decide.priors import estimate_priors
+from csopt._decide.constraints import Shortlist, next_best
 from csopt._decide.settings import Settings
-from csopt._decide.terms import FittedLimits
+from csopt._decide.terms import FittedLimits, estimate_priors
 from csopt._decide.validation import Validation
 from csopt.protocols import Array
 

@@ -14,13 +14,11 @@ from csopt._base.errors import CsoptError
 from csopt._base.math.costs import cheapest, expected_costs
 from csopt._base.math.labels import Label
 from csopt._base.wording import amount
-from csopt._decide.capacity import next_best
-from csopt._decide.constraints import price_of_share
+from csopt._decide.constraints import next_best, price_of_share
 from csopt._decide.floors import precision_threshold, recall_threshold
-from csopt._decide.priors import shifted
 from csopt._decide.settings import Floors, Settings
 from csopt._decide.validation import Validation
-from csopt._graph.nodes import apply, columns_of, width_of
+from csopt._graph.nodes import apply, columns_of, row_sums, width_of
 from csopt.protocols import Array
 
 # Finite, so that a forbidden decision still ranks before one that has run out.
@@ -28,6 +26,8 @@ FORBIDDEN = float(np.finfo(float).max) / 4
 # A floor's threshold is some row's very probability, which rounding must not bring below it.
 _SLACK_IN_LOG_ODDS = 1e-5
 _HALF_STEP = 2.0**-53 * (1 + 2.0**-52)
+_MOST_STEPS = 100
+_TOLERANCE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -144,3 +144,39 @@ def _known(costs: Array | None, what: str) -> Array:
             "Use the run's own costs or plain numbers, or train again."
         )
     return costs
+
+
+def shifted(proba: Any, ratios: Array) -> Any:
+    """`ratios` holds each class's new share divided by its old one."""
+    scaled = proba * ratios
+    return scaled / row_sums(scaled)
+
+
+def estimate_priors(proba: Array, old: Array) -> tuple[Array, Array]:
+    """The class shares under which unlabelled rows are likeliest, and their standard errors.
+
+    One imagined row, split among the classes as in `old`, keeps every share above zero. The
+    likelihood is the one that Saerens et al. climb by EM; Newton's method needs far fewer steps.
+    """
+    likelihoods = proba / old
+
+    def height(shares: Array) -> float:
+        return float(np.log(likelihoods @ shares).sum() + old @ np.log(shares))
+
+    shares = old
+    for _ in range(_MOST_STEPS):
+        # Derivatives are by each share's relative change, which keeps rare classes well scaled.
+        posterior = shifted(likelihoods, shares)
+        inverse = np.linalg.inv(posterior.T @ posterior + np.diag(old))
+        along = inverse @ shares
+        covariance = inverse - np.outer(along, along) / (shares @ along)
+        gradient = posterior.sum(axis=0) + old - (len(proba) + 1) * shares
+        step = covariance @ gradient
+        if gradient @ step < _TOLERANCE:
+            break
+        step /= max(1.0, -step.min() / 0.9)
+        reached = height(shares)
+        while height(shares * (1 + step)) < reached and abs(step).max() > _TOLERANCE:
+            step /= 2
+        shares = shares * (1 + step)
+    return shares / shares.sum(), shares * np.sqrt(np.diag(covariance).clip(0))

@@ -1,29 +1,30 @@
 """What the searches share: running the tuner in memory, and reporting as scikit-learn does."""
 
 import inspect
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.labels import class_numbers
 from csopt._base.messages import TRIALS, showing, warn
-from csopt._base.records import TrialRecord
+from csopt._base.records import Scale, TrialRecord
 from csopt._base.spec import ComponentSpec, RunSpec, SearchSpec
 from csopt._data.loading.training import TrainingData
 from csopt._decide.goals.goal import Goal
 from csopt._estimators.adapter import Adapter
 from csopt._estimators.base import Decider
 from csopt._estimators.inputs import FitParams, checked_weights, seed_of, splits_of
-from csopt._estimators.log import tracked, tracking_spec
-from csopt._estimators.results import cv_results
 from csopt._estimators.spaces import component_specs
 from csopt._model.wrapped import WRAPPED
+from csopt._runs.tracked import tracked, tracking_spec
 from csopt._search.observer import TuneResult
 from csopt._search.pipeline import tune
 from csopt._search.plan import Plan
@@ -189,3 +190,38 @@ def _warn_of_trouble(records: Sequence[TrialRecord]) -> None:
             f"{len(failed)} of {len(records)} trials failed; cv_results_['reason'] has each "
             f"cause. The first: {failed[0].reason}"
         )
+
+
+def cv_results(
+    records: Sequence[TrialRecord], params: list[dict[str, Any]], n_splits: int, scale: Scale
+) -> dict[str, Any]:
+    """Only a complete trial has a mean score. The rank follows the study's smoothed value."""
+    by_split = np.full((len(records), n_splits), np.nan)
+    means, values = np.full(len(records), np.nan), np.full(len(records), math.inf)
+    for at, record in enumerate(records):
+        if record.scores:
+            sign, mean = scale.sign, record.scores.metrics[scale.cv_key]
+            folds = record.scores.fold_scores
+            by_split[at, : len(folds)] = sign * np.array(folds)
+            if record.state == "complete":
+                means[at], values[at] = sign * mean, record.scores.value
+    names = dict.fromkeys(name for setting in params for name in setting)
+    return {
+        "params": params,
+        **{f"param_{name}": _column(params, name) for name in names},
+        **{f"split{split}_test_score": by_split[:, split] for split in range(n_splits)},
+        "mean_test_score": means,
+        "std_test_score": by_split.std(axis=1),
+        "rank_test_score": np.searchsorted(np.sort(values), values) + 1,
+        "state": [record.state for record in records],
+        "reason": [record.reason for record in records],
+        "seconds": np.array([record.seconds for record in records]),
+    }
+
+
+def _column(params: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
+    column: Any = np.ma.masked_all(len(params), dtype=object)
+    for at, setting in enumerate(params):
+        if name in setting:
+            column.data[at], column.mask[at] = setting[name], False
+    return column

@@ -7,7 +7,7 @@ import numpy as np
 
 from csopt._base.errors import CsoptError
 from csopt._data.table.dataset import Dataset
-from csopt._decide.capacity import Shortlist, next_best
+from csopt._decide.constraints import Shortlist, next_best
 from csopt._decide.policy import Batch, Policy, group_numbers
 from csopt._decide.terms import FittedLimits
 from csopt._model.baseline import Baseline

@@ -17,12 +17,13 @@ from csopt._base.notes import Notes
 from csopt._base.spec import CostsSpec, DecideSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.costs.parsing import parse_costs
+from csopt._data.table.frames import column_of
+from csopt._data.table.schema import Schema
 from csopt._decide.focus import far_from_focus
 from csopt._decide.policy import Batch, Decided, Policy
 from csopt._decide.settings import Settings, positive_class
-from csopt._decide.summary import summarised
+from csopt._decide.validation import summarised
 from csopt._model.fitted import Fitted
-from csopt._model.groups import Groups
 from csopt._model.profile import Answers
 from csopt.protocols import Array
 
@@ -163,3 +164,23 @@ def label_array(labels: tuple[Label, ...]) -> Array:
     """An array in which each label keeps its type."""
     alike = len({type(label) for label in labels}) == 1 and not isinstance(labels[0], str)
     return np.array(labels, dtype=None if alike else object)
+
+
+class Groups:
+    """Reads one input, whole or chunk by chunk."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._spellings: dict[str, Any] = {"": None}
+
+    def read(self, rows: Any, per: Any, n_rows: int) -> Any:
+        """`per` names a column or holds the values. A group keeps the spelling it first had."""
+        if per is None or np.shape(per) == (n_rows,):
+            return per
+        if np.ndim(per):
+            raise CsoptError(
+                f"per has shape {np.shape(per)}; name a column, or give one value for each of "
+                f"the {n_rows:,} rows."
+            )
+        pairs = zip(self._schema.groups(rows, per), column_of(rows, per), strict=True)
+        return np.array([self._spellings.setdefault(key, cell) for key, cell in pairs], object)

@@ -13,9 +13,8 @@ from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target
 from csopt._decide.goals.catalogue import goal_from_json
 from csopt._model.baseline import Baseline
-from csopt._model.expectation import Expectation
 from csopt._model.fitted import Fitted, predictors_of
-from csopt._model.predictor import Member, Predictor
+from csopt._model.predictor import Expectation, Member, Predictor
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
 
 _OPTIONAL = ("validation", "incumbent", "decides_by", "terms", "surcharge", "profile")

@@ -16,8 +16,7 @@ from csopt._data.table.frames import as_frame, names_of
 from csopt._data.table.schema import Schema
 from csopt._model.applying import answers_to, priced
 from csopt._model.fitted import Fitted
-from csopt._model.histogram import Histogram
-from csopt._model.profile import Answers, Profile
+from csopt._model.profile import Answers, Histogram, Profile
 from csopt._model.shifts import LEAST_CHANGE, Judge, compared, matters
 from csopt.protocols import Array
 

@@ -11,9 +11,8 @@ from csopt._decide.goals.goal import Goal
 from csopt._decide.terms import FittedLimits
 from csopt._decide.validation import Validation
 from csopt._model.baseline import Baseline
-from csopt._model.expectation import Expectation
 from csopt._model.incumbent import Incumbent
-from csopt._model.predictor import Predictor
+from csopt._model.predictor import Expectation, Predictor
 from csopt._model.profile import Profile
 from csopt.protocols import Array
 

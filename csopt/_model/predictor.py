@@ -1,24 +1,39 @@
-"""From typed features to calibrated probabilities."""
+"""From typed features to calibrated probabilities, and to expected amounts."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from csopt._base.math.calibration import Calibrator
+from csopt._base.registry import component
 from csopt._base.states import to_state
 from csopt._data.table.typed_rows import TypedRows
 from csopt._features.extended import Encoding, load_encoding
 from csopt._graph.blending import blended, mean_proba, scores_of
-from csopt._graph.nodes import Node, Opaque, apply
+from csopt._graph.nodes import Node, Opaque, apply, clip
 from csopt._graph.runner import Runner
 from csopt._graph.tables import Table
-from csopt._learners.loading import load_model
+from csopt._learners.boosted import BoostedTrees
+from csopt._learners.models import LinearModel, SvmModel
+from csopt._learners.network_model import NetworkModel
+from csopt._learners.scorecard.model import ScorecardModel
+from csopt._learners.trees import ForestModel
 from csopt._model.wrapped import WRAPPED
 from csopt.protocols import Array, Model
+
+# The backends themselves import the libraries that train.
+_BUILT_IN: dict[str, Any] = {
+    "forest": ForestModel,
+    "linear": LinearModel,
+    "network": NetworkModel,
+    "scorecard": ScorecardModel,
+    "svm": SvmModel,
+    "xgboost": BoostedTrees,
+}
 
 
 @dataclass(frozen=True)
@@ -148,3 +163,38 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_graph"}
+
+
+def load_model(backend: str, arrays: Mapping[str, Array]) -> Model:
+    if backend in _BUILT_IN:
+        return _BUILT_IN[backend].from_arrays(arrays)
+    return component("backend", backend)().load(arrays)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What an amount that is known only afterwards is expected to be, for the rows of one class."""
+
+    member: Member
+    """Its second margin is the amount, less `mean` and over `spread`."""
+    mean: float
+    spread: float
+    least: float
+    most: float
+
+    def of(self, features: Any) -> Array:
+        return self.amounts(self.member.margins(features)[:, 1])
+
+    def to_graph(self, table: Table) -> Node:
+        return self.amounts(self.member.to_graph(table)[:, [1]])
+
+    def amounts(self, scores: Any) -> Any:
+        return clip(scores * self.spread + self.mean, self.least, self.most)
+
+    def to_state(self) -> dict[str, Any]:
+        scale = [self.mean, self.spread, self.least, self.most]
+        return {"member": self.member.to_state(), "scale": scale}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        return cls(Member.from_state(state["member"]), *state["scale"])

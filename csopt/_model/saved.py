@@ -1,13 +1,23 @@
-"""Opening a saved model."""
+"""Opening a saved model, and the validation rows that a run keeps beside its folder."""
 
+import hashlib
 import os
+import zipfile
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from csopt._base.errors import CsoptError
+from csopt._base.files import replacing
+from csopt._decide.validation import Validation
 from csopt._model.codec import holds_pickle, model_from_state
 from csopt._model.model import MODEL_FILE, DecisionModel
-from csopt._model.rows import with_run_rows
 from csopt._model.store import FAULTS_OF_A_STATE, damaged, read_state
+
+ROWS_FILE = "validation.npz"
+_OF_BASELINE = "baseline."
 
 
 def load(path: str | os.PathLike[str], *, trust: bool = False) -> DecisionModel:
@@ -66,3 +76,35 @@ def _model_file(path: Path) -> Path:
         )
     fault = "holds no csopt model" if exists else "does not exist"
     raise CsoptError(f"{path} {fault}. Name the folder that `csopt run` wrote.")
+
+
+def save_with_rows(model: DecisionModel, folder: Path) -> None:
+    """Write the model to `folder`, and its rows next to that."""
+    assert model.validation is not None
+    file = model.save(folder, keep_rows=False)
+    arrays = vars(model.validation) | {
+        _OF_BASELINE + name: one.validated for name, one in model.baselines.items()
+    }
+    kept: dict[str, Any] = {key: one for key, one in arrays.items() if isinstance(one, np.ndarray)}
+    with replacing(folder.parent / ROWS_FILE) as scratch:
+        np.savez(scratch, model=_digest(file), **kept)
+
+
+def with_run_rows(model: DecisionModel, file: Path) -> DecisionModel:
+    """With the rows that its run kept for this very `file`, if they can be read."""
+    try:
+        with (file.resolve().parents[1] / ROWS_FILE).open("rb") as stream:
+            arrays = dict(np.load(stream))
+        if arrays.pop("model") != _digest(file):
+            return model
+    except (OSError, EOFError, LookupError, ValueError, zipfile.BadZipFile):
+        return model
+    baselines = {
+        name: replace(one, validated=arrays.pop(_OF_BASELINE + name, None), summary=None)
+        for name, one in model.baselines.items()
+    }
+    return replace(model, validation=Validation(**arrays), baselines=baselines)
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()

@@ -14,7 +14,7 @@ import scipy
 
 from csopt._data.table.bands import MISSING, OTHERS, moment_in_words
 from csopt._data.table.columns import Column, Text
-from csopt._model.histogram import Histogram
+from csopt._model.profile import Histogram
 from csopt.protocols import Array
 
 LEAST_CHANGE = 0.2

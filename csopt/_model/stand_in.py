@@ -7,7 +7,7 @@ import numpy as np
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.costs import regrets, right_decisions
 from csopt._base.records import Part
-from csopt._decide.summary import summarised
+from csopt._decide.validation import summarised
 from csopt._model.applying import M, with_limits
 from csopt._model.baseline import Baseline
 from csopt.protocols import Array

@@ -10,11 +10,11 @@ from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes
 from csopt._base.spec import BaselineSpec, CostsSpec, DatasetSpec, DecideSpec, ReportSpec
 from csopt._data.io.cells import find_name
-from csopt._data.loading.asked import checked_meanings
 from csopt._data.loading.labelled import read_labelled
 from csopt._data.loading.run_data import unseen
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.repeats import TrainedRows
+from csopt._data.table.roles import checked_meanings
 from csopt._evidence.comparison import judge, with_unlabelled
 from csopt._model.applying import repriced
 from csopt._model.incumbent import Incumbent

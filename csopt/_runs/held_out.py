@@ -10,9 +10,9 @@ import numpy as np
 
 from csopt._base.messages import STAGES
 from csopt._base.spec import BaselineSpec, RunSpec
-from csopt._data.loading.asked import checked_meanings
 from csopt._data.loading.run_data import Keys, RunData
 from csopt._data.table.dataset import Dataset
+from csopt._data.table.roles import checked_meanings
 from csopt._decide.settings import capacity_groups
 from csopt._evidence.comparison import judge, with_unlabelled
 from csopt._evidence.keys import keys_in_words, keys_section, without_keys

@@ -20,9 +20,8 @@ from csopt._data.table.frames import column_of
 from csopt._data.table.later import read_chunks
 from csopt._decide.policy import Batch, Policy
 from csopt._graph.trees import answering_once
-from csopt._model.applying import decided_frame, policy_for, priced, repriced
+from csopt._model.applying import Groups, decided_frame, policy_for, priced, repriced
 from csopt._model.explain.reasons import check_reasons, reasons_for
-from csopt._model.groups import Groups
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load
 

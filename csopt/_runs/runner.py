@@ -24,8 +24,7 @@ from csopt._evidence.results.staging import staged
 from csopt._model.applying import with_limits
 from csopt._model.explain.effects import column_effects
 from csopt._model.model import DecisionModel
-from csopt._model.rows import save_with_rows
-from csopt._model.saved import load
+from csopt._model.saved import load, save_with_rows
 from csopt._runs.held_out import (
     evidence_for,
     incumbent_of,

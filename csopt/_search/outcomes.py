@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from csopt._base.math.rounding import rounded_down, rounded_up
 from csopt._base.matrices import take_rows
 from csopt._base.registry import component
 from csopt._data.loading.training import TrainingData
@@ -16,8 +15,7 @@ from csopt._data.table.dataset import Dataset
 from csopt._data.table.formula import Formula
 from csopt._features.encoder import Encoder
 from csopt._features.view import calendar_of, inner_splits
-from csopt._model.expectation import Expectation
-from csopt._model.predictor import Member
+from csopt._model.predictor import Expectation, Member
 from csopt.protocols import Array
 
 _MOST_ROWS, _FEWEST_FOR_TREES, _WIDEST_FOR_RIDGE = 50_000, 100, 2_000
@@ -140,3 +138,15 @@ def _boosted(features: Array, scores: Array, weights: Array) -> list[dict[str, A
     booster = xgb.train(_TREES, xgb.DMatrix(features, nthread=1), _ROUNDS[-1], obj=squared_error)
     layout = {"sparse": np.array(False), "indicators": np.empty(0, np.int64)}
     return [layout | {"ubjson": np.frombuffer(booster[:n].save_raw(), np.uint8)} for n in _ROUNDS]
+
+
+def rounded_down(values: Any, digits: int = 2) -> Any:
+    """The greatest numbers of so many significant digits that do not exceed `values`."""
+    values = np.asarray(values, dtype=float)
+    sizes = np.where(values == 0, 1.0, abs(values))
+    step = 10.0 ** (np.floor(np.log10(sizes)) + 1 - digits)
+    return np.minimum(np.floor(np.round(values / step, 6)) * step, values)
+
+
+def rounded_up(values: Any, digits: int = 2) -> Any:
+    return 0.0 - rounded_down(np.negative(values), digits)

@@ -93,12 +93,12 @@ def open_tracker(
 def log_drift(spec: TrackingSpec, drift: Mapping[str, Any], files: Sequence[Path]) -> str:
     """Log what `csopt monitor` found as a run of its own, and return the run's ID."""
     prepare(spec)
-    from csopt._tracking.drift import log
+    from csopt._tracking.store import log_drift_run
 
     address, same_store = _address(spec)
     experiment, name = _experiment(spec, same_store=same_store), f"monitor {drift['file']}"
     try:
-        return log(address, *experiment, spec.name or name, drift, files)
+        return log_drift_run(address, *experiment, spec.name or name, drift, files)
     except Exception as error:
         raise CsoptError(f"Cannot log to MLflow at {address}: {library.cause(error)}.") from error
 

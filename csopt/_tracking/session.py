@@ -6,13 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from csopt._base.files import scratch_folder
 from csopt._base.records import TrialRecord
-from csopt._base.scratch import scratch_folder
 from csopt._tracking import library, pyfunc
 from csopt._tracking.address import Address
 from csopt._tracking.background import BackgroundWriter
-from csopt._tracking.entries import Heading
-from csopt._tracking.ledger import PendingRuns
+from csopt._tracking.entries import Heading, PendingRuns
 from csopt._tracking.mirror import Mirror
 from csopt._tracking.store import MlflowStore
 from csopt._tracking.tracker import Tracker
@@ -29,7 +28,7 @@ class Session(Tracker):
     ) -> None:
         self._keep_rows = keep_rows
         self._address, self._heading, self._warn = address, heading, warn
-        self._ledger = PendingRuns(heading)
+        self._pending = PendingRuns(heading)
         self._where = super().where() | {"tracking_uri": str(address)}
         self._warned = self._closed = False
         self._held = ExitStack()
@@ -37,7 +36,7 @@ class Session(Tracker):
         self._begin()
 
     def log_trial(self, record: TrialRecord, model_file: Path | None) -> None:
-        self._ledger.add(record, model_file)
+        self._pending.add(record, model_file)
         if self._writer.error and not self._where["run_id"]:
             self._warn_once()
         if self._writer.error and time.monotonic() > self._next_attempt:
@@ -49,7 +48,7 @@ class Session(Tracker):
         self, records: Sequence[TrialRecord], model_file: Callable[[int], Path | None]
     ) -> None:
         for record in sorted(records, key=lambda record: record.number):
-            self._ledger.add(record, model_file(record.number))
+            self._pending.add(record, model_file(record.number))
         if records:
             self._writer.submit(Mirror.refresh)
             self._send()
@@ -69,8 +68,8 @@ class Session(Tracker):
         return dict(self._where)
 
     def finish(self, result: Mapping[str, Any], artifacts: Sequence[Path] = ()) -> None:
-        self._ledger.crown((result.get("best") or {}).get("trial"))
-        self._close(Mirror.conclude, result, self._ledger.progress(whole=True), artifacts)
+        self._pending.crown((result.get("best") or {}).get("trial"))
+        self._close(Mirror.conclude, result, self._pending.progress(whole=True), artifacts)
 
     def fail(self, reason: str) -> None:
         self._close(Mirror.end, "FAILED", reason)
@@ -82,7 +81,7 @@ class Session(Tracker):
         def settle(mirror: Mirror) -> None:
             # Whichever worker closes last sees what the others made at the same time as it did.
             mirror.refresh()
-            mirror.put(self._ledger.trials())
+            mirror.put(self._pending.trials())
             last_step(mirror, *arguments)
             missed.update(mirror.store.missed)
 
@@ -110,8 +109,8 @@ class Session(Tracker):
         self._send()
 
     def _send(self, numbers: Sequence[int] = ()) -> None:
-        self._writer.submit(Mirror.put, self._ledger.trials(numbers))
-        if time.monotonic() > self._next_plot and (points := self._ledger.progress()):
+        self._writer.submit(Mirror.put, self._pending.trials(numbers))
+        if time.monotonic() > self._next_plot and (points := self._pending.progress()):
             self._next_plot = time.monotonic() + _PLOT_SECONDS
             self._writer.submit(Mirror.plot, points)
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from csopt._base.math.costs import cheapest, zero_one
-from csopt._decide.goals.checked import CheckedMeasure
 from csopt._decide.goals.goal import Forecast
-from csopt._decide.goals.over_costs import search_costs
+from csopt._decide.goals.over_costs import CheckedMeasure, search_costs
 from csopt.protocols import Array
 
 

@@ -13,7 +13,7 @@ from registered import Bregman, CrossEntropy
 from scipy import sparse
 
 from csopt._base.math.link import loss_scale, margin_gradient, softmax
-from csopt._learners import network_steps
+from csopt._learners import network_training
 from csopt._learners.margin_loss import MarginLoss
 from csopt._learners.network_model import NetworkModel
 from csopt.protocols import Rows
@@ -58,32 +58,32 @@ def flat(model):
 @pytest.mark.parametrize("costs", [MISS_5, THREE_CLASSES], ids=["binary", "multiclass"])
 @pytest.mark.parametrize(("units", "widths"), [(1, []), (3, []), (1, [9]), (2, [9, 9])])
 def test_sgd_matches_numpy_step_for_step(monkeypatch, units, widths, costs, loss, as_sparse):
-    monkeypatch.setattr(network_steps, "BATCH_ROWS", 1)
-    monkeypatch.setattr(network_steps, "LEAST_ERROR", 1e-12)
+    monkeypatch.setattr(network_training, "BATCH_ROWS", 1)
+    monkeypatch.setattr(network_training, "LEAST_ERROR", 1e-12)
     rows = clouds(40, costs / costs.max(), n_columns=7)
     features = rows.features * (rows.features > -0.5)
     features[3] *= 50  # Its step is cut short.
-    features = network_steps.readable(sparse.csr_matrix(features) if as_sparse else features)
+    features = network_training.readable(sparse.csr_matrix(features) if as_sparse else features)
     fast, slow = (network(len(costs), units, widths) for _ in range(2))
     bound, order = MarginLoss(loss, rows), np.arange(40)[::-1]
     rates, paces = np.linspace(0.3, 0.05, 40), np.linspace(1, 0.5, len(widths) + 1)
-    network_steps.descend(fast, bound, features, order, rates, paces)
+    network_training.descend(fast, bound, features, order, rates, paces)
     bound.is_compiled = False
-    network_steps.descend(slow, bound, features, order, rates, paces)
+    network_training.descend(slow, bound, features, order, rates, paces)
     assert np.abs(flat(fast) - flat(network(len(costs), units, widths))).max() > 0.01
     np.testing.assert_allclose(flat(fast), flat(slow), atol=2e-4)
 
 
 @pytest.mark.parametrize("least_error", [1e-12, 0.7], ids=["every row", "pooled"])
 def test_small_steps_follow_the_slope_of_the_loss(monkeypatch, least_error):
-    monkeypatch.setattr(network_steps, "LEAST_ERROR", least_error)
+    monkeypatch.setattr(network_training, "LEAST_ERROR", least_error)
     rows, random = clouds(50, THREE_CLASSES, n_columns=7), np.random.default_rng(0)
     bound, start = MarginLoss(Bregman(R=3), rows), network(3, 2, [5, 5])
     start.head[:] = random.normal(size=start.head.shape)
     start.hidden[1][-1] = 0.1  # Off the kink, for rows that leave the first layer silent.
     moved, order = start.copy(), random.integers(50, size=50_000)
     rates = np.full(len(order), 4e-7 * bound.weights[0])
-    network_steps.descend(moved, bound, rows.features, order, rates, np.ones(3))
+    network_training.descend(moved, bound, rows.features, order, rates, np.ones(3))
 
     probe, slopes = start.copy(float), []
     for layer in probe.layers:

@@ -6,8 +6,7 @@ from sklearn.metrics import fbeta_score
 
 from csopt import CsoptError
 from csopt._base.math.costs import cheapest, paid
-from csopt._decide.cone.f_rule import decision_t, smoothed_f
-from csopt._decide.cone.fmeasure import FMeasure
+from csopt._decide.cone.fmeasure import FMeasure, decision_t, smoothed_f
 
 
 @st.composite

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from csopt._decide.capacity import Shortlist
+from csopt._decide.constraints import Shortlist
 
 
 @given(

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from csopt._decide.cone.fmeasure import FMeasure
-from csopt._decide.goals.new_data import lower_bound
+from csopt._decide.goals.fmeasure import lower_bound
 
 
 @pytest.mark.parametrize(("tp", "fn", "fp"), [(30, 10, 20), (5, 0, 0), (1, 40, 3), (0, 4, 4)])

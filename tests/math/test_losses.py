@@ -16,7 +16,7 @@ from csopt._base.errors import CsoptError
 from csopt._base.math.costs import cheapest, paid, regrets, zero_one
 from csopt._base.math.link import margin_curvature, margin_gradient, softmax
 from csopt._base.math.losses import Bregman, CrossEntropy
-from csopt._data.costs.divergence import bregman_divergence
+from csopt._data.costs.alone import bregman_divergence
 
 REFERENCE = Path(__file__).parents[1] / "reference" / "bregman.jsonl"
 CASES = [json.loads(line) for line in REFERENCE.read_text().splitlines()]

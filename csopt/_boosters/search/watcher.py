@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import xgboost as xgb
 
+from csopt._base.files import scratch_folder
 from csopt._base.messages import warn
 from csopt._base.records import Part, TrialRecord
-from csopt._base.scratch import scratch_folder
 from csopt._base.spec import TrackingSpec
 from csopt._base.states import to_state
 from csopt._base.wording import amount, counted

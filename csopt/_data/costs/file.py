@@ -1,14 +1,14 @@
-"""A cost table as people lay it out in a file."""
+"""A cost table as people lay it out in a file, with its classes down the side or across the top."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from csopt._base.errors import CsoptError, listing
 from csopt._base.math.labels import Label, find_label
 from csopt._base.notes import Notes
-from csopt._data.costs.axes import names_decisions, with_classes_down
 from csopt._data.io.cells import is_missing_number, tidy
 from csopt._data.io.layout import Hints, Row
 from csopt._data.io.numerals import mark_votes, parse_number
@@ -19,6 +19,13 @@ _REMARKS = re.compile(r"(note|remark|comment|description|total)s?", re.I)
 _FORM = (
     "A cost table has the true classes down its first column and the decisions across its header"
 )
+_AXIS = re.compile(
+    r"(?<![a-z])(?:(?P<decided>pred|deci|action|forecast|classified|prédi|décision|vorhers|entsch)"
+    r"|actual|true|truth|real|réel|observ|outcome|reference|tatsäch|wahr)",
+    re.I,
+)
+_ACROSS = re.compile(r"→|->|\b(?:columns?|cols?|across)\b", re.I)
+_TOTAL = re.compile(r"totals?|all|sum", re.I)
 
 
 def read_prices(path: str, target: Target, notes: Notes) -> dict[Label, dict[Label, Any]]:
@@ -113,7 +120,7 @@ def _is_prices(row: Row, column: int, target: Target) -> bool:
 
 
 def _names_classes(cells: list[str], target: Target) -> bool:
-    return {target.find(cell) for cell in cells} >= set(range(len(target.classes)))
+    return {target.find(cell) for cell in cells if cell} >= set(range(len(target.classes)))
 
 
 def _header_merit(row: Row, target: Target) -> tuple[int, int]:
@@ -143,3 +150,52 @@ def parse_price(text: str, decimal: str | None) -> float | str:
             "it without a thousands separator, or with another number of decimals."
         )
     return number.value(decimal)
+
+
+def with_classes_down(rows: list[Row], target: Target) -> list[Row]:
+    """The rows themselves, or else the table without its titles, turned over its diagonal."""
+    top = next((at for at, row in enumerate(rows) if _names_classes(row, target)), None)
+    if top is None or not rows[top + 1 :]:
+        return rows
+    header, below = rows[top], rows[top + 1 :]
+    if target.find(header[0]) is not None and len(header) < len(below[-1]):
+        header = ["", *header]  # R writes no corner.
+    elif target.find(header[0]) is not None and _AXIS.search(header[-1]):
+        header, *below = ([row[-1], *row[:-1]] for row in (header, *below))  # Names at the right.
+    n_side = next(at for at, cell in enumerate(header) if target.find(cell) is not None)
+    priced = [row for row in below if any(row[n_side:])]
+    # A heading beside the rows has a row or a column to itself.
+    side = [cell for row in below for cell in row[: n_side - 1 if row in priced else n_side]]
+    above = rows[top - 1] if top else []
+    if not (n_side and _headings_turn([*side, *header[:n_side]], above)):
+        return rows
+    table = [row[n_side - 1 :] for row in (header, *priced)]
+    table = [row for row in table if not _TOTAL.fullmatch(row[0])]
+    turned = [list(column) for column in zip_longest(*table, fillvalue="")]
+    # Prices under a name that is no class, such as review, show that the header has decisions.
+    others = [row for row in turned[1:] if target.find(row[0]) is None]
+    others = [row for row in others if not _TOTAL.fullmatch(row[0])]
+    return rows if any(parse_number(cell) for row in others for cell in row[1:]) else turned
+
+
+def names_decisions(corner: str) -> bool | None:
+    """Whether a corner such as `predicted \\ actual` gives the rows to the decisions."""
+    first = re.split(r"[\\/|,;]", corner)[0]
+    if not (axis := _AXIS.search(corner)):
+        return None
+    is_of_rows = axis.start() < len(first) and not _ACROSS.search(first)
+    return bool(axis["decided"]) == is_of_rows
+
+
+def _headings_turn(side: Row, above: Row) -> bool:
+    """The nearest heading tells: one beside the rows, in the corner, or over the header."""
+    for cell in side:
+        if (turned := names_decisions(cell)) is not None and _is_heading(cell):
+            return turned
+    # A title starts at the left, and a heading over the classes does not.
+    axes = [axis for cell in above[1:] if _is_heading(cell) and (axis := _AXIS.match(cell))]
+    return bool(axes) and not axes[0]["decided"]
+
+
+def _is_heading(cell: str) -> bool:
+    return len(cell.split()) < 8 and not cell.endswith(".")

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from csopt._base.notes import Notes
-from csopt._data.io.cells import tidy
-from csopt._data.io.votes import Votes
+from csopt._data.io.cells import Votes, tidy
 from csopt._data.io.zones import Moments
 from csopt.protocols import Array
 

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from csopt._base.errors import CsoptError
-from csopt._data.io.cells import tidy
-from csopt._data.io.votes import Votes
+from csopt._data.io.cells import Votes, tidy
 from csopt.protocols import Array
 
 _LONGEST = 400

@@ -29,6 +29,7 @@ _REMARK = re.compile(r"[#`*(=-].*|\S+ \S+ .*|.*:.*", re.S)
 _MOST_FOOTER_ROWS = 10
 _CELLS_TO_JUDGE = 5_000
 _DECIMAL_MARKS = {"point": ".", "dot": ".", ".": ".", "comma": ",", ",": ","}
+_HEAD_ROWS = 400
 
 
 class Source:
@@ -250,3 +251,21 @@ def _is_footer(row: Row, at: int, above: list[str]) -> bool:
 
 def _is_remark(cell: str) -> bool:
     return bool(_REMARK.fullmatch(cell)) and not is_quantity(cell)
+
+
+class InMemory(Source):
+    def __init__(self, frame: pd.DataFrame, named: bool, notes: Notes) -> None:
+        self._frame = frame
+        header = [str(name) for name in frame.columns] if named else None
+        super().__init__(Path("data"), header, frame.shape[1], notes)
+        self.spellings = list(frame.columns)
+
+    def chunks(self, notes: Notes) -> Iterator[pa.Table]:
+        for start in range(0, len(self._frame), _HEAD_ROWS):
+            rows = self._frame.iloc[start : start + _HEAD_ROWS].astype(object)
+            yield pa.table([list(map(as_text, cells)) for _, cells in rows.items()], self.names)
+
+    def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
+        limits.check_shape(self.path, *self._frame.shape)
+        frame = self._frame.set_axis(self.names, axis=1).reset_index(drop=True)
+        return frame.__getitem__

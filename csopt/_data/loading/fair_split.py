@@ -13,9 +13,8 @@ from csopt._base.errors import CsoptError, listing
 from csopt._base.notes import Notes
 from csopt._base.spec import DatasetSpec, RunSpec
 from csopt._data.io.layout import Hints
-from csopt._data.io.memory import InMemory
 from csopt._data.io.read import open_source
-from csopt._data.io.source import Source
+from csopt._data.io.source import InMemory, Source
 from csopt._data.loading.labelled import Labelled, times_of
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.bands import measured

@@ -14,16 +14,13 @@ from csopt._base.notes import Notes
 from csopt._base.spec import BaselineSpec, DatasetSpec, RunSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.costs.parsing import needs_positive, parse_costs
-from csopt._data.io.cells import distinct, value_keys
+from csopt._data.io.cells import Votes, distinct, value_keys
 from csopt._data.io.layout import Hints
 from csopt._data.io.libsvm import LABEL, Libsvm
-from csopt._data.io.memory import InMemory
 from csopt._data.io.numerals import mark_votes
 from csopt._data.io.parquet import to_pandas
 from csopt._data.io.read import open_source
-from csopt._data.io.source import READINGS, Source
-from csopt._data.io.votes import Votes
-from csopt._data.loading.asked import asked_columns
+from csopt._data.io.source import READINGS, InMemory, Source
 from csopt._data.loading.labelled import Labelled
 from csopt._data.loading.training import TrainingData, note_guessed_positive
 from csopt._data.table.columns import Column, Text, fit_column
@@ -32,7 +29,7 @@ from csopt._data.table.frames import as_frame
 from csopt._data.table.later import aligned
 from csopt._data.table.numeric import Number, Style, as_number
 from csopt._data.table.readings import Readings
-from csopt._data.table.roles import Roles, expected_names, find_columns
+from csopt._data.table.roles import Roles, asked_columns, expected_names, find_columns
 from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target, check_class_count
 from csopt.protocols import Array

@@ -18,8 +18,7 @@ from csopt._data.loading.labelled import read_labelled
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.bands import moment_in_words
 from csopt._data.table.dataset import Dataset
-from csopt._data.table.fingerprint import fingerprint
-from csopt._data.table.repeats import Repeats, TrainedRows
+from csopt._data.table.repeats import Repeats, TrainedRows, fingerprint
 from csopt._data.table.split import set_aside
 from csopt._data.table.vocabulary import narrowed, recoded, withhold_examples
 from csopt.protocols import Array

@@ -18,6 +18,7 @@ from csopt._base.notes import Notes
 from csopt._base.states import NOT_STORED
 from csopt._data.io import dates
 from csopt._data.io.cells import (
+    Votes,
     tidy,
 )
 from csopt._data.io.numerals import (
@@ -29,7 +30,6 @@ from csopt._data.io.numerals import (
     parse_numeral,
     plain_numbers,
 )
-from csopt._data.io.votes import Votes
 from csopt._data.io.zones import Moments
 from csopt._data.table.usual import LETTERED, Usual, are_codes, rough, sampled
 from csopt._data.table.written import Notation, Written, fits, is_missing

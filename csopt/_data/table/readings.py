@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from csopt._base.errors import CsoptError
+from csopt._data.io.cells import Votes
 from csopt._data.io.dates import has_points, order_votes
 from csopt._data.io.numerals import doubtful_mark, mark_votes, parse_numeral
-from csopt._data.io.votes import Votes
 from csopt._data.table.numeric import Number, Style, day_comes_first, plain_values
 from csopt._data.table.usual import sampled
 

@@ -1,6 +1,10 @@
-"""Rows that have a twin among the training rows."""
+"""Knowing rows again: those with a twin among the training rows, and a whole table."""
 
+import hashlib
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile
@@ -8,9 +12,11 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
+from csopt._data.io.cells import name_key, value_key
 from csopt._data.table.audit import identifiers
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.schema import Schema
+from csopt._data.table.target import Target
 from csopt.protocols import Array
 
 _SAMPLE_ROWS = 20_000
@@ -116,3 +122,37 @@ def _digests(features: Any) -> Array:
         digests = pd.util.hash_pandas_object(plain, index=False).to_numpy()
         combined = combined * np.uint64(1_000_003) + digests
     return combined
+
+
+def fingerprint(target: Target, *parts: Dataset | None) -> str:
+    digest = hashlib.sha256(json.dumps([value_key(str(c)) for c in target.classes]).encode())
+    given = [part for part in parts if part is not None]
+    for data in given:
+        per_row = data.costs if data.costs.ndim == 3 else None
+        beside = (data.labels, per_row, data.weights, data.groups, data.times)
+        for values in chain(_content(data.features, given[0].features), beside):
+            if not isinstance(values, np.ndarray):
+                digest.update(json.dumps(values).encode())
+            elif values.dtype.kind == "f":
+                # Adding 0 and rewriting NaN leaves each value one bit pattern.
+                digest.update(np.where(np.isnan(values), np.nan, values + 0).tobytes())
+            else:
+                digest.update(values.astype("<i8").tobytes())
+    return digest.hexdigest()[:32]
+
+
+def _content(features: Any, first: Any) -> Iterator[object]:
+    if not isinstance(features, pd.DataFrame):
+        yield from (features.shape, features.indptr, features.indices, features.data)
+        return
+    for name, cells in features.items():
+        yield name_key(name)
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            # A later part's new prose counts as missing, as its new categories do.
+            known = first[name].cat.categories
+            yield from (
+                known.tolist(),
+                np.where(cells.array.codes < len(known), cells.array.codes, -1),
+            )
+        else:
+            yield cells.to_numpy()

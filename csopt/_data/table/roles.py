@@ -1,11 +1,11 @@
-"""Which column of the training file is what, as the dataset.* keys say."""
+"""Which column of the training file is what, as the keys say."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from csopt._base.errors import CsoptError, choices_hint, listing
-from csopt._base.spec import DatasetSpec
+from csopt._base.spec import BaselineSpec, DatasetSpec, RunSpec
 from csopt._data.io.cells import find_name
 from csopt._data.io.source import Source
 
@@ -94,3 +94,22 @@ def find_columns(wanted: Any, key: str, source: Source) -> list[str]:
 def _position(wanted: Any) -> int | None:
     text = str(wanted)
     return int(text) if text.removeprefix("-").isdecimal() else None
+
+
+def asked_columns(spec: RunSpec, source: Source) -> tuple[str | None, list[str]]:
+    """The column of today's rule, and the columns of `report.by`, as the file names them."""
+    rules = {key: getattr(spec.baseline, key) for key in ("decision", "score")}
+    named = [
+        find_column(name, f"baseline.{key}", source)
+        for key, name in rules.items()
+        if name is not None
+    ]
+    if named[1:]:
+        raise CsoptError("Today's rule is given twice; keep baseline.decision or baseline.score.")
+    return next(iter(named), None), find_columns(spec.report.by, "report.by", source)
+
+
+def checked_meanings(spec: BaselineSpec) -> Mapping[str, Any]:
+    if not isinstance(spec.meanings or {}, Mapping):
+        raise CsoptError("baseline.meanings is a mapping, such as {approve:good,decline:bad}.")
+    return spec.meanings or {}

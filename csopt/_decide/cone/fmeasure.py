@@ -14,7 +14,10 @@ from typing import Any
 import numpy as np
 
 from csopt._base.errors import CsoptError
+from csopt._base.math.smoothing import bandwidth, soft_decisions
 from csopt.protocols import Array
+
+_SMALLEST_T = 1e-9
 
 
 @dataclass(frozen=True)
@@ -157,3 +160,30 @@ def _lower_hull(fn: Array, fp: Array) -> Array:
         if corner.all():
             return keep
         keep = keep[np.concatenate([[True], corner, [True]])]
+
+
+def decision_t(measure: FMeasure, proba: Array, weights: Array | None) -> float:
+    """The highest F that these probabilities expect of any threshold.
+
+    On true probabilities the best rule is the cheapest decision under a(t), with t equal to that F.
+    Solving for t uses every row; the threshold with the highest counted F turns on a few.
+    """
+    weights = np.ones(len(proba)) if weights is None else weights
+    chance = measure.likeliest_foreground(proba)[1]
+    order = np.argsort(-chance)
+    found, flagged = np.cumsum((weights * chance)[order]), np.cumsum(weights[order])
+    positives = weights @ (1 - proba[:, measure.background])
+    expected = (1 + measure.beta**2) * found / (measure.beta**2 * positives + flagged)
+    return float(np.clip(expected.max(), _SMALLEST_T, 1.0))
+
+
+def smoothed_f(
+    measure: FMeasure, t: float, proba: Array, labels: Array, weights: Array | None
+) -> float:
+    """F under a(t), where a row near the boundary counts partly on both sides."""
+    shares = soft_decisions(proba, measure.costs(t), bandwidth(labels))
+    weights = np.ones(len(labels)) if weights is None else weights
+    found = (weights * (labels != measure.background)) @ shares[np.arange(len(labels)), labels]
+    flagged = weights @ (1 - shares[:, measure.background])
+    totals = measure.totals(labels, weights)
+    return float(totals.f_measure(totals.positives - found, flagged - found))

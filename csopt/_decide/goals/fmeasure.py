@@ -7,18 +7,17 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import scipy
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.labels import Label, find_label
 from csopt._base.records import Scale, Scores, TrialRecord
 from csopt._base.spec import ComponentSpec, RunSpec, TaskSpec
-from csopt._decide.cone.f_rule import decision_t, smoothed_f
-from csopt._decide.cone.fmeasure import FMeasure
+from csopt._decide.cone.fmeasure import FMeasure, decision_t, smoothed_f
 from csopt._decide.cone.strategies import Auto, Dinkelbach, load_strategy
 from csopt._decide.cone.t_search import check_epsilon, with_advice
 from csopt._decide.goals.fits_over_t import FitsOverT, tilt_at
 from csopt._decide.goals.goal import Forecast, Goal, Rule, ratio
-from csopt._decide.goals.new_data import lower_bound
 from csopt._decide.goals.trial import Reweighting, Steering, Trial
 from csopt.protocols import Array
 
@@ -26,6 +25,8 @@ if TYPE_CHECKING:
     from csopt._data.table.dataset import Dataset
     from csopt._data.table.split import Splits
     from csopt._data.table.target import Target
+
+_RISK = 0.05
 
 
 @dataclass(frozen=True)
@@ -180,3 +181,35 @@ def background_class(given: Any, data: Dataset, target: Target) -> int:
             "Drop task.background, or name another dataset.positive."
         )
     return found
+
+
+def lower_bound(
+    measure: FMeasure, labels: Array, decisions: Array, weights: Array | None, units: Array
+) -> float:
+    """A one-sided 95% bound on F for new rows. Those of one unit may depend on each other.
+
+    F is 2J / (1 + J), where J is the share of hits among the hits and the weighted mistakes.
+    Clopper and Pearson's bound on a share adds one failure to the sample. Here that failure is as
+    heavy as a typical unit, and the beta distribution takes the variance of the units. For F1
+    of independent rows of two classes, that is their exact bound.
+    """
+    weights = np.ones(len(labels)) if weights is None else weights
+    real, flagged = labels != measure.background, decisions != measure.background
+    square = measure.beta**2
+    hits = np.bincount(units, weights * (real & (labels == decisions))) * (1 + square) / 2
+    sizes = np.bincount(units, weights * (square * real + flagged)) - hits
+    if not hits.any():
+        return 0.0
+    # The dearer mistake may be rare enough to be missing from the sample.
+    failure = max(_typical(sizes), max(square, 1.0) * _typical(weights[real | flagged]))
+    total = sizes.sum() + failure
+    share = hits.sum() / total
+    variance = (np.square(hits - share * sizes).sum() + (share * failure) ** 2) / total**2
+    count = share * (1 - share) / variance
+    lowest = scipy.special.betaincinv(share * count, (1 - share) * count, _RISK)
+    return float(2 * lowest / (1 + lowest))
+
+
+def _typical(weights: Array) -> float:
+    """The mean weight, with each unit counted by its part in the variance."""
+    return float(np.average(weights, weights=weights**2))

@@ -17,9 +17,8 @@ from csopt._base.math.smoothing import bandwidth, soft_decisions
 from csopt._base.records import Scale, Scores, TrialRecord
 from csopt._base.registry import component, installed
 from csopt._base.spec import DatasetSpec, RunSpec, TaskSpec
-from csopt._decide.goals.checked import CheckedMeasure
 from csopt._decide.goals.goal import Forecast, Goal, Rule, calibrated
-from csopt._decide.goals.over_costs import search_costs, tidy
+from csopt._decide.goals.over_costs import CheckedMeasure, search_costs, tidy
 from csopt._decide.goals.trial import Reweighting, Steering, Trial
 from csopt.protocols import Array
 

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from csopt._base.errors import CsoptError
-from csopt._base.files import cannot_write, replacing, write_text
+from csopt._base.files import cannot_write, remove_abandoned, replacing, write_text
 from csopt._base.records import TrialRecord
-from csopt._base.scratch import remove_abandoned
 from csopt._base.states import to_state
 from csopt._evidence.results.owning import RUN_FOLDERS, claim_run_folder
 from csopt._evidence.results.reading import NewerFormat, read_result
