@@ -126,39 +126,27 @@ def _answers(
 def _overall(
     model: Fitted, old: Answers, new: Answers, said: dict[str, Any], judge: Judge, known: bool
 ) -> Iterator[tuple[str, str]]:
-    def changed(key: str, section: str) -> list[dict[str, Any]]:
+    def changed(key: str, section: str) -> list[tuple[Any, str, str]]:
+        """Each value whose share has moved, with its share in training and now."""
         was, now = (getattr(one, key) / one.weight for one in (old, new))
         beyond = judge.differs(was, old.stakes.size, now, new.stakes.size)
         rows = [row for row, real in zip(said[section], beyond, strict=True) if real]
         rows = [row for row in rows if matters(row["training"], row["now"], 0.0)]
         # Of two, the rarer says it all.
-        return sorted(rows, key=lambda row: row["training"])[: max(len(beyond) - 1, 1)]
+        rows = sorted(rows, key=lambda row: row["training"])[: max(len(beyond) - 1, 1)]
+        return [(row["value"], f"{row['training']:.1%}", f"{row['now']:.1%}") for row in rows]
 
-    for row in changed("proba", "scores"):
+    for value, was, now in changed("proba", "scores"):
         known = True
-        yield (
-            "(scores)",
-            (
-                f"The mean probability of {row['value']} is {row['now']:.1%}, against "
-                f"{row['training']:.1%} in training."
-            ),
-        )
+        yield "(scores)", f"The mean probability of {value} is {now}, against {was} in training."
     if not model.pricing.outcome and judge.has_shifted(old.stakes, new.stakes, is_ordered=True):
         known = True
         yield "(costs)", "The amounts at stake are spread otherwise than in training."
     # The final model's scores spread otherwise than the folds' did, which alone moves the
     # decisions. So they only tell what another alert comes to.
-    for row in changed("decisions", "decisions") if known else ():
-        yield (
-            "(decisions)",
-            (
-                f"{row['now']:.1%} of the rows get {row['value']}, against {row['training']:.1%} "
-                "in training."
-            ),
-        )
-    was, now = said["expected_cost"].values()
-    if known and model.goal.uses_costs and abs(now - was) > LEAST_CHANGE * abs(was):
-        yield (
-            "(expected cost)",
-            (f"The expected cost is {amount(now)} a row, against {amount(was)} in training."),
-        )
+    for value, was, now in changed("decisions", "decisions") if known else ():
+        yield "(decisions)", f"{now} of the rows get {value}, against {was} in training."
+    before, after = said["expected_cost"].values()
+    if known and model.goal.uses_costs and abs(after - before) > LEAST_CHANGE * abs(before):
+        change = f"{amount(after)} a row, against {amount(before)} in training"
+        yield "(expected cost)", f"The expected cost is {change}."

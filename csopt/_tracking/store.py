@@ -156,7 +156,7 @@ def log_drift_run(
     files: Sequence[Path],
 ) -> str:
     """One check for drift as a run, whose ID it returns. `chosen_id` goes before the name."""
-    store, now = MlflowStore(address, lambda slow: None), int(1_000 * time.time())
+    store, now = MlflowStore(address, lambda slow: None), entries.milliseconds(time.time())
     tags = texts({"csopt.monitored": drift["file"], "csopt.model": drift["model"]})
     experiment = store.client().get_experiment(chosen_id).name if chosen_id else experiment
     run = store.start(store.experiment(experiment).experiment_id, as_text(name)[:250], now, tags)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from csopt._base.errors import CsoptError, CsoptWarning, RunError
 from csopt._base.secrets import redact
 from csopt._search.study.job import Job
-from csopt._search.study.workers import Answer, Order, evaluate, lost
+from csopt._search.study.workers import Answer, Order, Workers, evaluate, lost
 
 try:
     import distributed
@@ -25,7 +25,7 @@ _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 1.0
 
 
-class DaskWorkers:
+class DaskWorkers(Workers):
     def __init__(self, job: Job, address: str, study_id: str) -> None:
         self._address = redact(address)
         self._name = f"csopt-{study_id}-{uuid.uuid4().hex[:8]}"

@@ -26,7 +26,7 @@ from csopt._search.study.ledger import Ledger
 from csopt._search.study.processes import Processes, pack
 from csopt._search.study.sampler import Sampler, quiet_optuna
 from csopt._search.study.storage import StudyStore, open_journal
-from csopt._search.study.workers import Inline, Threads, Workers
+from csopt._search.study.workers import Threads, Workers
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ def _workers(job: Job, search: SearchSpec, study_id: str) -> Workers:
         return DaskWorkers(job, search.scheduler, study_id)
     count = _n_workers(search)
     if count == 1:
-        return Inline(job)
+        return Workers(job)
     if count == cores(search.n_jobs) and cpu_count() > 1 and (packed := pack(job)):
         return Processes(job, count, packed, min(count, cpu_count()))
     return Threads(job, count)

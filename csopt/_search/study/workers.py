@@ -8,7 +8,7 @@ import time
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -42,19 +42,6 @@ class Answer:
     bad_input: bool = False
 
 
-class Workers(Protocol):
-    def capacity(self) -> int:
-        """How many trials can run at once just now."""
-
-    def submit(self, order: Order) -> None: ...
-
-    def wait(self, seconds: float) -> Answer | None:
-        """The next trial to end, or None if none does for about this long."""
-
-    def close(self) -> None:
-        """Abandon the trials that still run."""
-
-
 def evaluate(job: Job, order: Order) -> Answer:
     started, began = time.time(), time.monotonic()
     try:
@@ -74,26 +61,28 @@ def lost(order: Order, reason: str) -> Answer:
     return Answer(order, time.time(), 0.0, reason=reason)
 
 
-class Inline:
+class Workers:
     """One trial at a time on the calling thread, where a debugger or a profiler can see it."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
 
     def capacity(self) -> int:
+        """How many trials can run at once just now."""
         return 1
 
     def submit(self, order: Order) -> None:
         self._order = order
 
     def wait(self, seconds: float) -> Answer | None:
+        """The next trial to end, or None if none does for about this long."""
         return evaluate(self._job, self._order)
 
     def close(self) -> None:
-        pass
+        """Abandon the trials that still run."""
 
 
-class Threads:
+class Threads(Workers):
     """A thread for each trial. Threads share the data and the encoded folds."""
 
     def __init__(self, job: Job, count: int) -> None:
