@@ -43,7 +43,7 @@ def _difference(model: DecisionModel, path: Path, data: TrainingData) -> str | N
         return "it predicts another target"
     if not _had_the_rows(model, path, data):
         return "it was trained on other rows or columns, and so may have seen the test rows"
-    theirs, ours = (json.dumps(one.to_state(schema)["features"]) for one in (model, data))
+    theirs, ours = (json.dumps(to_state(one.schema.features)) for one in (model, data))
     if theirs != ours:
         return "it read the columns in another way"
     return None

@@ -89,7 +89,7 @@ class Teacher:
         try:
             state = read_state(folder / _FILE)[0]
             predictors = (from_state(Predictor, state[name]) for name in ("predictor", "folded"))
-            parts = [Part.from_json(part) for part in state["parts"]]
+            parts = [from_state(Part, part) for part in state["parts"]]
         except (CsoptError, KeyError):
             # A file that is absent, damaged or from release 0.2 is made again.
             return None
@@ -98,12 +98,8 @@ class Teacher:
     def keep(self, folder: Path | None) -> None:
         """A resumed search must compare its trials under the same teacher."""
         if folder is not None and self.seconds:
-            state = {
-                "predictor": to_state(self.predictor),
-                "folded": self.folded.to_state(),
-                "parts": [part.to_json() for part in self.parts],
-            }
-            write_state(folder / _FILE, state | {"proba": self.proba, "identity": self.identity})
+            kept = ("predictor", "folded", "parts", "proba", "identity")
+            write_state(folder / _FILE, {name: to_state(getattr(self, name)) for name in kept})
 
     def of_fold(self, fold: int | None) -> Predictor:
         if fold is None:

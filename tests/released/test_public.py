@@ -110,7 +110,11 @@ def test_a_signature_may_only_gain_optional_arguments(now, holds):
 def test_nothing_becomes_public_by_accident():
     assert sorted(csopt.__all__) == sorted(EXPORTED)
     modules = {found.name for found in pkgutil.iter_modules(csopt.__path__)}
-    assert {name for name in modules if name[0] != "_"} - {"conf"} == {"protocols", "testing"}
+    assert {name for name in modules if name[0] != "_"} - {"conf"} == {
+        "graph",
+        "protocols",
+        "testing",
+    }
 
 
 @pytest.mark.parametrize(

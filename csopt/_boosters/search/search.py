@@ -37,8 +37,8 @@ from csopt._data.loading.training import TrainingData
 from csopt._estimators.base import ARGUMENTS
 from csopt._estimators.inputs import FitParams, seed_of, splits_of, training_data
 from csopt._model.wrapped import RawSchema
-from csopt._search.plan import Plan
 from csopt._runs.tracked import tracking_spec
+from csopt._search.plan import Plan
 from csopt._search.study.engine import check_search, run_study
 from csopt._search.study.job import Limits, Proposal
 from csopt._search.teacher import Teacher
