@@ -47,6 +47,7 @@ nav:
   - Reference:
       - reference/python.md
       - reference/protocols.md
+      - reference/graph.md
       - reference/config.md
       - cli.md
       - backends.md

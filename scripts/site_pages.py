@@ -8,7 +8,7 @@ from typing import Any
 from mkdocs.structure.files import File
 
 import csopt
-from csopt import protocols
+from csopt import graph, protocols
 from csopt._base.spec import RunSpec
 from csopt._cli.schema import key_types
 
@@ -21,7 +21,7 @@ _MEMBERS = {
 
 
 def on_files(files: Any, config: Any) -> None:
-    pages = {"python": _python(), "protocols": _protocols(), "config": _config()}
+    pages = {"python": _python(), "protocols": _protocols(), "graph": _graph(), "config": _config()}
     for name, text in pages.items():
         files.append(File.generated(config, f"reference/{name}.md", content=text))
 
@@ -46,6 +46,11 @@ def _protocols() -> str:
     entries = (f"::: csopt.protocols.{name}" for name in protocols.__all__)
     intro = "[Plugins](../plugins.md) has a worked example of each seam."
     return "\n\n".join(["# Protocols", str(protocols.__doc__), intro, *entries])
+
+
+def _graph() -> str:
+    entries = (f"::: {getattr(graph, name).__module__}.{name}" for name in graph.__all__)
+    return "\n\n".join(["# The graph", str(graph.__doc__), *entries])
 
 
 def _config() -> str:

@@ -1,5 +1,6 @@
 """A program as an ONNX model, node for node."""
 
+import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -85,6 +86,9 @@ def to_onnx(program: Program, names: Sequence[str], texts: Collection[str]) -> b
         ir_version=9,
         producer_name="csopt",
         producer_version=VERSION,
+    )
+    helper.set_model_props(
+        model, {"classes": json.dumps(program.policy.table.classes, default=str)}
     )
     return bytes(model.SerializeToString())
 

@@ -1,4 +1,4 @@
-"""Every runtime is held to csopt itself, on seeded rows made of the values where runtimes differ."""
+"""Every runtime is held to csopt itself, on seeded rows of the values where runtimes differ."""
 
 import numpy as np
 import pandas as pd

@@ -1,7 +1,10 @@
 """An exported model, in its real runtime, against the model itself."""
 
+import io
+import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -385,3 +388,18 @@ def test_prose_is_refused_by_name_with_its_worth(tmp_path):
     csopt.run([*keys, "tracking=off", f"output={tmp_path}/run"], data=rows)
     with pytest.raises(csopt.CsoptError, match=r"'note' as prose.* worth 0\.\d+ a row, or 100%"):
         csopt.load(tmp_path / "run").export(format="onnx")
+
+
+def test_the_default_model_is_served_with_onnxruntime_alone(onnx, tmp_path):
+    X, risk = loans(500, seed=0)
+    X = X.rename(columns={RATIO: "ratio", HOME: "home"})
+    search = csopt.CostSearchCV({"fn": 3}, n_trials=5, cv=2).fit(X, (risk > 9) * 1)
+    search.model_.export(model := tmp_path / "model.onnx")
+    X.to_csv(rows := tmp_path / "rows.csv", index=False)
+    example = Path(__file__).parents[2] / "examples" / "onnx" / "serve.py"
+    script = (
+        "import runpy, sys; sys.modules |= dict.fromkeys(['csopt', 'pandas', 'onnx', 'scipy']); "
+        f"runpy.run_path({str(example)!r}, run_name='__main__')"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, model, rows], text=True)
+    assert_same(pd.read_csv(io.StringIO(printed)), search.model_.decide(X))

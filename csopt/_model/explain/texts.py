@@ -72,7 +72,7 @@ def _written(text: str) -> str:
     if moment := _MOMENT.fullmatch(text):
         day, clock, seconds = moment.groups("")
         return f"{day} {clock}{seconds.removesuffix(':00')}".removesuffix(" 00:00")
-    if len(text) > _MOST_DIGITS and _FRACTION.fullmatch(text):
+    if _FRACTION.fullmatch(text):
         return _number(text)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
 
