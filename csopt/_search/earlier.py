@@ -7,6 +7,7 @@ import numpy as np
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.registry import installed
+from csopt._base.states import to_state
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.repeats import TrainedRows
 from csopt._model.model import DecisionModel
