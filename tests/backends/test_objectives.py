@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import xgboost as xgb
 from registered import Bregman
+from scipy.special import softmax
 from sklearn.base import clone
 
 import csopt
@@ -143,6 +144,12 @@ def test_the_costs_and_the_weights_reach_the_trees(api):
     assert fitted_proba(api, FIVE, X, y, 1 + 4.0 * y)[:, 1].mean() > plain[:, 1].mean() + 0.1
 
 
+def doubled_softmax(labels, margins):
+    """XGBoost's own objective for several classes, which 3.5 gives another Hessian."""
+    proba = softmax(margins, axis=1)
+    return proba - np.eye(proba.shape[1])[labels.astype(int)], 2 * proba * (1 - proba)
+
+
 @each_api
 @each_size
 def test_cross_entropy_matches_the_library_in_size(api, costs):
@@ -150,6 +157,9 @@ def test_cross_entropy_matches_the_library_in_size(api, costs):
     options = {"max_depth": 3, "learning_rate": 0.3, "n_estimators": 15}
     is_xgboost = api.lower().startswith("x")
     own = xgb.XGBClassifier(**options) if is_xgboost else lgb.LGBMClassifier(**options, **QUIET)
+    if is_xgboost and len(costs) > 2:
+        start = csopt.xgboost_objective(costs).base_score(y)
+        own.set_params(objective=doubled_softmax, base_score=start)
     ours = fitted_proba(api, costs, X, y, loss="cross_entropy")
     assert np.abs(ours - own.fit(X, y).predict_proba(X)).mean() < 0.015
 
