@@ -28,7 +28,7 @@ from typing import Any
 # The numerical libraries read these once, when they load.
 os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
 
-from business_methods import METHODS, Job
+from business_methods import METHODS, StudyJob
 from business_report import report
 from business_tables import MEASURES, TABLES, load
 from compare import append, cpu_seconds, is_recorded, score
@@ -42,7 +42,7 @@ FIELDS = [
 ]
 
 
-def measure(method: str, job: Job) -> dict[str, Any]:
+def measure(method: str, job: StudyJob) -> dict[str, Any]:
     """Run one method and return its fields of the results file."""
     wall, cpu = time.perf_counter(), cpu_seconds()
     try:
@@ -104,7 +104,7 @@ def main() -> int:
         if is_recorded(args.results, key):
             continue
         split = load(table, args.data_dir, seed, args.goal)
-        row = key | measure(method, Job(split, args.goal, args.seconds, seed, overrides))
+        row = key | measure(method, StudyJob(split, args.goal, args.seconds, seed, overrides))
         append(args.results, row, FIELDS)
         print(*(row.get(field, "-") for field in FIELDS[:-1]), flush=True)
         failed |= row["status"] == "failed"

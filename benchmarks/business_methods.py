@@ -23,7 +23,7 @@ Outcome = tuple[np.ndarray, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Job:
+class StudyJob:
     """What a method is asked to do. Only csopt reads `overrides`."""
 
     split: Split
@@ -54,7 +54,7 @@ def _typed(split: Split) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     return train, test, categories
 
 
-def constant(job: Job) -> Outcome:
+def constant(job: StudyJob) -> Outcome:
     """The one decision that costs least on the training rows."""
     job.require_costs()
     labels = job.split.train_labels
@@ -62,7 +62,7 @@ def constant(job: Job) -> Outcome:
     return np.full(len(job.split.test), costs.sum(axis=0).argmin()), {}
 
 
-def csopt(job: Job) -> Outcome:
+def csopt(job: StudyJob) -> Outcome:
     """csopt's defaults, and then the job's overrides."""
     if job.goal == "cost":
         task = task_overrides(job.split.train_costs)
@@ -81,7 +81,7 @@ def csopt(job: Job) -> Outcome:
     }
 
 
-def autogluon(job: Job) -> Outcome:
+def autogluon(job: StudyJob) -> Outcome:
     """AutoGluon with five bagged folds and no neural networks, on the raw columns.
 
     Under costs it minimises log loss, and the cheapest decision is taken.
@@ -110,7 +110,7 @@ def autogluon(job: Job) -> Outcome:
     return cheapest(proba.to_numpy(), split.test_costs), fields
 
 
-def flaml(job: Job) -> Outcome:
+def flaml(job: StudyJob) -> Outcome:
     """FLAML on the raw columns, told the measure, or log loss and the cheapest decision."""
     from flaml import AutoML
 
@@ -133,7 +133,7 @@ def flaml(job: Job) -> Outcome:
     return cheapest(search.predict_proba(split.test), split.test_costs), {}
 
 
-def catboost(job: Job) -> Outcome:
+def catboost(job: StudyJob) -> Outcome:
     """One fit of 400 rounds with native categories, and the cheapest decision."""
     job.require_costs()
     from catboost import CatBoostClassifier
@@ -148,7 +148,7 @@ def catboost(job: Job) -> Outcome:
     return cheapest(proba, job.split.test_costs), {}
 
 
-def optbinning(job: Job) -> Outcome:
+def optbinning(job: StudyJob) -> Outcome:
     """A full scorecard, in which missing values earn points, and the cheapest decision.
 
     Rare levels are pooled, or their bins would memorise the labels, and a column with no
@@ -172,6 +172,6 @@ def optbinning(job: Job) -> Outcome:
     return decisions, {"n_conditions": len(occupied) - occupied.nunique()}
 
 
-METHODS: dict[str, Callable[[Job], Outcome]] = {
+METHODS: dict[str, Callable[[StudyJob], Outcome]] = {
     method.__name__: method for method in (constant, csopt, autogluon, flaml, catboost, optbinning)
 }

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from business_methods import Job, constant
+from business_methods import StudyJob, constant
 from business_tables import TABLES, load
 from tasks import Split, cheapest, paid
 from threadpoolctl import threadpool_limits
@@ -24,7 +24,7 @@ from csopt._base.records import Candidate
 from csopt._base.spec import ComponentSpec
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import make_splits
-from csopt._features.view import View
+from csopt._features.view import ColumnView
 from csopt._search.folds import Folds
 from csopt._search.lessons import longer_lesson
 from csopt._search.plan import Plan
@@ -54,7 +54,7 @@ def measure(split: Split, seed: int, saved: Path) -> dict[str, float]:
         split, seed, **boosted, loss="cross_entropy", param_distributions={"max_depth": 4}
     )
     test = student.schema.apply(split.test)
-    always = constant(Job(split, "cost", 0, seed))[0]
+    always = constant(StudyJob(split, "cost", 0, seed))[0]
     return {
         "constant": float(paid(split.test_labels, always, split.test_costs).mean()),
         "blend": cost(split, blend.predict_proba(split.test)),
@@ -69,7 +69,7 @@ def ablation(split: Split, seed: int, blend: csopt.DecisionModel) -> dict[str, f
     rows = Dataset(blend.schema.apply(split.train), split.train_labels, split.train_costs)
     test, costs = blend.schema.apply(split.test), {}
     plan = Plan(
-        ComponentSpec("xgboost", {"teacher": "auto"}), seed=seed, view=View.of(blend.schema)
+        ComponentSpec("xgboost", {"teacher": "auto"}), seed=seed, view=ColumnView.of(blend.schema)
     )
     taught = Folds(rows, make_splits(rows, 1, 1, seed), plan)
     taught.lessons[None] = longer_lesson(rows, blend.predictor.proba, rows.costs, seed)

@@ -40,6 +40,7 @@ _HOMES = {
     "_table": "_data.table",
 }
 _RENAMED = {"CostTable": "Costs", "_backends.xgboost:Trees": "BoostedTrees", "Trees": "ForestModel"}
+_RENAMED |= {"Formula": "CostFormula"}
 
 
 def _home(name: str) -> str | None:

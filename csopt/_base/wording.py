@@ -1,10 +1,17 @@
-"""Numbers, counts and users' text as they appear in messages."""
+"""Numbers, counts and users' text as they appear in messages, without any password."""
 
 import math
 import re
 
 CUT_SHORT = " (its training was cut short for lack of time)"
 """Stands in the stored description of such a baseline."""
+# The last "@" of the word ends the password, since people leave "@", "/" and "#" in it unescaped.
+_IN_AUTHORITY = re.compile(r"(://[^\s:/]*:)(?:(?!://)\S)+@")
+_TOKEN_AS_USER = re.compile(r"(https?://)[^\s:/@]+@(?![^\s/]*@)", re.IGNORECASE)
+_IN_QUERY = re.compile(
+    r"((?:[?&;]|%3B)[\w.-]*?(?:password|passwd|pwd|secret|token|api_?key)(?:=|%3D))[^\s&;'\"]+",
+    re.IGNORECASE,
+)
 
 
 def amount(value: float) -> str:
@@ -29,3 +36,10 @@ def printable(text: object) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def redact(text: str) -> str:
+    """Replace the password of every URL in `text` with `***`."""
+    text = _IN_AUTHORITY.sub(r"\1***@", text)
+    text = _TOKEN_AS_USER.sub(r"\1***@", text)
+    return _IN_QUERY.sub(r"\1***", text)

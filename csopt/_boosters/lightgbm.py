@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from csopt._base.errors import CsoptError, listing
-from csopt._boosters.objective import RAMP_ROUNDS, Objective
+from csopt._boosters.objective import RAMP_ROUNDS, BoosterObjective
 from csopt.protocols import Array, Loss
 
 
@@ -50,7 +50,7 @@ def lightgbm_objective(
     return LightGBMObjective(costs, R, loss, ramp)
 
 
-class LightGBMObjective(Objective):
+class LightGBMObjective(BoosterObjective):
     """Pass its `params()` to `train`, `cv` or `LGBMClassifier`."""
 
     _how_to_match_rows = "Give the costs of the training rows, in their order."

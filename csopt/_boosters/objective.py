@@ -16,7 +16,7 @@ from csopt._base.math.losses import Bregman
 from csopt._base.registry import component
 from csopt._boosters.metric import SINCE_LAST_GRADIENT, CostMetric
 from csopt._boosters.prices import Prices
-from csopt._boosters.training import Call, Library, Recipe, Training
+from csopt._boosters.training import Call, Library, Recipe, TrainingState
 from csopt._learners.derivatives import probabilities
 from csopt._learners.params import count
 from csopt.protocols import Array, Loss
@@ -29,7 +29,7 @@ _UNTUNED = Recipe(Bregman(2.0, 0.0, 0.0), ramp=0, anchor=0.5, damping=1.15)
 _UNTUNED_PER_ROW = replace(_UNTUNED, damping=1.5)
 
 
-class Objective(Library):
+class BoosterObjective(Library):
     """A loss that a booster can call, and the calls that turn its margins into decisions."""
 
     _how_to_match_rows: ClassVar[str]
@@ -127,7 +127,7 @@ class Objective(Library):
         self._by_data: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
         self._by_thread = threading.local()
 
-    def _training(self, call: Call) -> Training:
+    def _training(self, call: Call) -> TrainingState:
         data, weights = call.data, call.weights
         memory = vars(self._by_thread) if data is None else self._by_data.setdefault(data, {})
         if not (
@@ -142,7 +142,7 @@ class Objective(Library):
             memory.update(
                 labels=call.labels.copy(),
                 weights=None if call.weights is None else call.weights.copy(),
-                training=Training(
+                training=TrainingState(
                     self._recipe, labels, costs, weights, numbers, self, self._taught
                 ),
             )

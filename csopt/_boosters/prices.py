@@ -1,9 +1,7 @@
 """The costs of a booster objective, matched to whichever rows the booster hands over."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,7 +25,7 @@ class Prices:
     decisions: tuple[Label, ...]
 
     @classmethod
-    def read(cls, costs: Any, classes: tuple[Label, ...] | None = None) -> Prices:
+    def read(cls, costs: Any, classes: tuple[Label, ...] | None = None) -> Self:
         """Costs in any form. Unless they or `classes` give labels, classes count from 0."""
         classes = classes or classes_named(costs) or tuple(range(count_classes(costs) or 0))
         if len(classes) < 2:
@@ -101,10 +99,10 @@ class Prices:
             numbers = labels.astype(np.intp)
         is_known = (numbers == labels) & (labels >= 0) & (labels < len(known))
         if not is_known.all():
-            strangers = [f"{label:g}" for label in np.unique(labels[~is_known])]
+            unknown = [f"{label:g}" for label in np.unique(labels[~is_known])]
             raise CsoptError(
                 f"The costs are for {len(known)} classes, so labels must be 0 to {known[-1]}, "
-                f"in sorted order of the classes; found {listing(strangers)}. "
+                f"in sorted order of the classes; found {listing(unknown)}. "
                 "Number them with numpy.unique(y, return_inverse=True)."
             )
         return numbers

@@ -1,10 +1,8 @@
 """What a booster hands to an objective, and what the objective remembers between rounds."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,7 +26,7 @@ class Call:
     """The DMatrix or Dataset, which the wrappers do not pass on."""
 
     @classmethod
-    def read(cls, first: Any, second: Any, weights: Any) -> Call:
+    def read(cls, first: Any, second: Any, weights: Any) -> Self:
         data = second if hasattr(second, "get_label") else None
         margins, labels = (second, first) if data is None else (first, data.get_label())
         weights = weights if data is None else data.get_weight()
@@ -87,7 +85,7 @@ class Recipe:
         return next((index for index in range(self.ramp) if self.at(index) == final), self.ramp)
 
 
-class Training:
+class TrainingState:
     """Boosters tell an objective neither the round nor that a new fit has begun.
 
     So the calls are counted, and margins that are the same for all rows mark a new start.

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from csopt._base.errors import CsoptError
-from csopt._boosters.objective import RAMP_ROUNDS, Objective
+from csopt._boosters.objective import RAMP_ROUNDS, BoosterObjective
 from csopt._boosters.prices import is_lazy
-from csopt._boosters.training import Call, Training
+from csopt._boosters.training import Call, TrainingState
 from csopt._learners.derivatives import SOFTMAX_DAMPING, link_params
 from csopt.protocols import Array, Loss
 
@@ -55,7 +55,7 @@ def xgboost_objective(
     return XGBoostObjective(costs, R, loss, ramp)
 
 
-class XGBoostObjective(Objective):
+class XGBoostObjective(BoosterObjective):
     """Pass it as `obj=` to `train` and `cv`, or as `objective=` to `XGBClassifier`."""
 
     _how_to_match_rows = (
@@ -160,7 +160,7 @@ class TaughtObjective(XGBoostObjective):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_labels": self._labels, "_taught": self._taught}
 
-    def _training(self, call: Call) -> Training:
+    def _training(self, call: Call) -> TrainingState:
         if len(call.labels) != len(self._labels):
             raise CsoptError(
                 f"This objective holds a teacher's probabilities for {len(self._labels):,} real "

@@ -1,7 +1,5 @@
 """`csopt run` as a function."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any

@@ -19,13 +19,13 @@ from omegaconf.errors import OmegaConfBaseException
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.registry import GROUPS, component, installed
-from csopt._base.secrets import redact
 from csopt._base.spec import RunSpec
+from csopt._base.wording import redact
 from csopt._cli.overrides import Override, surviving_costs, tree_of
 from csopt._cli.schema import build, key_types, settings_of
 from csopt._cli.sources import config_loader, read_settings
 from csopt._cli.values import leaf
-from csopt._decide.goals.catalogue import goal_named
+from csopt._decide.goals.goal import goal_named
 
 _ROOT_GROUPS = ("dataset", "task", *GROUPS, "search", "tracking", "launcher")
 _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {

@@ -1,7 +1,7 @@
 """The exit code and the one message for whatever went wrong."""
 
 from csopt._base.errors import CsoptError, RunError
-from csopt._base.secrets import redact
+from csopt._base.wording import redact
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 PREFIX = "csopt: error: "

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from csopt._base.errors import CsoptWarning
-from csopt._base.secrets import redact
+from csopt._base.wording import redact
 from csopt._cli import exits
 from csopt._cli.parser import parse_arguments
 

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from csopt._base.errors import choices_hint
 from csopt._base.registry import GROUPS
-from csopt._base.secrets import redact
 from csopt._base.version import VERSION
+from csopt._base.wording import redact
 from csopt._cli import exits
 from csopt._cli.schema import key_types
 

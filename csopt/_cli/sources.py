@@ -19,8 +19,8 @@ from hydra.core.utils import setup_globals
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
-from csopt._base.encoding import guess_encoding
 from csopt._base.errors import CsoptError
+from csopt._base.files import guess_encoding
 from csopt._base.registry import GROUPS, installed
 
 BUNDLED = Path(str(files("csopt.conf")))

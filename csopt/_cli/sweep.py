@@ -24,7 +24,7 @@ from omegaconf import DictConfig, OmegaConf
 from csopt._base.errors import CsoptError, RunError
 from csopt._base.files import cannot_write
 from csopt._base.registry import GROUPS
-from csopt._base.secrets import redact
+from csopt._base.wording import redact
 from csopt._cli import exits
 from csopt._cli.compose import Composer, Invocation, worded_errors
 from csopt._cli.overrides import Override

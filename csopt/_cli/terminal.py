@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from csopt._base.secrets import redact
-from csopt._base.wording import counted, printable
+from csopt._base.wording import counted, printable, redact
 from csopt._evidence.results import scorecard, words
 from csopt._evidence.results.words import Result
 
@@ -123,7 +122,7 @@ class Terminal:
                 self.field("", f"opens while this runs: csopt ui {folder}")
 
     def comparison(self, results: Mapping[Path, Result], failures: Iterable[Path] = ()) -> None:
-        from csopt._evidence.report.paired import paired_differences
+        from csopt._evidence.report.curves import paired_differences
 
         header = ["Run", "Metric", *words.COMPARISON_HEADER]
         groups = words.ranked(results)

@@ -1,7 +1,5 @@
 """From probabilities to decisions: the class balance, floors, a share, then the capacity."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,8 +13,8 @@ from csopt._base.math.costs import expected_costs
 from csopt._base.wording import amount
 from csopt._data.costs.costs import Costs
 from csopt._decide.constraints import Shortlist, next_best
+from csopt._decide.fitted_limits import FittedLimits, estimate_priors
 from csopt._decide.settings import Settings
-from csopt._decide.terms import FittedLimits, estimate_priors
 from csopt._decide.validation import Validation
 from csopt.protocols import Array
 
@@ -50,7 +48,7 @@ class Policy:
 
     `batches` is read once to estimate the class balance and once for a capacity, if at all.
     `validation_costs` are the costs in force for the validation rows, where they are known.
-    `terms` are those of these very settings and costs, if they were stored.
+    `limits` are those of these very settings and costs, if they were stored.
     `decides_by` are costs to decide by in place of the batches' own.
     """
 
@@ -61,7 +59,7 @@ class Policy:
         batches: Iterable[Batch],
         validation: Validation | None,
         validation_costs: Array | None,
-        terms: FittedLimits | None = None,
+        limits: FittedLimits | None = None,
         decides_by: Array | None = None,
     ) -> None:
         self.settings, self.table = settings, table
@@ -71,18 +69,18 @@ class Policy:
         self._admitted: Array | None = None
         self.decides_by = decides_by
         validation_costs = validation_costs if decides_by is None else decides_by
-        self.terms = terms or self._terms(batches, validation, validation_costs)
-        self.notes = list(self.terms.notes)
-        if self.terms.price:
+        self.fitted_limits = limits or self._fit_limits(batches, validation, validation_costs)
+        self.notes = list(self.fitted_limits.notes)
+        if self.fitted_limits.price:
             self._warn_of_floors("share")
         if settings.capacity is not None:
             self._ration(settings.capacity, batches)
 
     def decide(self, batch: Batch) -> Decided:
-        proba = self.terms.rebalanced(batch.proba)
+        proba = self.fitted_limits.rebalanced(batch.proba)
         expected = expected_costs(proba, batch.costs)
         ranking_costs = expected if self.decides_by is None else proba @ self.decides_by
-        ranked = self.terms.ranked(self.settings, batch.proba, ranking_costs)
+        ranked = self.fitted_limits.ranked(self.settings, batch.proba, ranking_costs)
         decisions = ranked.argmin(axis=1)
         if self._admitted is not None:
             first, last = np.searchsorted(self._admitted, [batch.start, batch.start + len(proba)])
@@ -93,31 +91,31 @@ class Policy:
 
     def departure(self, costs: Array, own: Array) -> Array | None:
         """Costs that alone would draw this policy's boundaries, or None if `own` draws them."""
-        price = self.terms.price if self.settings.share else 0.0
+        price = self.fitted_limits.price if self.settings.share else 0.0
         if self.worth and self.settings.capacity:
             price += float(np.median(list(self.worth.values())))
         costs = costs + price * np.eye(costs.shape[-1])[self.settings.limited]
-        if self.terms.ratios is not None:
-            costs = costs * self.terms.ratios[:, None]
+        if self.fitted_limits.ratios is not None:
+            costs = costs * self.fitted_limits.ratios[:, None]
         return None if np.array_equal(costs, own) else costs
 
-    def _terms(
+    def _fit_limits(
         self, batches: Iterable[Batch], validation: Validation | None, costs: Array | None
     ) -> FittedLimits:
-        settings, table, terms = self.settings, self.table, FittedLimits()
+        settings, table, limits = self.settings, self.table, FittedLimits()
         if settings.estimates_priors or settings.priors is not None:
-            terms = self._balance(_needed(validation, rows=False), batches)
+            limits = self._balance(_needed(validation, rows=False), batches)
         if floors := settings.floors:
             label = table.classes[floors.label]
             known = _needed(validation)
             try:
-                terms = terms.with_floors(floors, known, costs, label)
+                limits = limits.with_floors(floors, known, costs, label)
             except CsoptError as error:
                 raise CsoptError(f"{error}{_ON_A_SUMMARY * bool(known.n_summarised)}") from None
         if settings.share is not None:
             decision = table.decisions[settings.limited]
-            terms = terms.with_share(settings, _needed(validation), costs, decision)
-        return terms
+            limits = limits.with_share(settings, _needed(validation), costs, decision)
+        return limits
 
     def _balance(self, validation: Validation, batches: Iterable[Batch]) -> FittedLimits:
         old, errors = validation.priors, None
@@ -146,11 +144,11 @@ class Policy:
         numbers: dict[Any, int] = {}
         for batch in batches:
             costs = batch.costs if self.decides_by is None else self.decides_by
-            expected = expected_costs(self.terms.rebalanced(batch.proba), costs)
-            ranked = self.terms.ranked(self.settings, batch.proba, expected)
+            expected = expected_costs(self.fitted_limits.rebalanced(batch.proba), costs)
+            ranked = self.fitted_limits.ranked(self.settings, batch.proba, expected)
             rows = np.flatnonzero(ranked.argmin(axis=1) == limited)
             # Of the rows that only a floor flags, those that lose least by it come first.
-            ranked[:, limited] = expected[:, limited] + self.terms.price
+            ranked[:, limited] = expected[:, limited] + self.fitted_limits.price
             savings = next_best(ranked[rows], limited)[1]
             shortlist.offer(batch.start + rows, savings, group_numbers(batch, numbers)[rows])
         self._admitted = shortlist.admitted()

@@ -1,11 +1,9 @@
 """The `decide` keys, checked against a model's classes and decisions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -51,7 +49,7 @@ class Settings:
         return any(limit is not None for limit in (self.capacity, self.share, self.floors))
 
     @classmethod
-    def of(cls, spec: DecideSpec, table: Costs, positive: int | None, costs: Array) -> Settings:
+    def of(cls, spec: DecideSpec, table: Costs, positive: int | None, costs: Array) -> Self:
         """`costs` is the table's array for some rows; it tells what each decision is for."""
         capacity, share = _capacity(spec), _share("share", spec.share, 1.0)
         keyword = spec.priors.strip().lower() if isinstance(spec.priors, str) else None

@@ -1,7 +1,5 @@
 """What a model remembers of the rows that it was validated on: each row, or a summary."""
 
-from __future__ import annotations
-
 import heapq
 from dataclasses import dataclass
 

@@ -19,8 +19,7 @@ from csopt._base.spec import DecideSpec, RunSpec
 from csopt._data.loading.fair_split import arrange_folds
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.vocabulary import narrowed, recoded
-from csopt._decide.goals.catalogue import goal_named
-from csopt._decide.goals.goal import Goal
+from csopt._decide.goals.goal import Goal, goal_named
 from csopt._estimators.inputs import FitParams, checked_rows, column_names, training_data
 from csopt._estimators.scorers import mean_cost_under
 from csopt._model.applying import apply, costs_in_force, label_array

@@ -1,7 +1,5 @@
 """The arguments of `fit`, checked and turned into what the search takes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress

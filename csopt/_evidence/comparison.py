@@ -18,13 +18,12 @@ from csopt._data.table.repeats import Repeats
 from csopt._decide.goals.cost import LeastCost
 from csopt._decide.goals.goal import Goal
 from csopt._decide.policy import Batch, Policy
+from csopt._evidence.baselines import baseline_decisions
 from csopt._evidence.doubts import absent_classes, without_repeats
-from csopt._evidence.intervals import Bootstrap
-from csopt._evidence.paired import PairedComparison
-from csopt._evidence.rivals import baseline_decisions
+from csopt._evidence.paired import Bootstrap, PairedComparison
 from csopt._evidence.slices import TODAY, Everyone, Slicer, failures_in_words
 from csopt._evidence.today import better_constant, constants, per_year, swap_set
-from csopt._evidence.verdict import constant_title, is_hurried, verdict
+from csopt._evidence.verdict import constant_title, verdict, was_cut_short
 from csopt._model.applying import policy_for, priced
 from csopt._model.fitted import Fitted
 from csopt.protocols import Array
@@ -72,42 +71,45 @@ def judge(
     }
     test |= _precision_and_recall(model, policy, goal, np.array(test["confusion"]["counts"]))
     report = report or ReportSpec()
-    rivals = dict(baseline_decisions(model, data, batch, policy, seed))
+    by_baseline = dict(baseline_decisions(model, data, batch, policy, seed))
     descriptions = {name: baseline.description for name, baseline in model.baselines.items()}
     if (rule := model.incumbent) and rule.column in getattr(data.beside, "columns", ()):
-        rivals = {"incumbent": rule.decide(data, model.schema, model.target, pricing), **rivals}
+        by_baseline = {
+            "incumbent": rule.decide(data, model.schema, model.target, pricing),
+            **by_baseline,
+        }
         descriptions["incumbent"] = rule.in_words(pricing.decisions)
     baselines: dict[str, dict[str, Any]] = {
         name: paired.against(decisions) | {"description": descriptions[name]}
-        for name, decisions in rivals.items()
+        for name, decisions in by_baseline.items()
     }
     # A constant breaks a limit, so the model need not beat it.
     free = {} if policy.settings.is_limited else constants(paired, pricing.decisions)
-    if "constant" in rivals:
+    if "constant" in by_baseline:
         baselines["constant"] |= {
-            "decision": pricing.decisions[np.bincount(rivals["constant"]).argmax()],
-            "best_on_these_rows": better_constant(paired, rivals["constant"], free),
+            "decision": pricing.decisions[np.bincount(by_baseline["constant"]).argmax()],
+            "best_on_these_rows": better_constant(paired, by_baseline["constant"], free),
         }
-    if "incumbent" in rivals:
-        baselines["incumbent"]["swap_set"] = swap_set(paired, rivals["incumbent"], pricing)
+    if "incumbent" in by_baseline:
+        baselines["incumbent"]["swap_set"] = swap_set(paired, by_baseline["incumbent"], pricing)
     for baseline in baselines.values() if report.volume and goal.uses_costs else ():
         baseline |= per_year(baseline, report.volume or 0)
     everyone = everyone or Everyone(data, decided.decisions)
     slices = _slices(
-        model, policy, paired, decided.proba, rivals, free, report.by or (), everyone, seed
+        model, policy, paired, decided.proba, by_baseline, free, report.by or (), everyone, seed
     )
-    for name, decisions in rivals.items() if policy.settings.floors else ():
+    for name, decisions in by_baseline.items() if policy.settings.floors else ():
         counts = np.array(_confusion(data, costs, decisions)["confusion"]["counts"])
         baselines[name] |= _precision_and_recall(model, policy, goal, counts)
     doubts = [*doubts, *absent_classes(data, model.pricing.classes, rows)]
     if len(np.unique(data.labels)) < 2:
         test["interval"] = None
-    if repeats is not None and repeats.twinned.any() and "constant" in rivals:
-        test["without_repeats"], doubt = without_repeats(paired, rivals["constant"], repeats)
+    if repeats is not None and repeats.twinned.any() and "constant" in by_baseline:
+        test["without_repeats"], doubt = without_repeats(paired, by_baseline["constant"], repeats)
         doubts += doubt
     for baseline in baselines.values():
         is_win = baseline["significant"] and baseline["saving"] > 0
-        baseline["in_doubt"] = is_win and (bool(doubts) or is_hurried(baseline))
+        baseline["in_doubt"] = is_win and (bool(doubts) or was_cut_short(baseline))
         baseline["significant"] &= not baseline["in_doubt"]
     evidence = {
         "goal": goal.to_json(),
@@ -117,7 +119,7 @@ def judge(
         "verdict": verdict(goal, test, baselines, rows, model.target.name, advises)
         + doubts
         + failures_in_words(slices, goal.scale)
-        + _caveats(policy, test, rivals, everyone),
+        + _caveats(policy, test, by_baseline, everyone),
         "decide": {"notes": policy.notes, "warnings": policy.warnings},
         "doubts": doubts,
     }
@@ -176,14 +178,14 @@ def _slices(
     wanted = dict.fromkeys([model.schema.roles.get("time"), *by])
     names = [name for name in wanted if cells is not None and name in cells]
     titles = {constant_title(name, model.target.name): made for name, made in free.items()}
-    rivals = titles if paired.goal.uses_costs else {}
+    by_baseline = titles if paired.goal.uses_costs else {}
     if "incumbent" in baselines:
-        rivals[TODAY] = baselines["incumbent"]
+        by_baseline[TODAY] = baselines["incumbent"]
     known = [(name, baselines[name]) for name in ("incumbent", "constant") if name in baselines]
     flag = None if positive is None else (positive, right[positive])
     decisions = policy.table.decisions
     slicer = Slicer(
-        paired, proba, decisions, flag, right, next(iter(known), None), rivals, everyone, seed
+        paired, proba, decisions, flag, right, next(iter(known), None), by_baseline, everyone, seed
     )
     return slicer.slices({str(name): slice_rows(cells[name], model.schema.style) for name in names})
 
@@ -221,7 +223,7 @@ def _precision_and_recall(
 
 
 def _caveats(
-    policy: Policy, test: Mapping[str, Any], rivals: Collection[str], everyone: Everyone
+    policy: Policy, test: Mapping[str, Any], by_baseline: Collection[str], everyone: Everyone
 ) -> list[str]:
     settings, caveats = policy.settings, list(policy.notes)
     if settings.floors:
@@ -231,6 +233,6 @@ def _caveats(
         given = np.average(everyone.decisions == settings.limited, weights=everyone.rows.weights)
         caveats.append(f"Here {given:.1%} of the rows get it.")
     limits = {"floor": settings.floors, "share": settings.share, "capacity": settings.capacity}
-    if rivals and (kept := [name for name, limit in limits.items() if limit is not None]):
+    if by_baseline and (kept := [name for name, limit in limits.items() if limit is not None]):
         caveats.append(f"The baselines keep to the same {' and '.join(kept)}.")
     return caveats

@@ -39,18 +39,20 @@ def without_repeats(
     finding, matters = "too few others are left to judge the model by", True
     if fresh.sum() >= _FEWEST_FRESH_ROWS:
         rest = replace(paired, among=fresh)
-        own, rival = rest.own(), rest.against(constant)
-        figures |= own | {key: rival[key] for key in ("saving", "saving_interval")}
+        own, baseline = rest.own(), rest.against(constant)
+        figures |= own | {key: baseline[key] for key in ("saving", "saving_interval")}
         overall = paired.against(constant)
-        interval = rival["saving_interval"] or (-math.inf, math.inf)
+        interval = baseline["saving_interval"] or (-math.inf, math.inf)
         # The rest clearly save less, or they save less and the repeats alone make it clear.
         matters = interval[1] < overall["saving"] or (
-            overall["significant"] and interval[0] <= 0 and rival["saving"] < overall["saving"] / 2
+            overall["significant"]
+            and interval[0] <= 0
+            and baseline["saving"] < overall["saving"] / 2
         )
         finding = (
             f"on the {fresh.sum():,} others the model "
             f"{paired.goal.in_words(amount(own[scale.key]))}, against "
-            f"{amount(rival[scale.key])} for the constant decision"
+            f"{amount(baseline[scale.key])} for the constant decision"
         )
     if repeats.is_natural or repeats.twinned.mean() < _FEWEST_REPEATS or not matters:
         return figures, []

@@ -14,8 +14,7 @@ from csopt._base.math.link import softmax
 from csopt._base.records import Scale
 from csopt._base.wording import amount, counted
 from csopt._data.table.dataset import Dataset
-from csopt._evidence.intervals import Bootstrap
-from csopt._evidence.paired import PairedComparison
+from csopt._evidence.paired import Bootstrap, PairedComparison
 from csopt.protocols import Array
 
 _RISK, _TAIL = 0.05, 0.025
@@ -45,14 +44,14 @@ class Slicer:
     right: Sequence[int]
     reference: tuple[str, Array] | None
     """The name and the decisions of the baseline that savings are counted against."""
-    rivals: Mapping[str, Array]
+    baselines: Mapping[str, Array]
     """The decisions that the model should not lose to in any slice, by their titles."""
     everyone: Everyone
     seed: int
 
     def slices(self, columns: Mapping[str, Mapping[str, Array]]) -> list[dict[str, Any]]:
         # A slice is hardly level with two constants at once, so they count as one test.
-        n_tests = sum(map(len, columns.values())) * (1 + (TODAY in self.rivals))
+        n_tests = sum(map(len, columns.values())) * (1 + (TODAY in self.baselines))
         found = []
         for column, by_value in columns.items():
             for value, rows in by_value.items():
@@ -110,9 +109,9 @@ class Slicer:
         return figures | {"loses_to": self._loss(paired, rows, risk)}
 
     def _loss(self, paired: PairedComparison, rows: Array, risk: float) -> dict[str, Any] | None:
-        """The rival that beats the model by most, among those that do beyond doubt."""
+        """The baseline that beats the model by most, among those that do beyond doubt."""
         losses, n_units = [], paired.bootstrap.n_units
-        for title, decisions in self.rivals.items() if n_units > 2 else ():
+        for title, decisions in self.baselines.items() if n_units > 2 else ():
             outcome = paired.against(decisions[rows])
             if len(rows) >= _FEWEST_ROWS_TO_LOSE and outcome["significant"]:
                 error = max(

@@ -46,7 +46,7 @@ def verdict(
             title = f"{titles.get(name, name)} ({amount(baseline[key])}{rank})"
             if name == "constant":
                 title += f", {constant_title(baseline['decision'], target)},"
-            sentence = _comparison(title, baseline, goal.scale, _advice(name) * advises)
+            sentence = comparison_in_words(title, baseline, goal.scale, _advice(name) * advises)
             if name == "incumbent":
                 sentences.insert(0, re.sub(r"^It| it(?= )", _named, sentence, count=1))
             else:
@@ -54,20 +54,22 @@ def verdict(
         if other := baseline.get("best_on_these_rows"):
             title = constant_title(other["decision"], target)
             sentences.append(f"On these rows another constant does better: {title}.")
-            sentences.append(_comparison(f"that ({amount(other[key])})", other, goal.scale))
-    if hurried := [titles.get(n, n) for n, baseline in baselines.items() if is_hurried(baseline)]:
+            sentences.append(comparison_in_words(f"that ({amount(other[key])})", other, goal.scale))
+    if cut_short := [
+        titles.get(n, n) for n, baseline in baselines.items() if was_cut_short(baseline)
+    ]:
         sentences.append(
-            f"Time ran out while training {', '.join(hurried)}, so a gain there proves nothing. "
+            f"Time ran out while training {', '.join(cut_short)}, so a gain there proves nothing. "
             "Raise search.timeout."
         )
     if teacher:
         title = f"its teacher ({amount(teacher[key])})"
         price = "a small model" if "untaught" in baselines else "readability"
-        sentences.append(_comparison(title, teacher, goal.scale, price_of=price))
+        sentences.append(comparison_in_words(title, teacher, goal.scale, price_of=price))
     return sentences
 
 
-def is_hurried(baseline: Mapping[str, Any]) -> bool:
+def was_cut_short(baseline: Mapping[str, Any]) -> bool:
     return CUT_SHORT in baseline["description"]
 
 
@@ -85,7 +87,7 @@ def _named(pronoun: re.Match[str]) -> str:
     return "The model" if pronoun[0] == "It" else " the model"
 
 
-def _comparison(
+def comparison_in_words(
     title: str, baseline: Mapping[str, Any], scale: Scale, advice: str = "", price_of: str = ""
 ) -> str:
     saving, interval = baseline["saving"], baseline["saving_interval"]

@@ -65,7 +65,7 @@ class Numbers(Node):
         self.names = names
 
 
-class Moments(Node):
+class Timestamps(Node):
     """For each column its clock, in seconds since 1899-12-30; then each one's offset from UTC."""
 
     fault = "column {} must hold dates like 2024-01-31 or 2024-01-31 17:30:00"

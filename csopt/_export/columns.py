@@ -13,7 +13,7 @@ from csopt._data.table.columns import Text
 from csopt._data.table.frames import match_names
 from csopt._data.table.numeric import Number
 from csopt._data.table.schema import Schema
-from csopt._export.cells import Codes, Moments, Numbers, Vocabulary
+from csopt._export.cells import Codes, Numbers, Timestamps, Vocabulary
 from csopt._graph.calendar import DAY
 from csopt._graph.nodes import Dense, Input, Node, apply, concat
 from csopt._graph.tables import Table
@@ -74,7 +74,7 @@ class Reader:
         listed = (codes > 0.0) & (codes <= np.array(n_listed))
         parts = [_signed(Numbers(self._spell(plain)), plain)]
         parts.append(_signed(Numbers(self._spell(mixed), listed), mixed))
-        moments = Moments(self._spell(dates))
+        moments = Timestamps(self._spell(dates))
         for at, one in enumerate(dates):
             parts.append(_local(moments[:, [at]], moments[:, [len(dates) + at]], one.zone) / DAY)
         return _some(concat(parts), [*plain, *mixed, *dates], columns)
@@ -87,7 +87,7 @@ class Reader:
         column = self.schema.number_of(name) or Number(name)
         if not column.dates:
             return _signed(Numbers([self.spelt(name)]), [column])
-        moments = Moments([self.spelt(name)])
+        moments = Timestamps([self.spelt(name)])
         clock, offset = moments[:, [0]], moments[:, [1]]
         return (clock - apply("filled", offset, _offset(clock, column.zone or 0))) / DAY
 

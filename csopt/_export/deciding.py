@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from csopt._data.costs.costs import term_of
-from csopt._data.table.formula import Formula, Term, evaluate
+from csopt._data.table.formula import CostFormula, Term, evaluate
 from csopt._decide.policy import Policy
 from csopt._export.cells import Checked
 from csopt._export.columns import Reader
@@ -29,13 +29,13 @@ class Program:
 def program_of(
     proba: Node, policy: Policy, reader: Reader, expectations: Mapping[tuple[int, str], Node]
 ) -> Program:
-    table, shown = policy.table, policy.terms.rebalanced(proba)
+    table, shown = policy.table, policy.fitted_limits.rebalanced(proba)
 
     @cache
     def cost(true: int, cell: Any) -> Any:
         if not isinstance(cell, str):
             return float(cell)
-        given = {part: expectations[true, Formula.of(part)] for part in table.parts(cell)}
+        given = {part: expectations[true, CostFormula.of(part)] for part in table.parts(cell)}
         return _amount(term_of(cell), reader, given)
 
     def weighed(cells: Any) -> Node:
@@ -50,7 +50,7 @@ def program_of(
 
     expected = weighed(table.cells)
     ranking_costs = expected if policy.decides_by is None else weighed(policy.decides_by)
-    ranked = policy.terms.ranked(policy.settings, proba, ranking_costs)
+    ranked = policy.fitted_limits.ranked(policy.settings, proba, ranking_costs)
     return Program(ranked, ranking_costs, expected, shown, policy)
 
 
@@ -61,6 +61,9 @@ def _amount(term: Term, reader: Reader, given: Mapping[Term, Node]) -> Any:
     def known(part: Term) -> Node | None:
         return given.get(part) or (readers[part.op](*part.args) if part.op in readers else None)
 
-    value, name = evaluate(term, known), term.args[0] if term.op == "column" else Formula.of(term)
+    value, name = (
+        evaluate(term, known),
+        term.args[0] if term.op == "column" else CostFormula.of(term),
+    )
     fault = f"the cost {name} needs a finite number in every row"
     return Checked(value, fault) if isinstance(value, Node) else float(value)

@@ -5,7 +5,14 @@ from itertools import groupby
 from typing import Any
 
 from csopt._base.errors import CsoptError
-from csopt._export.cells import BOUND_SIGNS, COMPACT_DATE, OPEN_YEARS, Moments, Numbers, Vocabulary
+from csopt._export.cells import (
+    BOUND_SIGNS,
+    COMPACT_DATE,
+    OPEN_YEARS,
+    Numbers,
+    Timestamps,
+    Vocabulary,
+)
 from csopt._export.dialects import Dialect, quoted
 from csopt._export.lowering import Split
 from csopt._export.scalars import Scalar, may_be_missing
@@ -150,7 +157,7 @@ class Expressions:
         shift, offset = d.float(_SECONDS_TO_1970), f"round(({clock} - {instant}) / 60) * 60"
         cases = {f"substr({cell}, 1, 4) IN ({years})": "NULL"}
         cases[d.is_date.format(cell)] = f"{clock} + {shift}" if part == "clock" else offset
-        return self._read(cell, cases, Moments.fault.format(name))
+        return self._read(cell, cases, Timestamps.fault.format(name))
 
     def _read(self, cell: str, cases: dict[str, str], fault: str) -> str:
         d = self._dialect

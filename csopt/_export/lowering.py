@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from csopt._export.cells import Checked, Codes, Moments, Numbers
+from csopt._export.cells import Checked, Codes, Numbers, Timestamps
 from csopt._export.scalars import Scalar, Scalars, Value, is_test
 from csopt._graph.lookups import Find, Pick
 from csopt._graph.nodes import LARGEST, Concat, Dense, Formula, Node, Pool, Take
@@ -58,7 +58,7 @@ class Lowering(Scalars):
                     make("number", *each, data=each[0].data)
                     for each in zip(cells, *inputs, strict=True)
                 ]
-            case Moments():
+            case Timestamps():
                 cells = [
                     make("iso", make("date_cell", data=name), data=name) for name in node.names
                 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from csopt._base.errors import CsoptError
 from csopt._base.version import VERSION
-from csopt._export.cells import Checked, Codes, Moments, Numbers
+from csopt._export.cells import Checked, Codes, Numbers, Timestamps
 from csopt._export.deciding import Program
 from csopt._export.onnx_graph import ML, OnnxGraph
 from csopt._export.onnx_texts import Texts
@@ -58,7 +58,7 @@ def to_onnx(program: Program, names: Sequence[str], texts: Collection[str]) -> b
     nodes = in_order(program.ranked, program.proba)
     texts = {
         *texts,
-        *(x for node in nodes if isinstance(node, Codes | Moments) for x in node.names),
+        *(x for node in nodes if isinstance(node, Codes | Timestamps) for x in node.names),
     }
     graph, helper, types = OnnxGraph(onnx, names), onnx.helper, onnx.TensorProto
     writer, decisions = _Writer(graph, texts), program.policy.table.decisions
@@ -137,7 +137,7 @@ class _Writer:
                 return add("Gather", node.entries.astype(float), add("Add", codes, node.starts))
             case Codes():
                 return Texts(graph, node.names).codes(node)
-            case Moments():
+            case Timestamps():
                 return self._moments(node)
             case Numbers():
                 return self._numbers(node)
@@ -206,7 +206,7 @@ class _Writer:
         listed = (self._as(each, self._types.BOOL) for each in node.inputs)
         return Texts(self._graph, node.names).numbers(*listed)
 
-    def _moments(self, node: Moments) -> str:
+    def _moments(self, node: Timestamps) -> str:
         names = Texts(self._graph, node.names).moments()
         fields = [Input(len(node.names)) for _ in names]
         self._written |= {

@@ -15,8 +15,8 @@ from csopt._export.cells import (
     OPEN_YEARS,
     SPACES,
     Codes,
-    Moments,
     Numbers,
+    Timestamps,
 )
 from csopt._export.onnx_graph import OnnxGraph
 
@@ -83,7 +83,7 @@ class Texts:
         year, *others, size = (self._graph.double(add("StringConcat", ["0"], x)) for x in parts)
         offset = add("Where", self._matches(west, ".+"), add("Neg", size), size)
         offset = add("Where", self._matches(text, f".*:.*({_ZONE})"), offset, [np.nan])
-        zeros = self._stops(self._as_rows(add("Or", is_none, is_date)), Moments.fault)
+        zeros = self._stops(self._as_rows(add("Or", is_none, is_date)), Timestamps.fault)
         year = add("Add", self._as_rows(add("Where", is_none, [np.nan], year)), zeros)
         return [year, *map(self._as_rows, [*others, offset])]
 

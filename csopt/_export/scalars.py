@@ -1,7 +1,5 @@
 """Expressions over one row, as SQL needs them. Equal ones are made once, and so computed once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass

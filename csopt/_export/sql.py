@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from csopt._base import limits
 from csopt._base.errors import CsoptError, choices_hint
-from csopt._decide.terms import FORBIDDEN
+from csopt._decide.fitted_limits import FORBIDDEN
 from csopt._export.deciding import Program
 from csopt._export.dialects import DIALECTS, Dialect, quoted
 from csopt._export.expressions import Expressions, repeats_arguments
@@ -26,7 +26,7 @@ _DEEPEST = 8
 _STAND_ALONE = {"copy", "cell", "date_cell", "text", "lower_text", "position", "trees", "place"}
 
 
-class Source(NamedTuple):
+class SourceTable(NamedTuple):
     """What a query reads."""
 
     table: str | None
@@ -43,7 +43,7 @@ class _Sql(NamedTuple):
     depth: int = 0
 
 
-def to_sql(program: Program, dialect: str | None, read: Source) -> str:
+def to_sql(program: Program, dialect: str | None, read: SourceTable) -> str:
     table, schema, ids, _ = read
     if dialect not in DIALECTS or not table:
         hint = f" {choices_hint(dialect, DIALECTS)}" if dialect and table else ""

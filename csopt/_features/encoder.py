@@ -1,13 +1,11 @@
 """From typed columns to the float32 matrix a backend trains on. Fitted inside each fold."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -90,7 +88,7 @@ class Encoder:
         weights: Array | None = None,
         splits: Sequence[tuple[Array, Array]] = (),
         calendar: Sequence[int] = (),
-    ) -> tuple[Encoder, Any]:
+    ) -> tuple[Self, Any]:
         """Fit to `rows` of `features`, whose labels are `labels`, and encode them.
 
         `splits` say which rows a row's class rates come from; without them, random ones.

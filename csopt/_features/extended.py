@@ -1,22 +1,20 @@
 """A fitted feature step, and the encoding of the columns with those that it adds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from csopt._base.matrices import take_rows
 from csopt._base.registry import component
-from csopt._base.states import from_state, to_state
+from csopt._base.states import from_state, stored_as, to_state
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.typed_rows import TypedRows
 from csopt._features.encoder import Encoder, digest, held_within, within_ends
-from csopt._features.view import View, inner_splits
+from csopt._features.view import ColumnView, inner_splits
 from csopt._graph.nodes import LARGEST, Node, apply, concat
 from csopt._graph.runner import Runner
 from csopt._graph.tables import Table
@@ -27,7 +25,7 @@ from csopt.protocols import Array, FeatureMaker
 class FittedFeatureStep:
     """A feature step fitted to some rows. It serves the encodings of all backends."""
 
-    view: View
+    view: ColumnView
     maker: FeatureMaker
     sources: list[tuple[int, ...]]
     """For each added column, the positions of the input columns that it is made from."""
@@ -38,18 +36,18 @@ class FittedFeatureStep:
     def fit(
         cls,
         name: str,
-        view: View,
+        view: ColumnView,
         data: Dataset,
         seed: int,
         deadline: float,
         min_text_rows: int = 5,
-    ) -> tuple[FittedFeatureStep, Array]:
+    ) -> tuple[Self, Array]:
         request = view.request(data, seed, deadline, min_text_rows)
         maker, values = component("features", name)().fit(request)
         table = data.features
         sources = [tuple(map(table.columns.get_loc, each.sources)) for each in maker.features]
-        addition = cls(view, maker, sources)
-        return addition, _typed(addition._checked(values, len(data)))
+        step = cls(view, maker, sources)
+        return step, _typed(step._checked(values, len(data)))
 
     @cached_property
     def key(self) -> str:
@@ -83,10 +81,10 @@ class FittedFeatureStep:
         return own | {"maker": self.maker.state()}
 
     @classmethod
-    def from_state(cls, name: str, state: Mapping[str, Any]) -> FittedFeatureStep:
+    def from_state(cls, name: str, state: Mapping[str, Any]) -> Self:
         maker = component("features", name)().load(state["maker"])
         sources = [tuple(each) for each in state["sources"]]
-        return cls(from_state(View, state["view"]), maker, sources, state["period"])
+        return cls(from_state(ColumnView, state["view"]), maker, sources, state["period"])
 
     def _transform(self, rows: pd.DataFrame) -> Array:
         return self._checked(self.maker.transform(rows), len(rows))
@@ -106,27 +104,27 @@ def _typed(values: Any) -> Any:
 class Extended:
     """Like an `Encoder`, for the input columns followed by a feature step's."""
 
-    addition: FittedFeatureStep
+    step: FittedFeatureStep = field(metadata=stored_as("addition"))
     encoder: Encoder
     n_inputs: int
 
     @classmethod
     def fit_transform(
-        cls, style: str, addition: FittedFeatureStep, values: Array, data: Dataset, seed: int
-    ) -> tuple[Extended, Any]:
+        cls, style: str, step: FittedFeatureStep, values: Array, data: Dataset, seed: int
+    ) -> tuple[Self, Any]:
         # A ratio's long tails would swamp a linear model.
         style = "squashed" if style == "scaled" else style
-        table, rows = addition.joined(data.features, values), np.arange(len(data))
-        splits, calendar = inner_splits(data, seed), addition.view.calendar
+        table, rows = step.joined(data.features, values), np.arange(len(data))
+        splits, calendar = inner_splits(data, seed), step.view.calendar
         encoder, matrix = Encoder.fit_transform(
             style, table, rows, data.labels, data.weights, splits, calendar
         )
-        return cls(addition, encoder, data.features.shape[1]), matrix
+        return cls(step, encoder, data.features.shape[1]), matrix
 
     @property
     def sources(self) -> list[tuple[int, ...]]:
         """For each encoded column, the positions of the input columns that it is made from."""
-        joined = [*((at,) for at in range(self.n_inputs)), *self.addition.sources]
+        joined = [*((at,) for at in range(self.n_inputs)), *self.step.sources]
         return [joined[at] for (at,) in self.encoder.sources or ()] or joined
 
     @property
@@ -135,18 +133,18 @@ class Extended:
 
     @cached_property
     def key(self) -> str:
-        return self.addition.key + self.encoder.key
+        return self.step.key + self.encoder.key
 
     def transform(
         self, features: Any, rows: Array | None = None, added: Array | None = None
     ) -> Any:
-        """`added` are the addition's values for these rows, if they are at hand."""
+        """`added` are the step's values for these rows, if they are at hand."""
         part = features if rows is None else take_rows(features, rows)
-        added = self.addition.values(part) if added is None else added
-        return self.encoder.transform(self.addition.joined(part, added))
+        added = self.step.values(part) if added is None else added
+        return self.encoder.transform(self.step.joined(part, added))
 
     def to_graph(self, table: Table) -> Node:
-        step = self.addition
+        step = self.step
 
         def joined() -> Table:
             added = table.once(step.key, lambda: step.to_graph(table))
@@ -161,5 +159,5 @@ Encoding: TypeAlias = Encoder | Extended
 def load_encoding(name: str, state: Mapping[str, Any]) -> Encoding:
     if "addition" not in state:
         return from_state(Encoder, state)
-    addition = FittedFeatureStep.from_state(name, state["addition"])
-    return Extended(addition, from_state(Encoder, state["encoder"]), state["n_inputs"])
+    step = FittedFeatureStep.from_state(name, state["addition"])
+    return Extended(step, from_state(Encoder, state["encoder"]), state["n_inputs"])

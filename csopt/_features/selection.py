@@ -22,7 +22,7 @@ _KEYS_CROSSED = 20
 _SHARE_OF_CHANCE = 0.5
 _LEAST_EXCESS = 2.3
 
-Candidate = Derived | Lookup
+CandidateFeature = Derived | Lookup
 
 
 class Selection:
@@ -57,15 +57,15 @@ class Selection:
         repeats = {column: 1.3 if column in self._categories else 4 for column in ranked}
         self._keys = [c for c in ranked if 1 < levels[c] < len(wider) / repeats[c]]
 
-    def chosen(self) -> list[Candidate]:
+    def chosen(self) -> list[CandidateFeature]:
         many = [c for c in self._keys if c in self._categories and self._levels[c] > _MANY_LEVELS]
         frequencies = [Lookup("frequency", (column,)) for column in many[:_MOST_FREQUENCIES]]
         return [*self._best_numbers(), *self._best_rates(), *frequencies]
 
-    def _best_numbers(self) -> list[Candidate]:
+    def _best_numbers(self) -> list[CandidateFeature]:
         """One at a time, each for what those before it left unexplained."""
         screen, n_tried = self._screen, 0
-        candidates: list[Candidate] = []
+        candidates: list[CandidateFeature] = []
         gains, values = np.empty(0), np.empty((0, len(self._sample)), dtype=np.float32)
         for batch in (self._usual_values(), self._arithmetic()):
             for more, their_values in batch:
@@ -77,7 +77,7 @@ class Selection:
                 if self._request.is_overdue():
                     break
         bar = _SHARE_OF_CHANCE * screen.by_chance(n_tried)
-        chosen: list[Candidate] = []
+        chosen: list[CandidateFeature] = []
         while len(chosen) < _MOST_NUMBERS and len(gains) and gains.max() > bar:
             chosen.append(candidates[gains.argmax()])
             screen.absorb(values[gains.argmax()])
@@ -86,7 +86,7 @@ class Selection:
             gains = screen.gains(values)
         return chosen
 
-    def _arithmetic(self) -> Iterator[tuple[list[Candidate], Array]]:
+    def _arithmetic(self) -> Iterator[tuple[list[CandidateFeature], Array]]:
         """All pairs if time allows, since two columns may tell nothing apart and much together."""
         numbers = self._numbers
         columns = list(numbers)
@@ -108,7 +108,7 @@ class Selection:
                 ),
             )
 
-    def _usual_values(self) -> Iterator[tuple[list[Candidate], Array]]:
+    def _usual_values(self) -> Iterator[tuple[list[CandidateFeature], Array]]:
         numbers = list(self._numbers)[:8]
         amounts = [column for column in numbers if not (self._numbers[column] < 0).any()]
         ratios = [Derived("ratio", a.columns + b.columns) for a, b in combinations(amounts[:6], 2)]

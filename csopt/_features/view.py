@@ -24,7 +24,7 @@ _FARTHEST_DAY = 3e6
 
 
 @dataclass(frozen=True)
-class View:
+class ColumnView:
     """Undoes what typing did to fit every column into float32 or categories."""
 
     dates: list[str] = field(default_factory=list)
@@ -109,7 +109,7 @@ def as_values(cells: pd.Series) -> Array:
 
 
 def run_on_shown(rows: pd.DataFrame, build: Callable[[Columns], Node]) -> Array:
-    """The node that `build` makes of the columns, computed for rows that `View.show` gave."""
+    """The node that `build` makes of the columns, computed for rows that `ColumnView.show` gave."""
     values, frame = Input(rows.shape[1]), Input(rows.shape[1])
     is_text = np.array([kind.kind == "O" for kind in rows.dtypes])
     matrix = np.column_stack([as_values(cells) for _, cells in rows.items()])

@@ -1,7 +1,5 @@
 """Boosted trees as plain arrays, read from the bytes that XGBoost saves."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Extra trees or a random forest: grown by scikit-learn, kept as plain arrays."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -43,7 +43,7 @@ class Linear:
         return [{}, {"l2": 20.0}, {"l2": 0.03}]
 
     def fit(self, request: FitRequest) -> Fit:
-        solver = _Solver(request)
+        solver = _LinearSolver(request)
         path = [loss for _, loss in stages(request.loss)]
         # A warm start is only safe where the optimum is unique.
         if path == [CrossEntropy()] and isinstance(request.warm, LinearModel):
@@ -61,7 +61,7 @@ class LinearStudent(Linear):
     is_student: ClassVar[bool] = True
 
 
-class _Solver:
+class _LinearSolver:
     def __init__(self, request: FitRequest) -> None:
         self.request = request
         self.train = request.train

@@ -1,7 +1,5 @@
 """A linear support vector machine, trained by LIBLINEAR."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """A forest as compact arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self

@@ -101,7 +101,7 @@ class XGBoost:
             binned(request, layout, params["max_bin"]) as train,
             held_out(request, layout) as valid,
         ):
-            fit = run_rounds(request, _Training(request, params, train, valid))
+            fit = run_rounds(request, _GrowingBooster(request, params, train, valid))
         saved = np.frombuffer(cast(xgb.Booster, fit.model).save_raw("ubj"), np.uint8)
         layout_arrays = {"sparse": layout.is_sparse, "indicators": layout.indicators}
         model = self.load({"ubjson": saved, "ordered": np.array(ordered), **layout_arrays})
@@ -163,7 +163,7 @@ def _tree_params(params: Params) -> Params:
     }
 
 
-class _Training:
+class _GrowingBooster:
     """A booster being trained: the `rounds.Booster` of XGBoost."""
 
     def __init__(

@@ -1,12 +1,10 @@
 """Features as XGBoost reads them fastest, binned once for all the fits to a fold."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xgboost as xgb
@@ -30,7 +28,7 @@ class Layout:
     """Monotone columns. Their zeros stay numbers, since a gap has no place in the order."""
 
     @classmethod
-    def of(cls, features: Any, ordered: tuple[int, ...] = ()) -> Layout:
+    def of(cls, features: Any, ordered: tuple[int, ...] = ()) -> Self:
         none = np.empty(0, dtype=np.int64)
         if sparse.issparse(features):
             return cls(True, none, ordered)

@@ -17,7 +17,7 @@ from csopt._data.table.schema import Schema
 from csopt._model.applying import answers_to, priced
 from csopt._model.fitted import Fitted
 from csopt._model.profile import Answers, Histogram, Profile
-from csopt._model.shifts import LEAST_CHANGE, Judge, compared, matters
+from csopt._model.shifts import LEAST_CHANGE, ShiftTest, compared, matters
 from csopt.protocols import Array
 
 DRIFT_FORMAT = 1
@@ -35,13 +35,13 @@ def drift(model: Fitted, chunks: Iterable[Any], notes: Notes) -> dict[str, Any]:
     now, n_rows = counted_like(model, before, chunks, notes)
     assert now.answers is not None
     n_tests = len(before.columns) + 2
-    judge, time = (
-        Judge(before.rows_per_group, _FALSE_ALERTS / n_tests),
+    test, time = (
+        ShiftTest(before.rows_per_group, _FALSE_ALERTS / n_tests),
         model.schema.roles.get("time"),
     )
     columns: list[dict[str, Any]] = [
         compared(
-            one, before.columns[one.name], now.columns[one.name], judge, is_time=one.name == time
+            one, before.columns[one.name], now.columns[one.name], test, is_time=one.name == time
         )
         | {"importance": before.importance.get(one.name)}
         for one in model.schema.features
@@ -55,7 +55,7 @@ def drift(model: Fitted, chunks: Iterable[Any], notes: Notes) -> dict[str, Any]:
         for column in columns
         for text in column.pop("alerts")
     ]
-    said, overall = _answers(model, before.answers, now.answers, judge, bool(alerts))
+    said, overall = _answers(model, before.answers, now.answers, test, bool(alerts))
     return {
         "format_version": DRIFT_FORMAT,
         "n_rows": n_rows,
@@ -101,7 +101,7 @@ def weights_of(rows: Any, schema: Schema) -> Array | None:
 
 
 def _answers(
-    model: Fitted, old: Answers | None, new: Answers, judge: Judge, has_alerts: bool
+    model: Fitted, old: Answers | None, new: Answers, test: ShiftTest, has_alerts: bool
 ) -> tuple[dict[str, Any], list[dict[str, str]]]:
     def means(key: str) -> pd.DataFrame:
         sums = {"training": old, "now": new}
@@ -119,17 +119,17 @@ def _answers(
         "decisions": listed("decisions", model.pricing.decisions),
         "expected_cost": means("expected_cost").to_dict("records")[0],
     }
-    found = _overall(model, old, new, said, judge, has_alerts) if old else ()
+    found = _overall(model, old, new, said, test, has_alerts) if old else ()
     return said, [{"column": column, "text": text} for column, text in found]
 
 
 def _overall(
-    model: Fitted, old: Answers, new: Answers, said: dict[str, Any], judge: Judge, known: bool
+    model: Fitted, old: Answers, new: Answers, said: dict[str, Any], test: ShiftTest, known: bool
 ) -> Iterator[tuple[str, str]]:
     def changed(key: str, section: str) -> list[tuple[Any, str, str]]:
         """Each value whose share has moved, with its share in training and now."""
         was, now = (getattr(one, key) / one.weight for one in (old, new))
-        beyond = judge.differs(was, old.stakes.size, now, new.stakes.size)
+        beyond = test.differs(was, old.stakes.size, now, new.stakes.size)
         rows = [row for row, real in zip(said[section], beyond, strict=True) if real]
         rows = [row for row in rows if matters(row["training"], row["now"], 0.0)]
         # Of two, the rarer says it all.
@@ -139,7 +139,7 @@ def _overall(
     for value, was, now in changed("proba", "scores"):
         known = True
         yield "(scores)", f"The mean probability of {value} is {now}, against {was} in training."
-    if not model.pricing.outcome and judge.has_shifted(old.stakes, new.stakes, is_ordered=True):
+    if not model.pricing.outcome and test.has_shifted(old.stakes, new.stakes, is_ordered=True):
         known = True
         yield "(costs)", "The amounts at stake are spread otherwise than in training."
     # The final model's scores spread otherwise than the folds' did, which alone moves the

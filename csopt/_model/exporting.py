@@ -17,7 +17,7 @@ from csopt._decide.policy import Policy
 from csopt._export.columns import Reader
 from csopt._export.deciding import program_of
 from csopt._export.onnx import SPARSE_INPUT, to_onnx
-from csopt._export.sql import Source, to_sql
+from csopt._export.sql import SourceTable, to_sql
 from csopt._features.formulas import PROSE
 from csopt._features.lookups import HASHED
 from csopt._graph.nodes import Node, Opaque
@@ -59,7 +59,7 @@ def export(
             "table with a column for each feature, such as a CSV file."
         )
     else:
-        written = to_sql(program, dialect, Source(table, schema, ids, _group(spec, reader)))
+        written = to_sql(program, dialect, SourceTable(table, schema, ids, _group(spec, reader)))
     if path:
         with replacing(path) as scratch:
             scratch.write_bytes(written.encode() if isinstance(written, str) else written)

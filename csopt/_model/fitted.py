@@ -7,8 +7,8 @@ from csopt._base.spec import DecideSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target
+from csopt._decide.fitted_limits import FittedLimits
 from csopt._decide.goals.goal import Goal
-from csopt._decide.terms import FittedLimits
 from csopt._decide.validation import Validation
 from csopt._model.baseline import Baseline
 from csopt._model.incumbent import Incumbent
@@ -33,7 +33,7 @@ class Fitted:
     incumbent: Incumbent | None = None
     decides_by: Array | None = None
     """Costs that stand for a baseline's rule, where that does not decide by the real ones."""
-    terms: FittedLimits | None = None
+    fitted_limits: FittedLimits | None = None
     """What `limits` come to under the model's own costs, unless that depends on the batch."""
     surcharge: Array | None = None
     """What the limits added to the costs that the loss was trained with."""

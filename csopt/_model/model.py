@@ -1,7 +1,5 @@
 """A trained model with its costs: raw rows in, decisions out."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -195,12 +193,12 @@ class DecisionModel(Fitted):
                 **reasons_for(self, X, features, made, policy.table, prices, reasons)
             )
         decided.attrs["notes"] = policy.notes
-        if policy.terms.priors is not None:
+        if policy.fitted_limits.priors is not None:
             decided.attrs["priors"] = dict(
-                zip(self.classes, policy.terms.priors.tolist(), strict=True)
+                zip(self.classes, policy.fitted_limits.priors.tolist(), strict=True)
             )
         if policy.settings.share is not None:
-            decided.attrs["price"] = policy.terms.price
+            decided.attrs["price"] = policy.fitted_limits.price
         if policy.settings.capacity is not None:
             worth = policy.worth.get(None, 0.0) if spec.per is None else policy.worth
             decided.attrs["worth_of_one_more"] = worth

@@ -1,7 +1,5 @@
 """From typed features to calibrated probabilities, and to expected amounts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -87,7 +85,7 @@ class Member:
     @classmethod
     def from_state(
         cls, state: Mapping[str, Any], unregistered: Mapping[str, Any] | None = None
-    ) -> Member:
+    ) -> Self:
         """`unregistered` holds the backends that have no entry point, by name."""
         name, features = state["backend"], state.get("features", "plain")
         arrays, encoder = state["model"], load_encoding(features, state["encoder"])
@@ -104,7 +102,7 @@ class Component:
     calibrator: Calibrator
 
     @classmethod
-    def uncalibrated(cls, member: Member) -> Component:
+    def uncalibrated(cls, member: Member) -> Self:
         return cls((member,), Calibrator.identity(len(member.offset)))
 
     def proba(self, features: Any) -> Array:
@@ -132,7 +130,7 @@ class Predictor:
     calibrator: Calibrator
 
     @classmethod
-    def plain(cls, component: Component) -> Predictor:
+    def plain(cls, component: Component) -> Self:
         return cls((component,), np.ones(1), Calibrator.identity(len(component.members[0].offset)))
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from csopt._base.math.costs import regrets
-from csopt._base.math.pooling import pool
+from csopt._base.math.stacking import pool
 from csopt._data.io.cells import OTHERS
 from csopt._data.table.numeric import Number
 from csopt._data.table.schema import Schema
@@ -127,7 +127,7 @@ def _cutoffs(
         shapes = regrets(costs)
         stakes = shapes.max(axis=(1, 2))
         shapes = shapes[stakes > 0] / stakes[stakes > 0, None, None]
-        is_shared = not policy.terms.price and np.allclose(shapes, shapes[:1], 1e-9, 1e-12)
+        is_shared = not policy.fitted_limits.price and np.allclose(shapes, shapes[:1], 1e-9, 1e-12)
         notes.insert(0, _IN_PROPORTION if is_shared else _BY_ROW)
         costs = costs[stakes.argmax()]
     decided = policy.decide(Batch(proba, costs))

@@ -26,7 +26,7 @@ _KINDS_OF_TEST = 4
 
 
 @dataclass(frozen=True)
-class Judge:
+class ShiftTest:
     rows_per_group: float
     level: float
     """The risk of a false alert that one column may take."""
@@ -57,11 +57,11 @@ class Judge:
 
 
 def compared(
-    column: Column, old: Histogram, new: Histogram, judge: Judge, *, is_time: bool
+    column: Column, old: Histogram, new: Histogram, test: ShiftTest, *, is_time: bool
 ) -> dict[str, Any]:
     """The column's entry in the monitor's answer, with its alerts."""
     is_text, labels = isinstance(column, Text), np.array(_labels(column, old), dtype=object)
-    jumped = judge.bins_differ(old, new, np.asarray) & _is_jump(old.shares, new.shares)
+    jumped = test.bins_differ(old, new, np.asarray) & _is_jump(old.shares, new.shares)
     # Gaps and unlisted categories have tests of their own.
     jumped[-2 if is_text else -1 :] = False
     # Dates always move on, and `notes` say when time has moved far.
@@ -69,13 +69,13 @@ def compared(
     if moves_on:
         jumped[1 : len(old.marks) + 1] = False
         jumped[0] &= new.shares[0] > old.shares[0]
-    alerts = list(_gaps_and_unseen(column, old, new, judge))
+    alerts = list(_gaps_and_unseen(column, old, new, test))
     if is_text:
         shown = jumped | _is_common(old)
         old, new = _pooled(old, shown), _pooled(new, shown)
         labels, jumped = labels[shown], jumped[shown]
     was, now, shift = old.shares, new.shares, _stability_index(old, new)
-    has_shifted = not moves_on and judge.has_shifted(old, new, is_ordered=not is_text)
+    has_shifted = not moves_on and test.has_shifted(old, new, is_ordered=not is_text)
     if has_shifted or jumped.any():
         top = (abs(now - was) * (1 if has_shifted else jumped)).argmax()
         if not alerts or (labels[top] not in (MISSING, OTHERS) and jumped.any()):
@@ -102,12 +102,14 @@ def matters(was: float, now: float, least: float = _LEAST_POINTS) -> bool:
     return abs(now - was) >= max(LEAST_CHANGE * min(was, 1 - was), least)
 
 
-def _gaps_and_unseen(column: Column, old: Histogram, new: Histogram, judge: Judge) -> Iterator[str]:
+def _gaps_and_unseen(
+    column: Column, old: Histogram, new: Histogram, test: ShiftTest
+) -> Iterator[str]:
     was, now = old.shares[-1], new.shares[-1]
-    if matters(was, now) and judge.bins_differ(old, new, lambda bins: bins[-1:]).any():
+    if matters(was, now) and test.bins_differ(old, new, lambda bins: bins[-1:]).any():
         yield f"{column.name} is missing in {now:.1%} of the rows, against {was:.1%} in training."
     was, now = (one.unseen / one.counts.sum() for one in (old, new))
-    if now > was and matters(was, now) and judge.differs(was, old.size, now, new.size):
+    if now > was and matters(was, now) and test.differs(was, old.size, now, new.size):
         yield (
             f"{column.name} has a value that training did not see, or seldom, in {now:.1%} of "
             f"the rows, against {was:.1%} to be expected."

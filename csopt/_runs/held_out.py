@@ -28,47 +28,47 @@ _UNTESTED = (
 )
 
 
-_AS_STRANGERS = "new_keys."
+_NEW_KEYS = "new_keys."
 _FEWEST_KNOWN_ROWS = 20
 
 Judged = tuple[dict[str, Any], dict[str, Array]]
 
 
-def strangers_of(result: TuneResult, data: RunData) -> dict[str, Array]:
+def proba_for_new_keys(result: TuneResult, data: RunData) -> dict[str, Array]:
     """The test rows' probabilities were their keys new, for the model and for its baselines."""
     keys = _known_keys(data)
     if keys is None or data.test is None or (result.study and result.study.interrupted):
         return {}
     STAGES.info("Refitting to see what a new %s gives", keys.column)
-    return result.strangers(keys.train, keys.test, data.test.features)
+    return result.new_keys(keys.train, keys.test, data.test.features)
 
 
-def stored_strangers(evidence: Path) -> dict[str, Array]:
+def stored_new_keys(evidence: Path) -> dict[str, Array]:
     with np.load(evidence) as arrays:
-        names = [name for name in arrays if name.startswith(_AS_STRANGERS)]
-        return {name.removeprefix(_AS_STRANGERS): arrays[name] for name in names}
+        names = [name for name in arrays if name.startswith(_NEW_KEYS)]
+        return {name.removeprefix(_NEW_KEYS): arrays[name] for name in names}
 
 
 def evidence_for(
     model: DecisionModel,
     data: RunData,
-    aim: GoalWithLimits,
+    limited_goal: GoalWithLimits,
     spec: RunSpec,
-    strangers: Mapping[str, Array],
+    new_keys: Mapping[str, Array],
 ) -> tuple[dict[str, Any], dict[str, Array], list[str]]:
     """The result's sections about the test, the arrays behind them, and any warnings."""
-    limits = {"limits": np.array(aim.limits.amounts)} if aim.limits else {}
+    limits = {"limits": np.array(limited_goal.limits.amounts)} if limited_goal.limits else {}
     if data.test is None:
         rows = model.validation
         assert rows is not None
         arrays = {"proba": rows.proba, "labels": rows.labels, "costs": rows.costs}
-        arrays["decisions"] = aim.decisions(rows.forecast, rows.costs)
+        arrays["decisions"] = limited_goal.decisions(rows.forecast, rows.costs)
         arrays |= {} if rows.weights is None else {"weights": rows.weights}
         untested: dict[str, Any] = {"test": None, "baselines": {}, "slices": [], "keys": None}
         untested |= {"verdict": [_UNTESTED, *data.doubts]}
         return untested | {"evidence_rows": "validation"}, arrays | limits, []
-    evidence, arrays = _tested(model, data, data.test, spec, strangers)
-    arrays |= {_AS_STRANGERS + name: proba for name, proba in strangers.items()}
+    evidence, arrays = _tested(model, data, data.test, spec, new_keys)
+    arrays |= {_NEW_KEYS + name: proba for name, proba in new_keys.items()}
     warnings = evidence.pop("decide")["warnings"] + evidence["doubts"]
     return evidence | {"evidence_rows": "test"}, arrays | limits, warnings
 
@@ -78,7 +78,7 @@ def _tested(
     data: RunData,
     test: Dataset,
     spec: RunSpec,
-    strangers: Mapping[str, Array],
+    new_keys: Mapping[str, Array],
 ) -> Judged:
     """With a repeating key, the figures are those of known or of new ones, whichever save less."""
     per, everyone = capacity_groups(model.limits, test, model.schema), None
@@ -87,7 +87,7 @@ def _tested(
         theirs = capacity_groups(model.limits, data.unlabelled, model.schema)
         of_all = None if per is None or theirs is None else np.concatenate([per, theirs])
         everyone = with_unlabelled(model, [test, data.unlabelled], of_all)
-    if keys and not strangers:
+    if keys and not new_keys:
         doubts = [
             *doubts,
             f"Rows of one {keys.column!r} are alike, and the model was not tested on new ones. "
@@ -103,12 +103,12 @@ def _tested(
         repeats=data.repeats,
         everyone=everyone,
     )
-    if keys is None or not strangers:
+    if keys is None or not new_keys:
         evidence, arrays = in_full(model, test)
         return evidence | {"keys": None}, arrays
     # A loss on new ones alone is no reason to give up what known ones save.
     new, arrays = in_full(
-        without_keys(model, strangers),
+        without_keys(model, new_keys),
         replace(test, groups=keys.test),
         rows=f"test rows, each {keys.column!r} taken as new,",
         advises=False,
@@ -130,18 +130,22 @@ def _known_keys(data: RunData) -> Keys | None:
     return keys if keys and np.isin(keys.test, keys.train).sum() >= _FEWEST_KNOWN_ROWS else None
 
 
-def validation_score(model: DecisionModel, aim: GoalWithLimits) -> float:
+def validation_score(model: DecisionModel, limited_goal: GoalWithLimits) -> float:
     assert model.validation is not None
-    return aim.realised(model.validation.forecast, model.validation.costs)[0]
+    return limited_goal.realised(model.validation.forecast, model.validation.costs)[0]
 
 
-def incumbent_of(data: RunData, aim: GoalWithLimits, spec: BaselineSpec) -> Incumbent | None:
+def incumbent_of(
+    data: RunData, limited_goal: GoalWithLimits, spec: BaselineSpec
+) -> Incumbent | None:
     """Today's rule, checked before the search. A score gets its cut-offs from the training rows."""
     train = data.train
     if train.rule is None:
         return None
     if spec.score is not None:
-        rule = Incumbent.of_score(train.rule, train.rows, train.schema, aim.goal, aim.limits)
+        rule = Incumbent.of_score(
+            train.rule, train.rows, train.schema, limited_goal.goal, limited_goal.limits
+        )
     else:
         rule = Incumbent(train.rule, checked_meanings(spec))
     rule.decide(

@@ -14,7 +14,7 @@ from csopt._base.spec import BaselineSpec, ReportSpec, RunSpec
 from csopt._base.version import VERSION
 from csopt._data.loading.files import GoalNeeds
 from csopt._data.loading.run_data import RunData
-from csopt._decide.goals.catalogue import goal_named
+from csopt._decide.goals.goal import goal_named
 from csopt._decide.settings import batch_size
 from csopt._evidence.report.curves import HeldOut
 from csopt._evidence.report.html import write_report
@@ -28,8 +28,8 @@ from csopt._model.saved import load, save_with_rows
 from csopt._runs.held_out import (
     evidence_for,
     incumbent_of,
-    stored_strangers,
-    strangers_of,
+    proba_for_new_keys,
+    stored_new_keys,
     validation_score,
 )
 from csopt._runs.tracked import Tracked
@@ -69,8 +69,11 @@ def run(
         data = RunData.of(spec, needs, frame, released=released)
         goal = kind.of(spec, data.train.target, data.train.rows)
         batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
-        aim = GoalWithLimits.of(goal, data.train, spec.decide, batch)
-        with without_autologging(), _Run(spec, data, aim, command, config_text, progress) as keeper:
+        limited_goal = GoalWithLimits.of(goal, data.train, spec.decide, batch)
+        with (
+            without_autologging(),
+            _Run(spec, data, limited_goal, command, config_text, progress) as keeper,
+        ):
             tune(data.train, goal, Plan.of(spec, identity=data.identity, batch=batch), keeper)
         return keeper.result
 
@@ -92,12 +95,12 @@ class _Run(Tracked):
         self,
         spec: RunSpec,
         data: RunData,
-        aim: GoalWithLimits,
+        limited_goal: GoalWithLimits,
         command: str,
         config_text: str,
         progress: Progress | None,
     ) -> None:
-        goal, self.aim = aim.goal, aim
+        goal, self.limited_goal = limited_goal.goal, limited_goal
         name, digest = data.description["name"], data.description["fingerprint"]
         super().__init__(
             spec.tracking,
@@ -107,7 +110,7 @@ class _Run(Tracked):
             scale=goal.scale,
         )
         self.spec, self.data, self.config_text, self.progress = spec, data, config_text, progress
-        self.incumbent = incumbent_of(data, aim, spec.baseline)
+        self.incumbent = incumbent_of(data, limited_goal, spec.baseline)
         self.heading: dict[str, Any] = {
             "format_version": RESULT_FORMAT,
             "csopt_version": VERSION,
@@ -162,13 +165,13 @@ class _Run(Tracked):
             # The test rows stay shut.
             self._log(earlier | {"output": self.heading["output"]}, study, has_report=False)
         else:
-            score = {model.goal.scale.cv_key: validation_score(model, self.aim)}
+            score = {model.goal.scale.cv_key: validation_score(model, self.limited_goal)}
             self._store(
                 with_limits(model, self.spec.decide),
                 earlier | {"best": earlier["best"] | score},
-                stale_warnings(self.aim, study.records),
+                stale_warnings(self.limited_goal, study.records),
                 study,
-                stored_strangers(self.folder.path / "evidence.npz"),
+                stored_new_keys(self.folder.path / "evidence.npz"),
             )
         return True
 
@@ -185,8 +188,8 @@ class _Run(Tracked):
         found = {"interrupted": study.interrupted, "importance": importance, "effects": effects}
         model = result.model
         model.profile = model.profile and replace(model.profile, importance=importance["features"])
-        strangers = strangers_of(result, self.data)
-        return self._store(model, result.sections | found, result.warnings, study, strangers)
+        new_keys = proba_for_new_keys(result, self.data)
+        return self._store(model, result.sections | found, result.warnings, study, new_keys)
 
     def _asks_the_same(self, earlier: dict[str, Any]) -> bool:
         unset = {"baseline": asdict(BaselineSpec()), "report": asdict(ReportSpec())}
@@ -218,10 +221,12 @@ class _Run(Tracked):
         found: dict[str, Any],
         warnings: list[str],
         study: StudyResult,
-        strangers: Mapping[str, Array],
+        new_keys: Mapping[str, Array],
     ) -> None:
         model = replace(model, incumbent=self.incumbent)
-        evidence, arrays, doubts = evidence_for(model, self.data, self.aim, self.spec, strangers)
+        evidence, arrays, doubts = evidence_for(
+            model, self.data, self.limited_goal, self.spec, new_keys
+        )
         looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
         notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
         result: dict[str, Any] = (
@@ -230,7 +235,7 @@ class _Run(Tracked):
         result |= {"scorecard": card} if (card := model.scorecard) else {}
         result["notes"] = result["notes"] + [note for note in notes if note not in result["notes"]]
         result["verdict"] += warnings
-        self.tracker.catch_up(study.records, self.folder.existing_trial_model)
+        self.tracker.catch_up(study.records, self.trial_model)
         result = as_json(dict.fromkeys(self.heading) | result | {"mlflow": self.tracker.where()})
         STAGES.info("Writing the report")
         with staged(self.folder.path) as path:
@@ -245,7 +250,7 @@ class _Run(Tracked):
         self._log(result, study, has_report=True)
 
     def _log(self, result: dict[str, Any], study: StudyResult, *, has_report: bool) -> None:
-        self.tracker.catch_up(study.records, self.folder.existing_trial_model)
+        self.tracker.catch_up(study.records, self.trial_model)
         self.tracker.log_model(self.folder.model, self.data.train.headers)
         self.result = result | {"mlflow": self.tracker.where()}
         self.folder.write_result(self.result)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
+from pathlib import Path
 from typing import Any, Self
 
 from csopt._base.errors import CsoptError, choices_hint
@@ -43,7 +44,7 @@ class Tracked(Observer):
 
     def opened(self, study_id: str, earlier: list[TrialRecord]) -> None:
         self.tracker = open_tracker(self._spec, study_id=study_id, warn=warn, **self._heading)
-        self.tracker.catch_up(earlier, self.folder.existing_trial_model)
+        self.tracker.catch_up(earlier, self.trial_model)
         self._least = min(map(_value, earlier), default=math.inf)
 
     def trial_ended(self, record: TrialRecord, models: Mapping[int | None, DecisionModel]) -> None:
@@ -52,7 +53,12 @@ class Tracked(Observer):
             for fit, model in models.items():
                 model.save(self.folder.trial_model(record.number, fit))
         self._least = min(self._least, _value(record))
-        self.tracker.log_trial(record, self.folder.existing_trial_model(record.number))
+        self.tracker.log_trial(record, self.trial_model(record.number))
+
+    def trial_model(self, number: int) -> Path | None:
+        """The file of a trial's model, if it was kept."""
+        file = self.folder.trial_model(number) if hasattr(self, "folder") else None
+        return file if file and file.exists() else None
 
     def finished_elsewhere(self, where: str) -> None:
         self.tracker.close()
@@ -76,7 +82,6 @@ def tracked(name: str, data: TrainingData, goal: Goal, spec: RunSpec) -> Iterato
         spec.tracking if has_model else replace(spec.tracking, models="none"),
         name=name,
         params=params | {"costs": data.costs.to_json()},
-        tags={},
         scale=goal.scale,
         nest_under_active_run=True,
     )

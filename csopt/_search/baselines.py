@@ -8,20 +8,20 @@ from csopt._base.math.costs import class_priors, of_true_class, regrets
 from csopt._base.matrices import take_rows
 from csopt._base.records import Candidate
 from csopt._base.wording import CUT_SHORT
-from csopt._decide.goals.trial import Reweighting
+from csopt._decide.goals.goal import Reweighting
 from csopt._model.baseline import Baseline
 from csopt._model.predictor import Component, Predictor
 from csopt._search.final import Final
 from csopt._search.job import best_cross_entropy
+from csopt._search.new_keys import Refit
 from csopt._search.search import Search
-from csopt._search.strangers import Recipe
 from csopt._search.trial import CROSS_ENTROPY, TrialModel
 from csopt.protocols import Array, Params
 
 
 def fit_baselines(
     search: Search, final: Final, costs: Array
-) -> tuple[dict[str, Baseline], dict[str, Recipe]]:
+) -> tuple[dict[str, Baseline], dict[str, Refit]]:
     """The constant decision, and four uses of the best learner trained with cross-entropy.
 
     Each of the four comes with the way to train it again.
@@ -77,7 +77,7 @@ def fit_baselines(
 def _cross_entropy_learner(
     search: Search, final: Final
 ) -> tuple[Candidate, Params, Component, TrialModel | None, bool]:
-    """Its settings, its model, its trial's models if it had a trial, and whether it was hurried."""
+    """Its settings, its model, its trial's models if it had a trial, and whether time ran out."""
     for record in best_cross_entropy(search.ranking):
         in_final = zip(final.parts, final.predictor.components, strict=True)
         component = next((part for (r, _), part in in_final if r.number == record.number), None)

@@ -1,10 +1,8 @@
 """One component's params, after the user has fixed or re-ranged some."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.schedules import SCHEDULES
@@ -23,7 +21,7 @@ class Dimensions:
     """The params that the user fixed or gave a range."""
 
     @classmethod
-    def of(cls, kind: str, name: str, space: Space, defaults: Params, given: Params) -> Dimensions:
+    def of(cls, kind: str, name: str, space: Space, defaults: Params, given: Params) -> Self:
         """Apply those of the user's settings that name a param of this component."""
         ranges, fixed = dict(space), {}
         for param, setting in given.items():

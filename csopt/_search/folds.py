@@ -20,8 +20,7 @@ from csopt._base.records import Candidate
 from csopt._base.registry import component
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import Splits
-from csopt._decide.goals.goal import Forecast
-from csopt._decide.goals.trial import Reweighting
+from csopt._decide.goals.goal import Forecast, Reweighting
 from csopt._features.encoder import Encoder
 from csopt._features.extended import Encoding, Extended, FittedFeatureStep
 from csopt._features.view import inner_splits
@@ -30,7 +29,6 @@ from csopt._search.lessons import balanced
 from csopt._search.monotone import encoded_directions
 from csopt._search.plan import Plan
 from csopt._search.space import PLAIN
-from csopt._search.tags import Tags
 from csopt.protocols import Array, Fit, FitRequest, Loss, Params, Rows
 
 _STEP_SHARE = 0.25
@@ -118,7 +116,7 @@ class Folds:
                 valid, features = self.splits.pairs[fold][1], self.data.features
                 if isinstance(encoder, Extended):
                     if (step, fold) not in self._held:
-                        self._held[step, fold] = encoder.addition.values(features.iloc[valid])
+                        self._held[step, fold] = encoder.step.values(features.iloc[valid])
                     held = encoder.transform(features, valid, self._held[step, fold])
                 else:
                     held = encoder.transform(features, valid)
@@ -129,7 +127,7 @@ class Folds:
         self,
         candidate: Candidate,
         fold: int,
-        tilt: Reweighting = Reweighting(),
+        reweighting: Reweighting = Reweighting(),
         *,
         n_threads: int = 1,
         deadline: float = math.inf,
@@ -140,10 +138,10 @@ class Folds:
         encoded = self.encoded(candidate, fold)
         params = self._params(candidate, settled or {})
         request = FitRequest(
-            _adjusted(balanced(encoded.train, params), tilt),
+            _adjusted(balanced(encoded.train, params), reweighting),
             self.loss(candidate),
             params,
-            None if settled else _adjusted(encoded.valid, tilt),
+            None if settled else _adjusted(encoded.valid, reweighting),
             seed=(self.plan.seed + fold) % 2**31,
             n_threads=n_threads,
             deadline=deadline,
@@ -152,7 +150,7 @@ class Folds:
         )
         fit = self.plan.learner(candidate.backend).fit(request)
         cut_short = request.is_overdue()
-        member = self._member(candidate, encoded.encoder, fit, tilt)
+        member = self._member(candidate, encoded.encoder, fit, reweighting)
         margins = fit.model.margins(encoded.valid.features) + member.offset
         if not np.isfinite(margins).all():
             raise FloatingPointError(f"The model of fold {fold} gave NaN or infinite scores.")
@@ -162,7 +160,7 @@ class Folds:
         self,
         candidate: Candidate,
         settled: Mapping[str, Any],
-        tilt: Reweighting = Reweighting(),
+        reweighting: Reweighting = Reweighting(),
         *,
         n_threads: int = 1,
         deadline: float = math.inf,
@@ -173,7 +171,7 @@ class Folds:
         rows = self._as_taught(candidate, None, encoder, rows)
         params = self._params(candidate, settled)
         request = FitRequest(
-            _adjusted(balanced(rows, params), tilt),
+            _adjusted(balanced(rows, params), reweighting),
             self.loss(candidate),
             params,
             seed=self.plan.seed % 2**31,
@@ -181,7 +179,7 @@ class Folds:
             deadline=deadline,
             monotone=self._monotone(encoder, rows),
         )
-        return self._member(candidate, encoder, backend.fit(request), tilt)
+        return self._member(candidate, encoder, backend.fit(request), reweighting)
 
     def _monotone(self, encoder: Any, rows: Rows) -> Array | None:
         directions, width = self.plan.directions, rows.features.shape[1]
@@ -193,9 +191,9 @@ class Folds:
         return {**defaults, **candidate.backend_params, **settled}
 
     def _member(
-        self, candidate: Candidate, encoder: Encoding, fit: Fit, tilt: Reweighting
+        self, candidate: Candidate, encoder: Encoding, fit: Fit, reweighting: Reweighting
     ) -> Member:
-        offset = tilt.offset(self.data.n_classes)
+        offset = reweighting.offset(self.data.n_classes)
         step = candidate.features if isinstance(encoder, Extended) else PLAIN
         return Member(candidate.backend, encoder, fit.model, offset, step)
 
@@ -232,7 +230,7 @@ class Folds:
             return rows
         lesson, n_real = self.lessons[fold], len(rows.labels)
         assert lesson.taught is not None
-        if not Tags.of(self.plan.learner(candidate.backend)).makes_up_rows:
+        if not self.plan.abilities(candidate.backend).makes_up_rows:
             return replace(rows, taught=lesson.taught[:n_real])
         made = encoder.transform(take_rows(lesson.features, slice(n_real, None)))
         stack = partial(sparse.vstack, format="csr") if sparse.issparse(made) else np.vstack
@@ -248,14 +246,14 @@ class Folds:
         return Rows(features, data.labels[rows], costs, weights, taught=taught)
 
 
-def _adjusted(rows: Rows, tilt: Reweighting) -> Rows:
-    if tilt.costs is not None:
-        rows = replace(rows, costs=tilt.costs)
-    if tilt.class_weights is not None:
-        weights = tilt.class_weights[rows.labels]
+def _adjusted(rows: Rows, reweighting: Reweighting) -> Rows:
+    if reweighting.costs is not None:
+        rows = replace(rows, costs=reweighting.costs)
+    if reweighting.class_weights is not None:
+        weights = reweighting.class_weights[rows.labels]
         if rows.taught is not None:
             # A taught row belongs to each class in part.
-            weights = rows.taught @ tilt.class_weights
-            rows = replace(rows, taught=rows.taught * tilt.class_weights / weights[:, None])
+            weights = rows.taught @ reweighting.class_weights
+            rows = replace(rows, taught=rows.taught * reweighting.class_weights / weights[:, None])
         rows = replace(rows, weights=weights if rows.weights is None else weights * rows.weights)
     return rows

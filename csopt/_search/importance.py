@@ -32,7 +32,7 @@ def feature_importances(
     parts = tuple(replace(trial, members=trial.members[-1:]) for trial in trials)
     model = replace(final.predictor, components=parts)
     encoders = [member.encoder for member in model.members]
-    additions = {e.addition.key: e.addition for e in encoders if isinstance(e, Extended)}
+    steps = {e.step.key: e.step for e in encoders if isinstance(e, Extended)}
     rng = np.random.default_rng(search.plan.seed)
     rows = rng.permutation(search.folds.splits.pairs[-1][1])
     n_rows = _MOST_CELLS // (data.features.shape[1] * max(data.features.shape[1], 10 * len(parts)))
@@ -40,8 +40,10 @@ def feature_importances(
     costs, order = held.costs if costs is None else costs, rng.permutation(len(held))
 
     def cost(proba: Array) -> float:
-        if search.job.aim.limits:
-            return search.job.aim.criterion(Forecast(proba, held.labels, costs, held.weights))
+        if search.job.limited_goal.limits:
+            return search.job.limited_goal.criterion(
+                Forecast(proba, held.labels, costs, held.weights)
+            )
         return smoothed_cost(proba, held.labels, costs, held.weights)
 
     def rises(
@@ -62,12 +64,12 @@ def feature_importances(
 
     def by_feature(picks: Callable[[str], Array]) -> Array:
         added = {}
-        for key, addition in additions.items():
-            columns = zip(addition.values(held.features).T, addition.maker.features, strict=True)
+        for key, step in steps.items():
+            columns = zip(step.values(held.features).T, step.maker.features, strict=True)
             added[key] = np.column_stack([values[picks(each.name)] for values, each in columns])
         return model.proba_given(held.features.iloc[picks("")], added)
 
-    made = dict.fromkeys(f.name for each in additions.values() for f in each.maker.features)
+    made = dict.fromkeys(f.name for each in steps.values() for f in each.maker.features)
     return {
         "features": rises(list(held.features), by_column),
         "generated": rises(list(made), by_feature) if made else {},

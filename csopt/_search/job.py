@@ -14,8 +14,7 @@ from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import Plan
 from csopt._search.space import PLAIN, SearchSpace
 from csopt._search.stored_space import adopted, space_to_json
-from csopt._search.study.job import Limits, Outcome, Proposal, Suggest
-from csopt._search.tags import Tags
+from csopt._search.study.job import Outcome, Proposal, Suggest, TrialLimits
 from csopt._search.trial import CROSS_ENTROPY, CrossValidation
 from csopt.protocols import Problem
 
@@ -28,7 +27,7 @@ _SLOTS_PER_BRANCH = 3
 
 @dataclass
 class TuningJob:
-    aim: GoalWithLimits
+    limited_goal: GoalWithLimits
     plan: Plan
     problem: Problem
     space: SearchSpace
@@ -36,11 +35,11 @@ class TuningJob:
 
     @property
     def goal(self) -> Goal:
-        return self.aim.goal
+        return self.limited_goal.goal
 
     def comparable(self, history: Sequence[TrialRecord]) -> list[TrialRecord]:
         """The trials that were scored under the present limits."""
-        key = self.aim.key
+        key = self.limited_goal.key
         return [record for record in history if record.scores and record.scores.limits == key]
 
     @property
@@ -75,20 +74,20 @@ class TuningJob:
         start = planned[slot] if slot < len(planned) else self._branch(slot, complete)
         candidate = self.space.draw(suggest, start)
         if slot >= len(planned):
-            rivals = [r for r in complete if r.candidate.backend == candidate.backend]
-            rivals *= len(rivals) >= _FEWEST_TRIALS_TO_PRUNE
+            peers = [r for r in complete if r.candidate.backend == candidate.backend]
+            peers *= len(peers) >= _FEWEST_TRIALS_TO_PRUNE
         else:
             # The fixed branches are many, so each goes on only while it beats its own start.
             is_branch = self.blends and candidate.loss != CROSS_ENTROPY
-            rivals = [r for r in complete if is_branch and r.candidate == _trunk(candidate)]
-        return Proposal(candidate, self._medians(rivals) if self.plan.search.prune else ())
+            peers = [r for r in complete if is_branch and r.candidate == _trunk(candidate)]
+        return Proposal(candidate, self._medians(peers) if self.plan.search.prune else ())
 
-    def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
+    def evaluate(self, proposal: Proposal, limits: TrialLimits) -> Outcome:
         # One slow trial must leave time for the other starts.
         share = math.inf if self.timeout is None else self.timeout / 3
         kin = (proposal.candidate, _trunk(proposal.candidate))
         proposal = replace(proposal, planned=any(each in self.space.planned for each in kin))
-        return CrossValidation(self.folds, proposal, limits, share).run(self.aim)
+        return CrossValidation(self.folds, proposal, limits, share).run(self.limited_goal)
 
     def reserve(self, history: Sequence[TrialRecord]) -> float:
         complete = ranked(history)
@@ -101,7 +100,7 @@ class TuningJob:
             plain = best_cross_entropy(history) or complete[:1]
             refitted += plain * (2 if self.refits and plain[0] not in refitted else 1)
         seconds = sum(self.refit_seconds(record) for record in refitted)
-        if Tags.of(self.plan.learner(complete[0].candidate.backend)).size_param and not self.blends:
+        if self.plan.abilities(complete[0].candidate.backend).size_param and not self.blends:
             seconds += complete[0].seconds
         # The first trial of a feature step paid for fitting it, and a refit will pay again.
         paid = {record.candidate.features: record for record in reversed(history)}
@@ -119,14 +118,14 @@ class TuningJob:
         if slot % _SLOTS_PER_BRANCH or not losses:
             return None
         for trunk in (record.candidate for record in complete):
-            tags = Tags.of(self.plan.learner(trunk.backend))
-            if trunk.loss == CROSS_ENTROPY and tags.shares_starts:
+            abilities = self.plan.abilities(trunk.backend)
+            if trunk.loss == CROSS_ENTROPY and abilities.shares_starts:
                 return replace(trunk, loss=losses[slot // _SLOTS_PER_BRANCH % len(losses)])
         return None
 
-    def _medians(self, rivals: Sequence[TrialRecord]) -> list[float]:
-        """Rivals are of one backend, since a blend wants the best of each."""
-        steps = [record.scored.steps for record in rivals]
+    def _medians(self, peers: Sequence[TrialRecord]) -> list[float]:
+        """Peers are of one backend, since a blend wants the best of each."""
+        steps = [record.scored.steps for record in peers]
         seen = np.cumsum([len(valid) for _, valid in self.folds.splits.pairs])
         enough = min(_FEWEST_ROWS_TO_PRUNE, seen[-1] / 2)
         return [

@@ -66,8 +66,8 @@ class GoalWithLimits:
         return self.goal.score_of(np.array(sums)).tolist()
 
 
-def stale_warnings(aim: GoalWithLimits, records: Sequence[TrialRecord]) -> list[str]:
-    key = aim.key
+def stale_warnings(limited_goal: GoalWithLimits, records: Sequence[TrialRecord]) -> list[str]:
+    key = limited_goal.key
     n_stale = sum(record.scores.limits != key for record in records if record.scores)
     warning = (
         f"{n_stale} of the {len(records)} trials were scored under other decide keys, and the "

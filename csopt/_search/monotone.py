@@ -14,7 +14,6 @@ from csopt._data.table.numeric import Number
 from csopt._model.wrapped import RawSchema
 from csopt._search.plan import Plan
 from csopt._search.space import AUTO_BACKENDS
-from csopt._search.tags import Tags
 from csopt.protocols import Array
 
 _FORM = (
@@ -74,7 +73,7 @@ def monotone_section(plan: Plan) -> dict[str, Any]:
     if not plan.monotone:
         return {}
     names = plan.backend.names(AUTO_BACKENDS)
-    sat_out = [name for name in names if not Tags.of(plan.learner(name)).keeps_monotone]
+    sat_out = [name for name in names if not plan.abilities(name).keeps_monotone]
     return {"monotone": {"columns": plan.monotone, "sat_out": sat_out}}
 
 

@@ -21,8 +21,8 @@ class TuneResult:
     warnings: list[str] = field(default_factory=list)
     importances: Callable[[], dict[str, dict[str, float]]] = dict
     """Measures which params and features mattered, which takes a moment."""
-    strangers: Callable[..., dict[str, Array]] = dict
-    """From the keys of the training and test rows and the test's features: see `as_strangers`."""
+    new_keys: Callable[..., dict[str, Array]] = dict
+    """From the keys of the training and test rows and the test's features: see `with_new_keys`."""
 
 
 class Observer:

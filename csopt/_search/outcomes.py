@@ -12,7 +12,7 @@ from csopt._base.matrices import take_rows
 from csopt._base.registry import component
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.dataset import Dataset
-from csopt._data.table.formula import Formula
+from csopt._data.table.formula import CostFormula
 from csopt._features.encoder import Encoder
 from csopt._features.view import calendar_of, inner_splits
 from csopt._model.predictor import Expectation, Member
@@ -38,7 +38,7 @@ def with_expected_costs(data: TrainingData, seed: int) -> TrainingData:
     models, expected = {}, {}
     with threadpool_limits(1):
         for label, part in wanted:
-            amounts = read(Formula(part), needed=rows.labels == label)
+            amounts = read(CostFormula(part), needed=rows.labels == label)
             learn = partial(_learn, label=label, seed=seed, calendar=calendar_of(data.schema))
             models[label, part], held = learn(rows, amounts)
             if rows.times is not None:

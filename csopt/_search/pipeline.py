@@ -15,7 +15,7 @@ from csopt._base.states import to_state
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.split import Splits
 from csopt._decide.goals.goal import Goal
-from csopt._features.view import View
+from csopt._features.view import ColumnView
 from csopt._model.applying import with_limits
 from csopt._model.model import DecisionModel
 from csopt._model.predictor import Component, Predictor
@@ -29,16 +29,15 @@ from csopt._search.importance import feature_importances
 from csopt._search.job import best_cross_entropy, ranked
 from csopt._search.limited_goal import GoalWithLimits, stale_warnings
 from csopt._search.monotone import monotone_section, with_directions
+from csopt._search.new_keys import Refit, with_new_keys
 from csopt._search.observer import Observer, TuneResult
 from csopt._search.outcomes import with_expected_costs
 from csopt._search.plan import Plan
 from csopt._search.search import Search, problem_of
 from csopt._search.sizes import by_size
 from csopt._search.space import SearchSpace, check_steps
-from csopt._search.strangers import Recipe, as_strangers
 from csopt._search.study.engine import StudyResult, check_search, cores
-from csopt._search.study.importance import param_importances
-from csopt._search.tags import Tags
+from csopt._search.study.sampler import param_importances
 from csopt._search.teacher import Teacher, teach, teachers_named, untaught_baseline
 from csopt._search.trial import TrialModel
 from csopt.protocols import Array
@@ -55,12 +54,12 @@ def tune(
     """None if the observer, or another process that shares the study, has the model."""
     check_search(plan.search)
     data = with_expected_costs(data, plan.seed)
-    aim = GoalWithLimits.of(goal, data, plan.decide, plan.batch)
+    limited_goal = GoalWithLimits.of(goal, data, plan.decide, plan.batch)
     plan = with_directions(replace(plan, columns=data.schema.features), data)
-    plan = replace(plan, view=View.of(data.schema, plan.monotone or ()))
+    plan = replace(plan, view=ColumnView.of(data.schema, plan.monotone or ()))
     if not plan.validates:
         return _fit_once(data, goal, plan)
-    watcher, search = observer or Observer(), Search(data.rows, aim, plan)
+    watcher, search = observer or Observer(), Search(data.rows, limited_goal, plan)
     named_run = earlier_teacher(teachers_named(search), data)
     folder = watcher.checked()
     teacher = teach(search, named_run, folder)
@@ -107,7 +106,7 @@ def _conclude(
         baselines, recipes = (
             fit_baselines(search, final, costs) if search.plan.baselines else ({}, {})
         )
-        if search.plan.baselines and Tags.of(search.plan.learner(winner.backend)).is_student:
+        if search.plan.baselines and search.plan.abilities(winner.backend).is_student:
             baselines["untaught"] = untaught_baseline(search, winner)
         baselines |= {"teacher": teacher.baseline(search)} if teacher else {}
         sizes = (
@@ -123,23 +122,21 @@ def _conclude(
             profile=_profile(data),
         )
     model = with_limits(model, search.plan.decide)
-    score = search.job.aim.realised(forecast, rule.costs)[0]
+    score = search.job.limited_goal.realised(forecast, rule.costs)[0]
     cut_short = sum(share for record, share in final.parts if record.scored.cut_short) > 0.5
 
     def importances() -> dict[str, dict[str, float]]:
         found = {} if study.interrupted else feature_importances(search, final, chosen)
         return {"params": param_importances(study.study), "features": {}, "generated": {}} | found
 
-    def strangers(train_keys: Array, test_keys: Array, features: Any) -> dict[str, Array]:
-        own = [(r.candidate, r.scored.settled, goal.tilt(r.scored)) for r, _ in final.parts]
-        predictors: dict[str, tuple[Predictor, Sequence[Recipe]]] = {
-            "model": (final.predictor, own)
-        }
+    def new_keys(train_keys: Array, test_keys: Array, features: Any) -> dict[str, Array]:
+        own = [(r.candidate, r.scored.settled, goal.reweighting(r.scored)) for r, _ in final.parts]
+        predictors: dict[str, tuple[Predictor, Sequence[Refit]]] = {"model": (final.predictor, own)}
         for name, recipe in recipes.items():
             predictors[name] = baselines[name].predictor or final.predictor, [recipe]
         lesson_of = teacher.lesson_for(search, None) if teacher else None
         with threadpool_limits(search.n_threads):
-            return as_strangers(search, predictors, train_keys, test_keys, features, lesson_of)
+            return with_new_keys(search, predictors, train_keys, test_keys, features, lesson_of)
 
     sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})
     sections |= goal.sections(final.best, rule, blended=len(final.parts) > 1)
@@ -147,9 +144,9 @@ def _conclude(
         model,
         study,
         sections | sizes | monotone_section(search.plan),
-        [_CUT_SHORT] * cut_short + stale_warnings(search.job.aim, search.records),
+        [_CUT_SHORT] * cut_short + stale_warnings(search.job.limited_goal, search.records),
         importances,
-        strangers,
+        new_keys,
     )
 
 

@@ -1,6 +1,6 @@
 """How to search: every setting of `tune` that is neither the data nor the goal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -8,9 +8,40 @@ from csopt._base.registry import component
 from csopt._base.spec import ComponentSpec, DecideSpec, RunSpec, SearchSpec
 from csopt._data.table.columns import Column
 from csopt._data.table.split import Splits
-from csopt._features.view import View
-from csopt._search.tags import Tags
-from csopt.protocols import Array, Backend, Choice
+from csopt._features.view import ColumnView
+from csopt.protocols import Array, Backend, Choice, Params, Problem
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a backend may say of itself beyond its protocol, and what is assumed otherwise."""
+
+    starts: Callable[[Problem], Sequence[Params]] = lambda problem: [{}]
+    """Strong settings to try first."""
+    gives_probabilities: bool = True
+    """Whether the softmax of its margins estimates probabilities even before calibration."""
+    keeps_monotone: bool = False
+    """Whether its models obey `FitRequest.monotone` on any input."""
+    teacher_param: str | None = None
+    """The param that names its teacher, if it can learn from `Rows.taught`."""
+    is_student: bool = False
+    """Whether it is what `as_student` gave. Its search tries generated features and R first."""
+    makes_up_rows: bool = False
+    """Whether a teacher's lesson for it has made-up rows too."""
+    size_param: str | None = None
+    """The param whose price is worth showing. A fit of another size comes as `FitRequest.warm`."""
+    other_sizes: Sequence[float] = (0, 0.25, 0.5, 0.75, 1.5)
+    """The multiples of the best trial's size that are scored."""
+    calibrates_at_cutoffs: bool = False
+    """Whether, under per-row costs, the rows near their cut-offs count most in its calibration."""
+    shares_starts: bool = False
+    """Whether another loss costs it little once it has fitted the same params by cross-entropy."""
+
+    @classmethod
+    def of(cls, backend: Backend) -> Self:
+        """Each is read from the backend's attribute of the same name, if it has one."""
+        usual = cls(gives_probabilities=backend.own_loss != "hinge")
+        return cls(**{name: getattr(backend, name, value) for name, value in vars(usual).items()})
 
 
 @dataclass(frozen=True)
@@ -40,7 +71,7 @@ class Plan:
     """The same for each input column, about the second class. `tune` works it out."""
     min_text_rows: int = 5
     """How many training rows must share a text for the model to hold it."""
-    view: View = field(default_factory=View)
+    view: ColumnView = field(default_factory=ColumnView)
     """How feature steps see the columns; `tune` takes it from the data."""
 
     taught: bool = True
@@ -65,7 +96,7 @@ class Plan:
     def teachers_of(self, name: str) -> list[str]:
         """What this backend learns from in place of the labels: backends, or an earlier run."""
         backend, params = self._backend(name), self.backend.params
-        if not (self.taught and (param := Tags.of(backend).teacher_param)):
+        if not (self.taught and (param := Abilities.of(backend).teacher_param)):
             return []
         own = params[name] if isinstance(params.get(name), Mapping) else {}
         given = {**backend.defaults, **params, **own}[param]
@@ -75,3 +106,6 @@ class Plan:
 
     def _backend(self, name: str) -> Any:
         return self.learners[name] if name in self.learners else component("backend", name)()
+
+    def abilities(self, name: str) -> Abilities:
+        return Abilities.of(self.learner(name))

@@ -6,39 +6,42 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from csopt._base.errors import CsoptError
+from csopt._base.math.costs import zero_one
 from csopt._base.math.link import softmax
 from csopt._base.records import Candidate, TrialRecord
 from csopt._base.spec import SearchSpec
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import make_splits
-from csopt._decide.goals.goal import Goal
-from csopt._decide.goals.trial import Reweighting
+from csopt._decide.goals.goal import Goal, Reweighting
 from csopt._model.predictor import Component, Member
 from csopt._search.folds import Folds
 from csopt._search.job import TuningJob, best_cross_entropy, shortlist
 from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import Plan
-from csopt._search.space import SearchSpace, check_steps
+from csopt._search.space import AUTO_BACKENDS, PLAIN, SearchSpace, check_steps
 from csopt._search.study.engine import StudyResult, cores, run_study
-from csopt._search.study.job import Limits, Outcome, Proposal
+from csopt._search.study.job import Outcome, Proposal, TrialLimits
 from csopt._search.trial import CROSS_ENTROPY, TrialModel
-from csopt._search.warm_up import warm_up
 from csopt.protocols import Array, Params, Problem
 
 DEFAULT_TRIALS = 40
 _BLENDED_PER_BACKEND = 3
 _GRACE = 0.04
 _SECONDS_AFTER_INTERRUPT = 2.0
+_ROWS = 60
 
 
 class Search:
     """Checks its settings when built."""
 
-    def __init__(self, rows: Dataset, aim: GoalWithLimits, plan: Plan) -> None:
-        goal = aim.goal
+    def __init__(self, rows: Dataset, limited_goal: GoalWithLimits, plan: Plan) -> None:
+        goal = limited_goal.goal
         settings, problem = plan.search, problem_of(rows, goal)
         self.plan, self.n_threads = plan, cores(settings.n_jobs)
         self.settings = with_budget(settings)
@@ -49,9 +52,9 @@ class Search:
         if settings.timeout is not None or plan.backend.params:
             warm_up(space, rows, plan)
         self.folds = Folds(rows, splits, plan)
-        if aim.limits and goal.uses_costs and set(space.losses) - {CROSS_ENTROPY}:
-            self.folds.surcharge = _likely_surcharge(Folds(rows, splits, plan), aim)
-        self.job = TuningJob(aim, plan, problem, space, self.folds)
+        if limited_goal.limits and goal.uses_costs and set(space.losses) - {CROSS_ENTROPY}:
+            self.folds.surcharge = _likely_surcharge(Folds(rows, splits, plan), limited_goal)
+        self.job = TuningJob(limited_goal, plan, problem, space, self.folds)
         self.started = time.monotonic()
         self.deadline = math.inf
         """When the final fits must end."""
@@ -133,7 +136,7 @@ class Search:
         return self._models[record.number]
 
     def _train_again(self, record: TrialRecord) -> Outcome:
-        began, limits = time.monotonic(), Limits(self.n_threads, must_finish=True)
+        began, limits = time.monotonic(), TrialLimits(self.n_threads, must_finish=True)
         outcome = self.job.evaluate(Proposal(record.candidate), limits)
         self._models[record.number] = outcome.payload
         if record.number in self._earlier:
@@ -142,9 +145,9 @@ class Search:
             self.started += time.monotonic() - began
         return outcome
 
-    def refit(self, candidate: Candidate, settled: Params, tilt: Reweighting) -> Member:
+    def refit(self, candidate: Candidate, settled: Params, reweighting: Reweighting) -> Member:
         return self.folds.refit(
-            candidate, settled, tilt, n_threads=self.n_threads, deadline=self.deadline
+            candidate, settled, reweighting, n_threads=self.n_threads, deadline=self.deadline
         )
 
     def finish(self, record: TrialRecord) -> Component:
@@ -158,7 +161,9 @@ class Search:
         member = trial.members[-1]
         if not self.is_overdue():
             scores = record.scored
-            refitted = self.refit(record.candidate, scores.settled, self.job.goal.tilt(scores))
+            refitted = self.refit(
+                record.candidate, scores.settled, self.job.goal.reweighting(scores)
+            )
             # A fit that was cut short is not the model that was validated.
             member = member if self.is_overdue() else refitted
         return Component((member,), trial.calibrator)
@@ -173,12 +178,12 @@ class Search:
         self._models = {n: model for n, model in self._models.items() if n in numbers}
 
 
-def _likely_surcharge(folds: Folds, aim: GoalWithLimits) -> Array:
+def _likely_surcharge(folds: Folds, limited_goal: GoalWithLimits) -> Array:
     """From one quick fit, since a loss must know the boundary before its own model exists."""
     pilot = Candidate("xgboost", CROSS_ENTROPY, {"learning_rate": 0.25})
     with threadpool_limits(1):
         forecast = folds.forecast(softmax(folds.fit(pilot, 0).valid_margins))
-    return aim.limits.surcharge(forecast, forecast.costs)
+    return limited_goal.limits.surcharge(forecast, forecast.costs)
 
 
 def with_budget(settings: SearchSpec) -> SearchSpec:
@@ -189,3 +194,22 @@ def with_budget(settings: SearchSpec) -> SearchSpec:
 def problem_of(rows: Dataset, goal: Goal) -> Problem:
     n_features, is_sparse = rows.features.shape[1], sparse.issparse(rows.features)
     return Problem(goal.name, len(rows), n_features, rows.n_classes, is_sparse)
+
+
+def warm_up(space: SearchSpace, like: Dataset, plan: Plan) -> None:
+    """A toy fit before the clock starts, in which each backend checks its params and compiles."""
+    noise = np.random.default_rng(0).normal(size=(_ROWS, 2)).astype(np.float32)
+    features = sparse.csr_matrix(noise) if sparse.issparse(like.features) else pd.DataFrame(noise)
+    n_classes = min(like.n_classes, 3)
+    toy = Dataset(features, np.arange(_ROWS) % n_classes, zero_one(n_classes))
+    folds = Folds(toy, make_splits(toy, 1, 1, 0), Plan(plan.backend))
+    built_in = (*AUTO_BACKENDS, "svm", "scorecard")
+    kinds = {(c.backend, c.loss): c for c in space.planned if c.backend in built_in}
+    for candidate in kinds.values():
+        try:
+            folds.fit(replace(candidate, features=PLAIN), 0, deadline=0.0)
+        except CsoptError:
+            raise
+        except Exception:  # noqa: BLE001
+            # The trial will fail in the same way, and be recorded with its reason.
+            continue

@@ -7,34 +7,37 @@ from typing import Any
 import numpy as np
 
 from csopt._base.records import TrialRecord
-from csopt._search.calibrating import calibrator_for
 from csopt._search.search import Search
-from csopt._search.tags import Tags
 from csopt._search.teacher import Teacher
+from csopt._search.trial import calibrator_for
 from csopt.protocols import Array
 
 
 def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> dict[str, Any]:
     """The result's `by_size`, for a backend that has a size. All scores are from validation."""
     candidate, folds, goal = best.candidate, search.folds, search.job.goal
-    tags = Tags.of(search.plan.learner(candidate.backend))
-    if (param := tags.size_param) is None or search.job.blends:
+    abilities = search.plan.abilities(candidate.backend)
+    if (param := abilities.size_param) is None or search.job.blends:
         return {}
 
     def score(proba: Array) -> float:
         forecast = folds.forecast(proba)
-        return search.job.aim.realised(forecast, goal.rule(forecast).costs)[0]
+        return search.job.limited_goal.realised(forecast, goal.rule(forecast).costs)[0]
 
-    own, trial, tilt = candidate.params[param], search.model_of(best), goal.tilt(best.scored)
+    own, trial, reweighting = (
+        candidate.params[param],
+        search.model_of(best),
+        goal.reweighting(best.scored),
+    )
     scores = {own: score(trial.proba)}
-    for size in sorted({max(math.ceil(own * share), 1) for share in tags.other_sizes} - {own}):
+    for size in sorted({max(math.ceil(own * share), 1) for share in abilities.other_sizes} - {own}):
         if size > own and search.is_overdue():
             break
         resized = replace(candidate, backend_params=candidate.backend_params | {param: size})
         # A smaller fit is quick, and one that was cut short would misprice its size.
         deadline = search.deadline if size > own else math.inf
         fits = [
-            folds.fit(resized, fold, tilt, warm=member, deadline=deadline)
+            folds.fit(resized, fold, reweighting, warm=member, deadline=deadline)
             for fold, member in enumerate(trial.component.members)
         ]
         margins = np.concatenate([fit.valid_margins for fit in fits])

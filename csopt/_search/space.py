@@ -13,9 +13,8 @@ from csopt._base.registry import component
 from csopt._base.spec import ComponentSpec
 from csopt._data.table.dataset import Dataset
 from csopt._search.dimensions import Dimensions
-from csopt._search.plan import Plan
+from csopt._search.plan import Abilities, Plan
 from csopt._search.study.job import Suggest
-from csopt._search.tags import Tags
 from csopt.protocols import Backend, Choice, Problem
 
 # Cheap and dependable first: a short budget may end after any of them.
@@ -24,6 +23,12 @@ AUTO_LOSSES = ("cross_entropy", "bregman")
 PLAIN, GENERATED = "plain", "generated"
 # With more rows there are too few folds for pruning to make a branch cheap.
 _MOST_ROWS_TO_RACE = 30_000
+# A blend's first trials, by whether it races the clock: then the dearest backend waits for the
+# cheapest one's branches. A trial that is listed twice runs at its first place.
+_ORDER = {
+    False: ("yardstick", "firsts", "branches and later in turn"),
+    True: ("yardstick", "quick firsts", "quick branches", "firsts", "branches", "later"),
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class SearchSpace:
         _refuse_unknown("backend", plan.backend, backends)
         _refuse_unknown("loss", plan.loss, losses)
         _refuse_unknown("features", plan.features, {})
-        has_student = any(Tags.of(learner).is_student for learner in serving.values())
+        has_student = any(Abilities.of(learner).is_student for learner in serving.values())
         is_blend = len(plan.backend.names(AUTO_BACKENDS)) > 1
         generates = (is_blend or has_student) and not problem.sparse
         features = tuple(plan.features.names([PLAIN, GENERATED] if generates else [PLAIN]))
@@ -83,7 +88,7 @@ class SearchSpace:
         if len(starts) > 1:
             is_racing = plan.search.timeout is not None and problem.n_rows <= _MOST_ROWS_TO_RACE
             wanted = self._for_a_blend(starts, steps, plan, is_racing)
-        elif Tags.of(plan.learner(*starts)).is_student:
+        elif plan.abilities(*starts).is_student:
             wanted = self._for_a_student(next(iter(starts.values())), steps)
         else:
             ((first, *later),) = starts.values()
@@ -96,7 +101,7 @@ class SearchSpace:
 
     def _starts(self, name: str, learner: Backend, problem: Problem) -> list[Candidate]:
         """The backend's strong settings, with its own loss or the first that is searched."""
-        points = [self.backends[name].start(each) for each in Tags.of(learner).starts(problem)]
+        points = [self.backends[name].start(each) for each in Abilities.of(learner).starts(problem)]
         if learner.own_loss:
             return [Candidate(name, learner.own_loss, point) for point in points]
         loss = next(iter(self.losses.values()))
@@ -114,7 +119,7 @@ class SearchSpace:
         The very first keeps the plain columns, as a safeguard and a yardstick.
         """
         plain, richer = steps[0], steps[1:] or steps
-        sharing = [name for name in starts if Tags.of(plan.learner(name)).shares_starts]
+        sharing = [name for name in starts if plan.abilities(name).shares_starts]
         cheapest, *others = (replace(each[0], features=plain) for each in starts.values())
         firsts = [replace(one, features=step) for one in (*others, cheapest) for step in richer]
         trunks = [replace(starts[name][0], features=richer[0]) for name in sharing]
@@ -129,14 +134,17 @@ class SearchSpace:
         unshared = [other for one in firsts for other in self._with_other_losses(one)]
         later = [*seconds[:2], others[0], *seconds[2:]]
         later += [one for one in unshared if one.backend not in {b.backend for b in branches}]
-        if not is_racing:
-            pairs = zip_longest(branches, later)
-            return [cheapest, *firsts, *filter(None, chain.from_iterable(pairs))]
-        # Against the clock, the cheapest branches come before the last backend, the dearest.
         last = [one for one in firsts if one.backend == others[-1].backend not in sharing]
-        quick = [one for one in branches if one.backend == cheapest.backend]
-        leading = [one for one in firsts if one not in last]
-        return [cheapest, *leading, *quick, *last, *branches, *later]
+        stages: dict[str, Iterable[Candidate | None]] = {
+            "yardstick": [cheapest],
+            "firsts": firsts,
+            "quick firsts": [one for one in firsts if one not in last],
+            "quick branches": [one for one in branches if one.backend == cheapest.backend],
+            "branches": branches,
+            "later": later,
+            "branches and later in turn": chain.from_iterable(zip_longest(branches, later)),
+        }
+        return [one for stage in _ORDER[is_racing] for one in stages[stage] if one]
 
     def _for_a_student(self, starts: list[Candidate], steps: Sequence[str]) -> list[Candidate]:
         """One fit and its branches, which differ in the loss alone, and then the other starts."""
@@ -187,7 +195,7 @@ def _serving_backends(plan: Plan, problem: Problem) -> dict[str, Backend]:
         reason = learner.declines(problem)
         if learner.own_loss and not {"auto", learner.own_loss} & set(losses):
             reason = f"it has its own {learner.own_loss} loss, so leave out loss={plan.loss.name}"
-        if plan.monotone and not Tags.of(learner).keeps_monotone:
+        if plan.monotone and not Abilities.of(learner).keeps_monotone:
             reason = "it cannot keep a column monotone, so leave out dataset.monotone"
         if reason:
             refusals[name] = f"The backend {name} cannot serve this run: {reason.rstrip('.')}."

@@ -36,8 +36,7 @@ from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import Plan
 from csopt._search.search import Search
 from csopt._search.space import SearchSpace
-from csopt._search.study.job import Limits, Proposal
-from csopt._search.tags import Tags
+from csopt._search.study.job import Proposal, TrialLimits
 from csopt._search.trial import CROSS_ENTROPY, CrossValidation
 from csopt.protocols import Array
 
@@ -117,7 +116,7 @@ class Teacher:
                 return replace(self, proba=proba)
         STAGES.info("Training the teacher on this run's folds")
         plan = replace(folds.plan, backend=ComponentSpec(), directions=None, taught=False)
-        folds, limits = folds.under(plan), Limits(n_threads, must_finish=True)
+        folds, limits = folds.under(plan), TrialLimits(n_threads, must_finish=True)
         trials = (
             CrossValidation(folds, Proposal(_candidate(part)), limits, np.inf).run(_ANY_GOAL)
             for part in self.parts
@@ -129,11 +128,11 @@ class Teacher:
     def lesson_for(self, search: Search, fold: int | None) -> Callable[[Dataset], Dataset]:
         """What turns training rows into the lesson of this fold, or of the final student."""
         teacher, job = self.of_fold(fold).proba, search.job
-        if not any(Tags.of(search.plan.learner(name)).makes_up_rows for name in job.space.backends):
+        if not any(search.plan.abilities(name).makes_up_rows for name in job.space.backends):
             return partial(lesson, teacher=teacher)
         forecast = search.folds.forecast(self.proba)
         costs = job.goal.rule(forecast).costs
-        surcharge = job.aim.limits.surcharge(forecast, costs)
+        surcharge = job.limited_goal.limits.surcharge(forecast, costs)
 
         def make(rows: Dataset) -> Dataset:
             decided_by = (rows.costs if job.goal.uses_costs else costs) + surcharge

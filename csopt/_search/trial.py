@@ -7,18 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from csopt._base.math.smoothing import log_loss
-from csopt._base.records import Scores
-from csopt._decide.goals.trial import Reweighting
+from csopt._base.math.calibration import Calibrator
+from csopt._base.math.costs import regrets
+from csopt._base.math.link import softmax
+from csopt._base.math.smoothing import log_loss, soft_decisions
+from csopt._base.records import Candidate, Scores
+from csopt._decide.goals.goal import Reweighting
 from csopt._model.predictor import Component, Member
-from csopt._search.calibrating import calibrator_for
 from csopt._search.folds import FoldFit, Folds
 from csopt._search.limited_goal import GoalWithLimits
-from csopt._search.study.job import Limits, Outcome, Proposal
-from csopt._search.tags import Tags
+from csopt._search.plan import Abilities
+from csopt._search.study.job import Outcome, Proposal, TrialLimits
 from csopt.protocols import Array
 
 CROSS_ENTROPY = "cross_entropy"
+_SAY_OF_ANY_ROW = 0.25
+"""Beside a mean of 1 for being near the cut-off."""
+_WIDTH = 0.5
+"""Of what is near, in log-odds."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class TrialModel:
 class CrossValidation:
     """One trial. It is also the `Trial` that a goal steers."""
 
-    def __init__(self, folds: Folds, proposal: Proposal, limits: Limits, share: float) -> None:
+    def __init__(self, folds: Folds, proposal: Proposal, limits: TrialLimits, share: float) -> None:
         """`share` is its seconds for training. Encoding serves later trials too, so is extra."""
         self._folds, self._proposal, self._limits = folds, proposal, limits
         self._candidate = proposal.candidate
@@ -47,26 +53,26 @@ class CrossValidation:
         self.rows, self.splits, self.backend = folds.data, folds.splits, self._candidate.backend
         learner = folds.plan.learner(self.backend)
         self.flexible = learner.flexible
-        self.gives_probabilities = Tags.of(learner).gives_probabilities
+        self.gives_probabilities = Abilities.of(learner).gives_probabilities
         self.loss_uses_costs = folds.loss(self._candidate).uses_costs
 
-    def run(self, aim: GoalWithLimits) -> Outcome:
-        goal = aim.goal
+    def run(self, limited_goal: GoalWithLimits) -> Outcome:
+        goal = limited_goal.goal
         folds, steering = self._folds, goal.steer(self)
         fits: list[FoldFit] = list(steering.made)
         steps, stopped = [], None
         for done in range(1, len(folds) + 1):
             if done > len(fits):
-                fits.append(self.fit(steering.tilt, fits))
+                fits.append(self.fit(steering.reweighting, fits))
             margins = np.concatenate([each.valid_margins for each in fits[:done]])
             calibrator = calibrator_for(folds, self._candidate, margins)
             forecast = folds.forecast(calibrator.proba(margins))
-            steps.append(aim.criterion(forecast))
+            steps.append(limited_goal.criterion(forecast))
             if len(fits) <= done < len(folds) and (stopped := self._reason_to_stop(steps)):
                 break
         rule = goal.rule(forecast)
         edges = np.cumsum([0, *(len(fit.valid_margins) for fit in fits)])
-        overall, *by_fold = aim.realised(forecast, rule.costs, edges.tolist())
+        overall, *by_fold = limited_goal.realised(forecast, rule.costs, edges.tolist())
         fitness = log_loss(forecast.proba, forecast.labels, forecast.weights)
         scores = Scores(
             value=steps[-1],
@@ -76,7 +82,7 @@ class CrossValidation:
             curve=[float(value) for value in fits[0].fit.curve],
             settled=self._settled(fits) or _mean_settled(fits),
             t_search=(steering.report or {}) | rule.report or None,
-            limits=aim.key,
+            limits=limited_goal.key,
             cut_short=any(fit.cut_short for fit in fits),
         )
         model = TrialModel(
@@ -88,7 +94,7 @@ class CrossValidation:
         return Outcome(scores, stopped, model)
 
     def fit(
-        self, tilt: Reweighting, earlier: Sequence[FoldFit], warm: FoldFit | None = None
+        self, reweighting: Reweighting, earlier: Sequence[FoldFit], warm: FoldFit | None = None
     ) -> FoldFit:
         asked = time.monotonic()
         self._folds.encoded(self._candidate, len(earlier))
@@ -97,7 +103,7 @@ class CrossValidation:
         fit = self._folds.fit(
             self._candidate,
             len(earlier),
-            tilt,
+            reweighting,
             n_threads=self._limits.n_threads,
             # An even share of the time left lets a slow trial finish, with shorter fits.
             deadline=started + (self._end - started) / (len(self._folds) - len(earlier)),
@@ -141,3 +147,19 @@ def _mean_settled(fits: Sequence[FoldFit]) -> dict[str, Any]:
         mean = float(np.mean([each.fit.settled[name] for each in fits]))
         settled[name] = round(mean) if isinstance(first, int | np.integer) else mean
     return settled
+
+
+def calibrator_for(folds: Folds, candidate: Candidate, margins: Array) -> Calibrator:
+    """`margins` are those of the first folds, or of all."""
+    rows = folds.forecast(softmax(margins))
+    weights = rows.weights
+    abilities = folds.plan.abilities(candidate.backend)
+    if abilities.calibrates_at_cutoffs and rows.costs.ndim == 3:
+        # A coarse score lumps together rows whose cut-offs differ. Its one probability matters
+        # most to those whose decision hangs on it, and to the dearest of them.
+        doubt = 1 - (soft_decisions(rows.proba, rows.costs, _WIDTH) ** 2).sum(axis=1)
+        say = doubt * regrets(rows.costs).mean(axis=1).min(axis=1)
+        say = say / (say.mean() or 1.0) + _SAY_OF_ANY_ROW
+        weights = say if weights is None else say * weights
+    trusted = candidate.loss == "cross_entropy"
+    return Calibrator.fit(margins, rows.labels, weights, trusted=trusted)

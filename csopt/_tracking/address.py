@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from csopt._base.errors import CsoptError
-from csopt._base.secrets import redact
+from csopt._base.wording import redact
 from csopt._tracking import internals
 
 UI_PORT = 5000

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csopt._base.records import Scale, TrialRecord
-from csopt._base.secrets import redact
+from csopt._base.wording import redact
 
 STUDY_TAG = "csopt.study"
 KEY_TAG = "csopt.key"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from csopt._base.errors import CsoptError
-from csopt._base.secrets import redact
+from csopt._base.wording import redact
 
 THREAD_NAME = "csopt-mlflow"
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_DISABLE_AGENT_HINT": "true"}

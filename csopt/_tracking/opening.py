@@ -57,8 +57,8 @@ def open_tracker(
     study_id: str,
     name: str,
     params: Mapping[str, Any],
-    tags: Mapping[str, Any],
     warn: Callable[[str], None],
+    tags: Mapping[str, Any] = {},
     scale: Scale = Scale(),
     nest_under_active_run: bool = False,
 ) -> Tracker:

@@ -1,7 +1,5 @@
 """The contract of a `Backend`, as pytest tests."""
 
-from __future__ import annotations
-
 import io
 import pickle
 import time

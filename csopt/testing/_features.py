@@ -1,7 +1,5 @@
 """The contract of a `FeatureStep`, as pytest tests."""
 
-from __future__ import annotations
-
 import pickle
 import time
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The contract of a `Loss`, as pytest tests."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Iterator
 from dataclasses import FrozenInstanceError, fields, replace

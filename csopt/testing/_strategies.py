@@ -1,7 +1,5 @@
 """The contract of a `Strategy`, as pytest tests."""
 
-from __future__ import annotations
-
 import pickle
 from dataclasses import FrozenInstanceError, fields, replace
 from typing import Any

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import csopt
 from csopt._base.math.smoothing import smoothed_cost
-from csopt._boosters.search.judging import Choices, Duel, Judge
+from csopt._boosters.search.judging import Choices, Judge, duel
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import make_splits
 
@@ -51,8 +51,8 @@ def again(tuned, data, **more):
 @pytest.fixture(params=["bregman", "built-in"])
 def winner(request, monkeypatch):
     """Either loss wins, whatever the rows say."""
-    duel = Duel(1.0 if request.param == "bregman" else -1.0, None, False)
-    monkeypatch.setattr(Duel, "of", lambda *given: duel)
+    outcome = request.param == "bregman", "It was made to win."
+    monkeypatch.setattr("csopt._boosters.search.watcher.duel", lambda *given: outcome)
     return request.param
 
 
@@ -169,17 +169,17 @@ def duel_of(seed, skill):
     for choices, noise in [(many, 1.0)] * 40 + [(one, 1.0 + skill)]:
         proba = 1 / (1 + np.exp(-truth - rng.normal(0, noise, 600)))[splits.validated]
         choices.offer(*judge.rate(np.column_stack([1 - proba, proba])))
-    return Duel.of(judge, many, one)
+    return one.cost() - many.cost(), *duel(judge, many, one, 8)
 
 
 def test_the_luckiest_of_many_trials_is_not_called_better():
     duels = [duel_of(seed, 0) for seed in range(30)]
-    savings = [duel.saving for duel in duels]
+    savings = [saving for saving, _, _ in duels]
     assert abs(np.mean(savings)) < 2.5 * np.std(savings) / np.sqrt(len(savings))
-    assert sum(duel.significant and duel.saving > 0 for duel in duels) <= 3
-    clear = duel_of(0, 4)
-    assert "Bregman loss at R = 8 won" in clear.in_words(8, 0.6, 0.9)
-    assert "is more than noise" in clear.in_words(8, 0.6, 0.9)
+    assert sum(won and "more than noise" in words for _, won, words in duels) <= 3
+    clear = duel_of(0, 4)[2]
+    assert "Bregman loss at R = 8 won" in clear
+    assert "is more than noise" in clear
 
 
 def test_the_verdict_names_the_winner():

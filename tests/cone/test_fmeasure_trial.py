@@ -15,12 +15,12 @@ from csopt._base.spec import ComponentSpec, RunSpec, TaskSpec
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import make_splits
 from csopt._data.table.target import Target
-from csopt._decide.goals.catalogue import goal_named
+from csopt._decide.goals.goal import goal_named
 from csopt._model.predictor import Component
 from csopt._search.folds import Folds
 from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import Plan
-from csopt._search.study.job import Limits, Proposal
+from csopt._search.study.job import Proposal, TrialLimits
 from csopt._search.trial import CrossValidation
 
 
@@ -52,7 +52,7 @@ class Trial:
             pickle.loads(pickle.dumps(self.goal)),
             Proposal(self.candidate, prune_above),
         )
-        outcome = CrossValidation(self.folds, proposal, Limits(**limits), np.inf).run(
+        outcome = CrossValidation(self.folds, proposal, TrialLimits(**limits), np.inf).run(
             GoalWithLimits(goal)
         )
         self.scores, self.model, self.stopped = outcome.scores, outcome.payload, outcome.stopped
@@ -86,7 +86,7 @@ def test_each_learner_follows_t_and_gets_a_bound(backend, loss, estimate):
     assert bound["value"] >= bound["reached"] >= max(fit["f_measure"] for fit in by_t)
     assert bound["estimate"] == estimate
     assert ("validation rows" if estimate else "400 training rows") in bound["note"]
-    assert (trial.goal.tilt(trial.scores).class_weights is None) == (loss == "bregman")
+    assert (trial.goal.reweighting(trial.scores).class_weights is None) == (loss == "bregman")
     assert trial.scores.metrics["cv_f_measure"] > 0.6
     json.dumps(asdict(trial.scores), allow_nan=False)
 

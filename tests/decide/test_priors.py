@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from oracles import both, gaussians, posterior
 
-from csopt._decide.terms import estimate_priors, shifted
+from csopt._decide.fitted_limits import estimate_priors, shifted
 
 OLD = np.array([0.7, 0.3])
 

@@ -103,7 +103,7 @@ def test_a_runtime_answers_as_csopt_does(runtime, model, seed):
 
 
 def test_the_models_lean_on_what_is_hard_to_export(model):
-    makers = [x.encoder.addition.maker for x in model.predictor.members if x.features != "plain"]
+    makers = [x.encoder.step.maker for x in model.predictor.members if x.features != "plain"]
     names = " ".join(feature.name for maker in makers for feature in maker.features)
     wanted = ["hour of", "weekday of", "day of the month", "month of", "days from", "usual value"]
     assert all(each in names for each in wanted) or model.scorecard

@@ -12,7 +12,7 @@ from csopt._data.table.schema import Schema
 from csopt._features.formulas import Derived
 from csopt._features.generated import Generated, Recipes
 from csopt._features.lookups import Lookup
-from csopt._features.view import View
+from csopt._features.view import ColumnView
 from csopt.testing import FeaturesContract
 
 N = 2000
@@ -50,7 +50,7 @@ def added(frame, labels, hidden=(), **beside):
     """The added columns of the training rows by name, and a function for those of later rows."""
     schema = Schema.infer(frame)
     data = Dataset(schema.apply(frame), np.asarray(labels, dtype=int), 1 - np.eye(2), **beside)
-    view = View.of(schema, hidden)
+    view = ColumnView.of(schema, hidden)
     maker, values = Generated().fit(view.request(data, 0, np.inf))
     names = [feature.name for feature in maker.features]
 
@@ -153,7 +153,7 @@ def test_a_lookup_holds_no_key_of_a_single_row():
     frame = pd.DataFrame({"shop": [1, 1, 2, 3, 3], "amount": [10, 20, 777, 555, None]})
     schema = Schema.infer(frame)
     data = Dataset(schema.apply(frame), np.array([0, 1, 1, 0, 1]), 1 - np.eye(2))
-    request = View.of(schema).request(data, 0, np.inf)
+    request = ColumnView.of(schema).request(data, 0, np.inf)
     shop, amount = (Derived("value", (name,)) for name in frame)
     rates, usual = Lookup("rate", (shop,)), Lookup("less_usual", (shop,), amount)
     assert sorted(rates.fit(request)[0].keys.ravel()) == [1, 3]

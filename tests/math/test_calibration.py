@@ -4,8 +4,8 @@ import pytest
 from csopt._base.math.calibration import Calibrator
 from csopt._base.math.costs import cheapest, paid
 from csopt._base.math.link import softmax
-from csopt._base.math.pooling import fit_shares, pool
 from csopt._base.math.smoothing import smoothed_cost
+from csopt._base.math.stacking import fit_shares, pool
 
 
 def known_posterior(n_rows, n_classes, seed=0):

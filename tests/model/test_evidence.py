@@ -17,7 +17,7 @@ from csopt._decide.cone.fmeasure import FMeasure
 from csopt._decide.goals.fmeasure import HighestF
 from csopt._decide.validation import Validation
 from csopt._evidence.comparison import judge
-from csopt._evidence.intervals import Bootstrap
+from csopt._evidence.paired import Bootstrap
 from csopt._model.baseline import Baseline
 
 COSTS = np.array(FIVE_TO_ONE, dtype=float)

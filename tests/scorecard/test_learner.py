@@ -8,7 +8,7 @@ from registered import Bregman, CrossEntropy
 from sklearn.datasets import load_iris
 
 from csopt._base.math.link import softmax
-from csopt._learners.scorecard.objective import CardLoss
+from csopt._learners.scorecard.solver import CardLoss
 from csopt.protocols import FitRequest, Rows
 from csopt.testing import BackendContract
 

@@ -16,8 +16,8 @@ from csopt._base.records import Candidate, Scores
 from csopt._base.spec import SearchSpec
 from csopt._search.study.coordinator import MOST_FAILURES_IN_A_ROW
 from csopt._search.study.engine import run_study
-from csopt._search.study.importance import param_importances
 from csopt._search.study.job import Outcome, Proposal
+from csopt._search.study.sampler import param_importances
 from csopt.protocols import Choice
 
 

@@ -6,15 +6,15 @@ import pytest
 
 from csopt._base.math.calibration import Calibrator
 from csopt._base.math.costs import cheapest, paid
-from csopt._base.math.pooling import pool
 from csopt._base.math.smoothing import log_loss
+from csopt._base.math.stacking import pool
 from csopt._base.spec import ComponentSpec
 from csopt._data.table.dataset import Dataset
 from csopt._decide.goals.cost import LeastCost
+from csopt._search.final import choose_shares
 from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import Plan
 from csopt._search.search import Search
-from csopt._search.shares import choose_shares
 
 COSTS = np.array([[0.0, 1], [19, 0]])
 

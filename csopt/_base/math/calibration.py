@@ -1,8 +1,7 @@
 """From a model's margins to probabilities that can be trusted under any costs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -27,13 +26,13 @@ class Calibrator:
     biases: Array
 
     @classmethod
-    def identity(cls, n_classes: int) -> Calibrator:
+    def identity(cls, n_classes: int) -> Self:
         return cls(np.empty(0), _unit_slopes(n_classes, 0), np.zeros(n_classes))
 
     @classmethod
     def fit(
         cls, margins: Array, labels: Array, weights: Array | None = None, *, trusted: bool = False
-    ) -> Calibrator:
+    ) -> Self:
         """Fit to rows that the model did not train on.
 
         `trusted` margins, as from cross-entropy, are changed only on good evidence.

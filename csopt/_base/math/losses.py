@@ -1,7 +1,5 @@
 """The Bregman loss and cross-entropy: the references that fast kernels are tested against."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

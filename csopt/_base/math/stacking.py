@@ -1,11 +1,32 @@
 """A softmax over a few weighted scores: the small model behind calibration and blending."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from csopt.protocols import Array
 
 _MOST_STEPS = 40
 _TOLERANCE = 1e-3
+
+
+def pool(each: Sequence[Array], shares: Array) -> Array:
+    """Margins: the weighted sum of the log-probabilities."""
+    return np.tensordot(shares, np.log(each), 1)
+
+
+def fit_shares(each: Sequence[Array], labels: Array, weights: Array | None) -> Array:
+    """Shares for `pool`, none negative, from probabilities on rows the models did not train on."""
+    even = np.full(len(each), 1 / len(each))
+    shares, _ = fit_stack(
+        np.ascontiguousarray(np.log(each).transpose(0, 2, 1)),
+        labels,
+        weights,
+        centre=even,
+        precision=30.0 * np.eye(len(each)),
+        bias_precision=10.0,
+    )
+    return shares if shares.any() else even
 
 
 def fit_stack(

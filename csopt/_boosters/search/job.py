@@ -16,7 +16,7 @@ from csopt._boosters.search.judging import Choices, Judge
 from csopt._boosters.search.teaching import TrainingRows
 from csopt._boosters.xgboost import XGBoostObjective
 from csopt._learners.derivatives import probabilities
-from csopt._search.study.job import Limits, Outcome, Proposal, Suggest
+from csopt._search.study.job import Outcome, Proposal, Suggest, TrialLimits
 from csopt.protocols import Choice, Float
 
 # Tried in this order after the user's own settings, with their rate held constant.
@@ -77,7 +77,7 @@ class BoosterJob:
         course["loss_rounds"] = int(min(run / rate, 0.75 * n_rounds))
         return Proposal(Candidate("xgboost", loss, course, rise))
 
-    def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
+    def evaluate(self, proposal: Proposal, limits: TrialLimits) -> Outcome:
         """The folds take their rounds together, so that one number of rounds suits them all."""
         candidate = proposal.candidate
         # The first trial knows no reserve yet, and must leave time for the final fit.

@@ -4,16 +4,18 @@ The best of many trials is partly the luckiest. So the rows are dealt into parts
 is decided by the trial and the round that were best on the other parts.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from csopt._base.math.costs import cheapest, of_true_class, paid
 from csopt._base.math.smoothing import bandwidth, log_loss, soft_decisions
-from csopt._base.wording import amount, decimals_for
+from csopt._base.wording import amount
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import Splits
-from csopt._evidence.intervals import Bootstrap
+from csopt._decide.goals.cost import LeastCost
+from csopt._evidence.paired import Bootstrap, PairedComparison
+from csopt._evidence.verdict import comparison_in_words
 from csopt.protocols import Array
 
 _PARTS = 10
@@ -73,40 +75,17 @@ class Choices:
         return float(self._judge.shares @ self._judge.paid(self.decisions))
 
 
-@dataclass(frozen=True)
-class Duel:
-    """The Bregman loss against the built-in one, each at its best."""
-
-    saving: float
-    interval: list[float] | None
-    significant: bool
-
-    @classmethod
-    def of(cls, judge: Judge, bregman: Choices, built_in: Choices) -> "Duel":
-        gaps = judge.paid(built_in.decisions) - judge.paid(bregman.decisions)
-        tally = np.column_stack([gaps, np.ones(len(gaps))])
-        with np.errstate(invalid="ignore"):  # A resample may hold no weight.
-            resampled = judge.bootstrap.resampled(tally, lambda sums: sums[:, 0] / sums[:, 1])
-        interval = judge.bootstrap.interval(resampled)
-        is_clear = interval is not None and (interval[0] > 0 or interval[1] < 0)
-        is_level = abs(judge.shares @ gaps) <= 1e-12 * (judge.shares @ np.abs(gaps))
-        saving = 0.0 if is_level else float(judge.shares @ gaps)
-        return cls(saving, interval, is_clear and judge.bootstrap.can_tell(gaps != 0))
-
-    def in_words(self, R: float, bregman: float, built_in: float) -> str:
-        winner, loser = f"Bregman loss at R = {R:.3g}", "built-in loss with the cheapest decision"
-        if not self.saving:
-            return f"The {loser} won a tie: both losses cost {amount(built_in)} a row."
-        if self.saving < 0:
-            winner, loser, bregman, built_in = loser, "Bregman loss", built_in, bregman
-        decimals = max(decimals_for(built_in, 3), decimals_for(self.saving, 1))
-        span = "too few rows for an interval"
-        if self.interval:
-            low, high = sorted(np.sign(self.saving) * end for end in self.interval)
-            span = f"95% interval {low:z,.{decimals}f} to {high:z,.{decimals}f}"
-        return (
-            f"The {winner} won: it costs {bregman:z,.{decimals}f} a row in cross-validation, "
-            f"and the {loser} {built_in:z,.{decimals}f}. The gap of "
-            f"{abs(self.saving):,.{decimals}f} ({span}) "
-            f"{'is more than' if self.significant else 'may be'} noise."
-        )
+def duel(judge: Judge, bregman: Choices, built_in: Choices, R: float) -> tuple[bool, str]:
+    """Whether the Bregman loss beat the built-in one, each at its best, and that in words."""
+    sides = [
+        (f"Bregman loss at R = {R:.3g}", bregman),
+        ("built-in loss with the cheapest decision", built_in),
+    ]
+    is_ahead = built_in.cost() - bregman.cost() > 1e-12 * abs(built_in.cost())
+    (winner, best), (loser, other) = sides if is_ahead else sides[::-1]
+    paired = PairedComparison(LeastCost(), judge.rows, best.decisions, judge.bootstrap)
+    gap = paired.against(other.decisions) | {"in_doubt": False}
+    return is_ahead, (
+        f"The {winner} won: it costs {amount(best.cost())} a row in cross-validation. "
+        + comparison_in_words(f"the {loser} ({amount(other.cost())})", gap, LeastCost.scale)
+    )

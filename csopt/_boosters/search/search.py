@@ -40,7 +40,7 @@ from csopt._model.wrapped import RawSchema
 from csopt._runs.tracked import tracking_spec
 from csopt._search.plan import Plan
 from csopt._search.study.engine import check_search, run_study
-from csopt._search.study.job import Limits, Proposal
+from csopt._search.study.job import Proposal, TrialLimits
 from csopt._search.teacher import Teacher
 from csopt._tracking.internals import without_autologging
 from csopt._tracking.opening import prepare
@@ -219,7 +219,7 @@ def tune_xgboost(
             callbacks: list[Any] = [schedule_of(best.candidate, n_rounds)]
             matrix = job.rows.matrix
             booster = xgb.train(params, matrix, n_rounds, obj=objective, callbacks=callbacks)
-            watcher.finished(study, best, verdict, booster)
+            watcher.log_result(study, best, verdict, booster)
     assert isinstance(data.schema, RawSchema)
     return TunedXGBoost(
         params, objective, callbacks, n_rounds, booster,
@@ -240,7 +240,7 @@ def _taught(
     folds = [(taught[fold], valid) for fold, (_, valid) in enumerate(job.folds)]
     judge, timeout = job.judge, plan.search.timeout
     course = {"learning_rate": job.rate, "schedule": "constant", "n_rounds": job.most_rounds}
-    limits = Limits(seconds=_SHARE_FOR_LABELS * (timeout or math.inf), must_finish=True)
+    limits = TrialLimits(seconds=_SHARE_FOR_LABELS * (timeout or math.inf), must_finish=True)
     alone = job.evaluate(Proposal(Candidate("xgboost", BUILT_IN, course)), limits)
     teachers_cost = judge.shares @ judge.paid(judge.rate(teacher.proba)[1])
     sentence = (

@@ -21,7 +21,7 @@ from csopt._boosters.xgboost import TaughtObjective, XGBoostObjective
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.vocabulary import narrowed, recoded
-from csopt._features.view import View
+from csopt._features.view import ColumnView
 from csopt._search.earlier import earlier_teacher
 from csopt._search.folds import Folds
 from csopt._search.lessons import longer_lesson
@@ -73,7 +73,7 @@ def teacher_for(names: list[str], data: TrainingData, plan: Plan) -> tuple[Teach
     """The teacher, and `data` as it reads them. `plan` has the folds, the seed and the budget."""
     schema = narrowed(data.schema, data.rows, plan.min_text_rows)
     data = replace(data, schema=schema, rows=recoded(data.rows, data.schema, schema))
-    plan = replace(plan, columns=schema.features, view=View.of(schema))
+    plan = replace(plan, columns=schema.features, view=ColumnView.of(schema))
     if earlier := earlier_teacher(names, data):
         assert plan.splits is not None
         folds = Folds(data.rows, plan.splits, plan)

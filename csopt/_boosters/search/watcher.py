@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import xgboost as xgb
 
@@ -14,44 +14,25 @@ from csopt._base.spec import TrackingSpec
 from csopt._base.states import to_state
 from csopt._base.wording import amount, counted
 from csopt._boosters.search.course import BREGMAN, BUILT_IN
-from csopt._boosters.search.judging import Choices, Duel, Judge
+from csopt._boosters.search.judging import Choices, Judge, duel
+from csopt._runs.tracked import Tracked
 from csopt._search.study.engine import StudyResult
-from csopt._tracking.opening import open_tracker
-from csopt._tracking.tracker import Tracker
 
 
-class Watcher:
+class Watcher(Tracked):
     def __init__(
         self, judge: Judge, spec: TrackingSpec, described: Mapping[str, Any], of_teacher: str
     ) -> None:
         """`of_teacher` ends the verdict on a taught booster, and is empty for any other."""
-        self._judge, self._spec, self._described = judge, spec, described
+        super().__init__(spec, name="tune_xgboost", params=described, nest_under_active_run=True)
+        self._judge = judge
         self._of_teacher = of_teacher
-        self._tracker = Tracker()
         self._choices = {loss: Choices(judge) for loss in (BUILT_IN, BREGMAN)}
         self._best: dict[str, TrialRecord] = {}
         self._untuned: float | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error:
-            self._tracker.fail(str(error) or type(error).__name__)
-
-    def opened(self, study_id: str, earlier: list[TrialRecord]) -> None:
-        self._tracker = open_tracker(
-            self._spec,
-            study_id=study_id,
-            name="tune_xgboost",
-            params=self._described,
-            tags={},
-            warn=warn,
-            nest_under_active_run=True,
-        )
-
     def ended(self, record: TrialRecord, choices: Choices) -> None:
-        self._tracker.log_trial(record, None)
+        self.trial_ended(record, {})
         if record.state == "complete":
             loss = record.candidate.loss
             if self._choices[loss].offer(choices.values, choices.decisions):
@@ -70,11 +51,9 @@ class Watcher:
                 "cross-validation: no trial of the other finished. Raise n_trials or timeout."
             )
         else:
-            bregman, built_in = self._choices[BREGMAN], self._choices[BUILT_IN]
-            duel = Duel.of(self._judge, bregman, built_in)
-            best = self._best[BREGMAN if duel.saving > 0 else BUILT_IN]
             R = self._best[BREGMAN].candidate.params["R"]
-            verdict = duel.in_words(R, bregman.cost(), built_in.cost())
+            won, verdict = duel(self._judge, self._choices[BREGMAN], self._choices[BUILT_IN], R)
+            best = self._best[BREGMAN if won else BUILT_IN]
             if self._untuned is not None:
                 verdict += (
                     f" With your learning rate, the built-in loss costs {amount(self._untuned)}."
@@ -83,7 +62,7 @@ class Watcher:
             warn("The time budget cut the training of this booster short. Raise timeout.")
         return best, f"{verdict} {self._of_teacher}".strip()
 
-    def finished(
+    def log_result(
         self, study: StudyResult, best: TrialRecord, verdict: str, booster: xgb.Booster
     ) -> None:
         states = Counter(f"n_{record.state}" for record in study.records)
@@ -96,4 +75,4 @@ class Watcher:
             saved = Path(scratch, "booster.ubj")
             if self._spec.enabled and self._spec.models != "none":
                 booster.save_model(saved)
-            self._tracker.finish(result, [saved])
+            self.tracker.finish(result, [saved])

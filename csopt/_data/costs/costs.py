@@ -1,20 +1,18 @@
 """Costs by label: put into words, checked for slips, and bound to rows."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from csopt._base.errors import CsoptError, choices_hint, listing
 from csopt._base.math.labels import Label
 from csopt._data.io.cells import find_name
-from csopt._data.table.formula import Formula, Term, evaluate, unknowns
+from csopt._data.table.formula import CostFormula, Term, evaluate, unknowns
 from csopt.protocols import Array
 
 Cell: TypeAlias = float | str
@@ -23,7 +21,7 @@ _BARE = re.compile(r"[-+<>=\d.,\s]+|yes|no|true|false|[ynft]", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Costs:
-    """`cells[true][decision]`: a price, the name of a column of prices, or a `Formula`.
+    """`cells[true][decision]`: a price, the name of a column of prices, or a `CostFormula`.
 
     Decisions that bear a class's name come first, in the order of the classes.
     """
@@ -57,7 +55,7 @@ class Costs:
     def unknowns(self) -> list[tuple[int, str]]:
         """The expectations that deciding needs: a true class, and an amount as a formula."""
         found = ((true, part) for true, _, cell in self._varying() for part in self.parts(cell))
-        return list(dict.fromkeys((true, str(Formula.of(part))) for true, part in found))
+        return list(dict.fromkeys((true, str(CostFormula.of(part))) for true, part in found))
 
     def parts(self, cell: str) -> list[Term]:
         """What is unknown about a cell when the decision is made."""
@@ -96,8 +94,8 @@ class Costs:
             elif not (parts := self.parts(cell)) or (labels is None and expected is None):
                 costs[:, true, made] = once(cell)
             elif expected is not None:
-                given = {part: expected[true, Formula.of(part)] for part in parts}
-                costs[:, true, made] = read(Formula.of(term_of(cell)), given=given)
+                given = {part: expected[true, CostFormula.of(part)] for part in parts}
+                costs[:, true, made] = read(CostFormula.of(term_of(cell)), given=given)
             else:
                 # What a row would have cost in another class is never seen, and never paid.
                 amounts = read(cell, needed=(own := labels == true))
@@ -105,7 +103,7 @@ class Costs:
                 costs[:, true, made] = np.where(own, amounts, usual)
         return costs
 
-    def among(self, names: Sequence[str], *, strict: bool = True) -> Costs:
+    def among(self, names: Sequence[str], *, strict: bool = True) -> Self:
         """With columns spelt as in `names`. Unless `strict`, they may name others too."""
 
         def spelt(cell: Cell) -> Cell:
@@ -113,7 +111,7 @@ class Costs:
                 return cell
             if (name := find_name(cell, names)) is not None:
                 return name
-            if isinstance(cell, Formula):
+            if isinstance(cell, CostFormula):
                 is_known = all(find_name(name, names) for name in cell.columns)
                 found = cell.among(names) if strict or is_known else cell
                 return found if cell.columns else _constant(found)
@@ -126,7 +124,7 @@ class Costs:
 
         return replace(self, cells=tuple(tuple(map(spelt, row)) for row in self.cells))
 
-    def with_outcome(self, columns: Sequence[str]) -> Costs:
+    def with_outcome(self, columns: Sequence[str]) -> Self:
         if unused := [name for name in columns if name not in self.named]:
             raise CsoptError(
                 f"dataset.outcome names {listing(unused)}, which no cost uses. Name it in the "
@@ -182,11 +180,11 @@ class Costs:
         ]
         return self.to_json() | {"words": self.in_words() + later * bool(self.outcome)}
 
-    def with_matrix(self, matrix: Array) -> Costs:
+    def with_matrix(self, matrix: Array) -> Self:
         return replace(self, cells=tuple(map(tuple, matrix.tolist())), by_row=None, outcome=())
 
     def to_json(self) -> dict[str, Any]:
-        formulas = [str(cell) for *_, cell in self._varying() if isinstance(cell, Formula)]
+        formulas = [str(cell) for *_, cell in self._varying() if isinstance(cell, CostFormula)]
         return {
             "classes": list(self.classes),
             "decisions": list(self.decisions),
@@ -196,8 +194,8 @@ class Costs:
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any], subject: str) -> Costs:
-        formulas = {text: Formula(text) for text in stored.get("formulas", ())}
+    def from_json(cls, stored: Mapping[str, Any], subject: str) -> Self:
+        formulas = {text: CostFormula(text) for text in stored.get("formulas", ())}
         cells = tuple(tuple(formulas.get(cell, cell) for cell in row) for row in stored["matrix"])
         names = tuple(stored["classes"]), tuple(stored["decisions"])
         return cls(*names, cells, outcome=tuple(stored.get("outcome", ())), subject=subject)
@@ -221,11 +219,11 @@ class Costs:
 
 
 def term_of(cell: str) -> Term:
-    return cell.term if isinstance(cell, Formula) else Term("column", (cell,))
+    return cell.term if isinstance(cell, CostFormula) else Term("column", (cell,))
 
 
 def _columns(cell: str) -> tuple[str, ...]:
-    return cell.columns if isinstance(cell, Formula) else (cell,)
+    return cell.columns if isinstance(cell, CostFormula) else (cell,)
 
 
 def _plain(cell: Cell) -> Cell:
@@ -241,7 +239,7 @@ def _constant(cell: Cell) -> float:
 
 
 def _price(cell: Cell) -> str:
-    if isinstance(cell, Formula) and cell.columns != (cell,):
+    if isinstance(cell, CostFormula) and cell.columns != (cell,):
         return f"costs {cell.in_words()}"
     if isinstance(cell, str):
         return f"costs the amount in column {cell}"

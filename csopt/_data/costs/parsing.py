@@ -16,7 +16,7 @@ from csopt._base.notes import Notes
 from csopt._base.spec import CostsSpec
 from csopt._data.costs.costs import Cell, Costs, misshapen
 from csopt._data.costs.file import classes_in, parse_price, read_prices, spelled_as_classes
-from csopt._data.table.formula import Formula
+from csopt._data.table.formula import CostFormula
 from csopt._data.table.target import Target
 from csopt.protocols import Array
 
@@ -238,7 +238,7 @@ def _read_mapping(costs: Mapping[Any, Any], target: Target) -> tuple[tuple[Label
 
 
 def _cell(value: Any, true: Label, decision: Label) -> Cell:
-    if isinstance(value, Formula):
+    if isinstance(value, CostFormula):
         return value
     if isinstance(value, str):
         value = parse_price(value, None if "," in value else ".")
@@ -246,7 +246,7 @@ def _cell(value: Any, true: Label, decision: Label) -> Cell:
         price = float(value)
     except (TypeError, ValueError):
         if isinstance(value, str) and value.strip():
-            return Formula(value) if Formula.is_likely(value) else value
+            return CostFormula(value) if CostFormula.is_likely(value) else value
         price = math.nan
     if not math.isfinite(price):
         raise CsoptError(

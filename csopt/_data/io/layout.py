@@ -137,7 +137,7 @@ class Comments:
         return _Body(self._rows)
 
 
-class _Votes(NamedTuple):
+class _HeaderSigns(NamedTuple):
     """How one row's cells compare with the columns that they stand in."""
 
     numbers: int
@@ -200,7 +200,7 @@ class _Body:
     def recurs(self, row: Row, at: int) -> bool:
         return at in self._counts and self._counts[at][row[at].casefold()] > 1
 
-    def votes(self, row: Row) -> _Votes:
+    def votes(self, row: Row) -> _HeaderSigns:
         numbers = words = usual = novel = 0
         for at, counts in self._counts.items():
             if at >= len(row) or is_missing_number(row[at]):
@@ -213,7 +213,7 @@ class _Body:
                 words += 1
             elif len(counts) <= self._most_values_to_repeat:
                 novel += 1
-        return _Votes(numbers, words, usual, novel)
+        return _HeaderSigns(numbers, words, usual, novel)
 
     def _is_header(self, row: Row) -> bool:
         numbers, words, usual, novel = self.votes(row)

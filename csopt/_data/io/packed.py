@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from csopt._base import limits
-from csopt._base.encoding import guess_encoding
 from csopt._base.errors import CsoptError, listing
+from csopt._base.files import guess_encoding
 from csopt._base.notes import Notes
 
 ZIP = b"PK\x03\x04"

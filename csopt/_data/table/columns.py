@@ -1,7 +1,5 @@
 """Columns of categories, and telling them from columns of numbers."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

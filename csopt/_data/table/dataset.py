@@ -1,9 +1,7 @@
 """Labelled rows, typed and ready to split."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from csopt._base.math.costs import costs_of_rows
 from csopt._base.matrices import take_rows
@@ -40,7 +38,7 @@ class Dataset:
     def n_classes(self) -> int:
         return int(self.costs.shape[-2])
 
-    def take(self, rows: Array) -> Dataset:
+    def take(self, rows: Array) -> Self:
         names = ("weights", "groups", "times", "group_names", "taught")
         optional = {name: getattr(self, name) for name in names}
         return replace(

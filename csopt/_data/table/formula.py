@@ -1,13 +1,11 @@
 """Arithmetic over columns. Python's parser reads it, and nothing but `OPERATIONS` ever runs."""
 
-from __future__ import annotations
-
 import ast
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._data.io.cells import find_name
@@ -23,7 +21,7 @@ class Term(NamedTuple):
     op: str
     args: tuple[Any, ...]
 
-    def walk(self) -> Iterator[Term]:
+    def walk(self) -> Iterator[Self]:
         yield self
         for each in () if self.op in _LEAVES else self.args:
             yield from each.walk()
@@ -126,7 +124,7 @@ _GRAMMAR = (
 )
 
 
-class Formula(str):
+class CostFormula(str):
     """A formula as the user wrote it, unless a table turns out to have a column of this name."""
 
     @staticmethod
@@ -134,7 +132,7 @@ class Formula(str):
         return bool(re.search(r"[-+*/^()<>=`%×÷−]| if ", text))
 
     @classmethod
-    def of(cls, term: Term) -> Formula:
+    def of(cls, term: Term) -> Self:
         return cls(_written(term, in_words=False))
 
     @cached_property
@@ -165,7 +163,7 @@ class Formula(str):
                 f"use. {choices_hint(wrong[0], names)}"
             )
         is_same = all(name == spelt for name, spelt in found.items())
-        return self if is_same else Formula.of(_renamed(self.term, found))
+        return self if is_same else CostFormula.of(_renamed(self.term, found))
 
 
 def evaluate(term: Term, known: Callable[[Term], Any]) -> Any:

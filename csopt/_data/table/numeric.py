@@ -1,13 +1,11 @@
 """Columns of numbers, truth values and dates."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -105,7 +103,7 @@ class Number(Notation):
         values = written.days(self, moments, exact)[0] if moments else written.numbers(self)
         return written.with_words(self, values, bounds=bool(self.usual) and not exact)
 
-    def parse(self, cells: pd.Series, notes: Notes) -> tuple[Number, Array]:
+    def parse(self, cells: pd.Series, notes: Notes) -> tuple[Self, Array]:
         """The column with all that these cells of training settle, and their values."""
         column = self
         if self.usual and isinstance(cells.dtype, pd.DatetimeTZDtype):
@@ -121,7 +119,7 @@ class Number(Notation):
             column = replace(column, words=written.words(column, values))
         return column, written.with_words(column, values, bool(self.usual), training=True)
 
-    def _learn_numbers(self, written: Written) -> tuple[Number, Array]:
+    def _learn_numbers(self, written: Written) -> tuple[Self, Array]:
         numerals = written.numerals(self)
         signed = {at: numeral for at, numeral in numerals.items() if numeral.unit == "%"}
         bare = {at: numeral for at, numeral in numerals.items() if at not in signed}
@@ -134,7 +132,7 @@ class Number(Notation):
         column = column._described(values, any(_GROUPED.search(written.texts[at]) for at in large))
         return column, written.numbers(column, numerals)
 
-    def _learn_dates(self, written: Written) -> tuple[Number, Array]:
+    def _learn_dates(self, written: Written) -> tuple[Self, Array]:
         counts = dict(zip(written.texts, written.counts.tolist(), strict=True))
         stated = self.day_first is not None
         if self.usual and not stated and dates.year_comes_first(written.texts):
@@ -153,7 +151,7 @@ class Number(Notation):
     def _moments(self, written: Written) -> Moments:
         return dates.parse_dates(written.texts, self.day_first, self.year_first)
 
-    def _described(self, values: Array, grouped: bool = False) -> Number:
+    def _described(self, values: Array, grouped: bool = False) -> Self:
         """With what later cells are judged by."""
         sample = values[:: len(values) // _SAMPLE + 1].astype(float)
         sizes = np.sort(abs(sample[np.isfinite(sample) & (sample != 0)]))
@@ -168,7 +166,7 @@ class Number(Notation):
         least = rough(20 * sizes[len(sizes) // 100])
         return replace(self, usual=usual, percent_above=min(least, usual.size))
 
-    def fitted(self, values: Array) -> Number:
+    def fitted(self, values: Array) -> Self:
         """With the origin and scale that keep these values apart in float32."""
         sample = values[:: len(values) // _SAMPLE + 1].astype(float)
         sample = np.sort(sample[np.isfinite(sample)])

@@ -1,12 +1,10 @@
 """How later rows write their columns: as training did, unless plainly and wholly otherwise."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,12 +30,12 @@ class Readings:
     columns: dict[str, Number] = field(default_factory=dict)
     """By name. Any other is read as in training."""
 
-    def __deepcopy__(self, memo: Any) -> Readings:
+    def __deepcopy__(self, memo: Any) -> Self:
         # pandas copies a frame's attrs at every step.
         return self
 
     @classmethod
-    def of(cls, found: Found, style: Style) -> Readings:
+    def of(cls, found: Found, style: Style) -> Self:
         """From the columns that the model uses, each with its cells. No other has a say."""
         written = [(one, cells) for one, cells in found if cells.dtype.kind not in _TYPED]
         dates = [(column, cells) for column, cells in written if column.dates]

@@ -1,12 +1,10 @@
 """What the columns were in training, so that later rows are read in the same way."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +18,7 @@ from csopt._base.wording import counted
 from csopt._data.io.cells import distinct, find_name, first_row, tidy, value_keys
 from csopt._data.io.source import READINGS
 from csopt._data.table.columns import Column, fit_column
-from csopt._data.table.formula import Formula, Term, evaluate
+from csopt._data.table.formula import CostFormula, Term, evaluate
 from csopt._data.table.frames import as_frame, column_of, match_names, names_of
 from csopt._data.table.numeric import LARGEST, Number, Style, as_number
 from csopt._data.table.readings import Found, Readings
@@ -50,7 +48,7 @@ class Schema:
     """How training read the costs, weights, times and scores that are no features."""
 
     @classmethod
-    def infer(cls, X: Any, notes: Notes | None = None, prose: Any = None) -> Schema:
+    def infer(cls, X: Any, notes: Notes | None = None, prose: Any = None) -> Self:
         """The schema of a pandas or polars frame, an array or a sparse matrix.
 
         `prose` names columns of prose, or gives their positions.
@@ -70,7 +68,7 @@ class Schema:
         return cls(tuple(features), named=named)
 
     @classmethod
-    def of_sparse(cls, width: int, first_index: int = 1) -> Schema:
+    def of_sparse(cls, width: int, first_index: int = 1) -> Self:
         remedy = "Number the features from 1, or hash them into fewer."
         limits.check("The data has {} sparse columns", width, limits.MOST_SPARSE_COLUMNS, remedy)
         return cls(sparse_width=width, first_index=first_index, named=False)
@@ -90,7 +88,7 @@ class Schema:
     def number_of(self, name: object) -> Number | None:
         return self.number_columns.get(find_name(name, list(self.number_columns)) or "")
 
-    def trained_on(self, features: Any) -> Schema:
+    def trained_on(self, features: Any) -> Self:
         """With the period of these rows."""
         if (time := self.roles.get("time")) not in self.columns or features[time].dtype.kind != "f":
             return self
@@ -141,9 +139,9 @@ class Schema:
 
         `given` are the values of parts of a formula, whose columns `frame` then need not have.
         """
-        if isinstance(name, Formula) and not given:
+        if isinstance(name, CostFormula) and not given:
             name = name.among(names_of(frame := as_frame(frame)[0]))
-        if isinstance(name, Formula):
+        if isinstance(name, CostFormula):
             return self._computed(frame, name, needed, given or {})
         cells, column, values = self._parsed(frame, name)
         if (faulty := ~np.isfinite(values) & needed).any():
@@ -218,7 +216,7 @@ class Schema:
         return cells, column, column.values(cells, Notes(), exact=True).astype(float)
 
     def _computed(
-        self, frame: Any, formula: Formula, needed: Array | bool, given: Mapping[Term, Array]
+        self, frame: Any, formula: CostFormula, needed: Array | bool, given: Mapping[Term, Array]
     ) -> Array:
         frame, read = as_frame(frame)[0], {}
 

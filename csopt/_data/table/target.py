@@ -1,7 +1,5 @@
 """The label column: its classes, which of them is positive, and which rows have none."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -62,7 +60,7 @@ class Target:
     @classmethod
     def infer(
         cls, name: str, cells: pd.Series, positive: Any, case_sensitive: bool, notes: Notes
-    ) -> Target:
+    ) -> "Target":
         labels, counts = _labels(name, cells, positive, case_sensitive, notes)
         if len(labels) < 2:
             found = f"only the class {listing(labels.values())}" if labels else "no labels"

@@ -1,7 +1,5 @@
 """Numbers and dates that come as text, and the words among them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass

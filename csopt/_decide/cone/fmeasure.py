@@ -4,8 +4,6 @@ One class is the background; a row is *flagged* when it is given any other. With
 background is the negative class.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from numbers import Real

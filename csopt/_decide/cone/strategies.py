@@ -1,7 +1,5 @@
 """Ways to choose the next t. Each reads only the history, so a search resumes for free."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -21,14 +19,14 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class _Settings:
+class _StrategySettings:
     max_fits: int = 19
     tolerance: float | None = 1e-3
     threshold: bool = False
 
 
 @dataclass(frozen=True)
-class Cone(_Settings):
+class Cone(_StrategySettings):
     """CONE (Bascol et al., 2019): halve the gap in which the cones leave the most room."""
 
     def propose(self, history: History) -> float | None:
@@ -43,7 +41,7 @@ class ConeThreshold(Cone):
 
 
 @dataclass(frozen=True)
-class Dinkelbach(_Settings):
+class Dinkelbach(_StrategySettings):
     """Dinkelbach's iteration: fit at the best F so far, and explore as CONE once that is taken."""
 
     def propose(self, history: History) -> float | None:
@@ -53,7 +51,7 @@ class Dinkelbach(_Settings):
 
 
 @dataclass(frozen=True)
-class Grid(_Settings):
+class Grid(_StrategySettings):
     """Evenly spaced t (Parambath et al., 2014), coarse ones first in case the search is cut off."""
 
     def propose(self, history: History) -> float | None:
@@ -63,7 +61,7 @@ class Grid(_Settings):
 
 
 @dataclass(frozen=True)
-class Bisection(_Settings):
+class Bisection(_StrategySettings):
     """Narasimhan et al. (2015): a fit whose F reaches its t shows that the best t is higher."""
 
     def propose(self, history: History) -> float | None:
@@ -75,7 +73,7 @@ class Bisection(_Settings):
 
 
 @dataclass(frozen=True)
-class Threshold(_Settings):
+class Threshold(_StrategySettings):
     """Koyejo et al. (2014): one fit with even costs, then the best threshold on its scores."""
 
     max_fits: int = 1
@@ -86,7 +84,7 @@ class Threshold(_Settings):
 
 
 @dataclass(frozen=True)
-class Imbalance(_Settings):
+class Imbalance(_StrategySettings):
     """One fit in which the positive rows together weigh as much as the negative ones."""
 
     max_fits: int = 1

@@ -1,12 +1,10 @@
 """The search over t for one model class: fit, bound, and choose the next t."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,7 +27,7 @@ class TSearch:
     threshold: bool = False
     """Whether a fit is judged at its best threshold."""
 
-    def with_fit(self, t: float, errors: Errors) -> TSearch:
+    def with_fit(self, t: float, errors: Errors) -> Self:
         return replace(self, fits=(*self.fits, (t, errors)))
 
     def best(self) -> tuple[int, float, float]:

@@ -9,14 +9,13 @@ from csopt._base.math.costs import zero_one
 from csopt._base.math.link import softmax
 from csopt._decide.cone.fmeasure import Errors, FMeasure
 from csopt._decide.cone.t_search import noise_of, search_t
-from csopt._decide.goals.goal import Forecast, calibrated
-from csopt._decide.goals.trial import Reweighting, Steering, Trial, TriedFit
+from csopt._decide.goals.goal import Forecast, Reweighting, Steering, Trial, TriedFit, calibrated
 from csopt.protocols import Array, Strategy
 
 _POSITIVES_TO_STEER = 100
 
 
-def tilt_at(measure: FMeasure, t: float, class_weights: list[float] | None) -> Reweighting:
+def reweighting_at(measure: FMeasure, t: float, class_weights: list[float] | None) -> Reweighting:
     """a(t) as class weights if there are any, else as the costs of the loss."""
     if class_weights is None:
         return Reweighting(costs=measure.costs(t))
@@ -59,7 +58,7 @@ class FitsOverT:
             self._rows_in_words(), models, estimate=trial.flexible, noise=self.noise(), **wording
         )
         return Steering(
-            tilt_at(self.measure, t, weights),
+            reweighting_at(self.measure, t, weights),
             self.fits[best],
             report | {"t": t, "class_weights": weights, "best_fit": best},
             [(fits[0], self._own_costs(t)) for t, fits in zip(self.tried, self.fits, strict=True)],
@@ -76,15 +75,17 @@ class FitsOverT:
             if self.trial.is_out_of_time():
                 break
             for t, fits in zip(self.tried, self.fits, strict=True):
-                fits.append(self.trial.fit(tilt_at(self.measure, t, self._class_weights(t)), fits))
+                fits.append(
+                    self.trial.fit(reweighting_at(self.measure, t, self._class_weights(t)), fits)
+                )
         return int(np.argmin([criterion(calibrated(self.trial, fits)) for fits in self.fits]))
 
     def _fit_at(self, t: float) -> Errors:
-        trial, tilt = self.trial, tilt_at(self.measure, t, self._class_weights(t))
+        trial, reweighting = self.trial, reweighting_at(self.measure, t, self._class_weights(t))
         nearest = self.fits[np.abs(np.subtract(self.tried, t)).argmin()] if self.fits else []
         fits: list[TriedFit] = []
         for fold in range(self.n_folds):
-            fits.append(trial.fit(tilt, fits, nearest[fold] if nearest else None))
+            fits.append(trial.fit(reweighting, fits, nearest[fold] if nearest else None))
         self.tried.append(t)
         self.fits.append(fits)
         if trial.flexible:
@@ -95,7 +96,9 @@ class FitsOverT:
             picks, scores = self.measure.flags_of_proba(softmax(margins), t)
         else:
             # It decides by its highest score, with the class weights left in.
-            picks, scores = self.measure.flags_of_margins(margins - tilt.offset(margins.shape[1]))
+            picks, scores = self.measure.flags_of_margins(
+                margins - reweighting.offset(margins.shape[1])
+            )
         return self.measure.scored_errors(self.labels, picks, scores, self.weights)
 
     def _own_costs(self, t: float) -> Array:

@@ -15,10 +15,9 @@ from csopt._base.spec import RunSpec, is_number
 from csopt._base.wording import amount
 from csopt._decide.cone.fmeasure import FMeasure, jaccard_of
 from csopt._decide.goals.fmeasure import HighestF, background_class, in_full
-from csopt._decide.goals.goal import Forecast, Goal, Rule
+from csopt._decide.goals.goal import Forecast, Goal, Reweighting, Rule, Steering, Trial
 from csopt._decide.goals.metric import FLOOR_KEYS, HighestScore
 from csopt._decide.goals.over_costs import tidy
-from csopt._decide.goals.trial import Reweighting, Steering, Trial
 from csopt.protocols import Array
 
 if TYPE_CHECKING:
@@ -99,8 +98,8 @@ class HighestJaccard(Flagging):
     def steer(self, trial: Trial) -> Steering:
         return self.f1.steer(trial, title=self.title, of_f=jaccard_of)
 
-    def tilt(self, scores: Scores) -> Reweighting:
-        return self.f1.tilt(scores)
+    def reweighting(self, scores: Scores) -> Reweighting:
+        return self.f1.reweighting(scores)
 
     def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
         return self.f1.sections(best, rule, blended=blended)

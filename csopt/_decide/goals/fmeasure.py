@@ -16,9 +16,8 @@ from csopt._base.spec import ComponentSpec, RunSpec, TaskSpec
 from csopt._decide.cone.fmeasure import FMeasure, decision_t, smoothed_f
 from csopt._decide.cone.strategies import Auto, Dinkelbach, load_strategy
 from csopt._decide.cone.t_search import check_epsilon, with_advice
-from csopt._decide.goals.fits_over_t import FitsOverT, tilt_at
-from csopt._decide.goals.goal import Forecast, Goal, Rule, ratio
-from csopt._decide.goals.trial import Reweighting, Steering, Trial
+from csopt._decide.goals.fits_over_t import FitsOverT, reweighting_at
+from csopt._decide.goals.goal import Forecast, Goal, Reweighting, Rule, Steering, Trial, ratio
 from csopt.protocols import Array
 
 if TYPE_CHECKING:
@@ -142,9 +141,9 @@ class HighestF(Goal):
             criterion = self.criterion
         return fits.search(strategy, self.epsilon, criterion, {"title": self.scale.title} | wording)
 
-    def tilt(self, scores: Scores) -> Reweighting:
+    def reweighting(self, scores: Scores) -> Reweighting:
         assert scores.t_search is not None
-        return tilt_at(self.measure, scores.t_search["t"], scores.t_search["class_weights"])
+        return reweighting_at(self.measure, scores.t_search["t"], scores.t_search["class_weights"])
 
     def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
         bound = dict(best.scored.t_search or {})

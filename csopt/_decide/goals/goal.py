@@ -1,25 +1,81 @@
-"""What every goal tells the search, the model and the evidence."""
+"""What every goal tells the search, the model and the evidence, and the goals by name."""
 
 from __future__ import annotations
 
 import math
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
+from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.calibration import Calibrator
 from csopt._base.records import Scale, Scores, TrialRecord
 from csopt._base.spec import RunSpec, TaskSpec
-from csopt._decide.goals.trial import Reweighting, Steering, Trial, TriedFit
 from csopt.protocols import Array
 
 if TYPE_CHECKING:
     from csopt._data.table.dataset import Dataset
     from csopt._data.table.split import Splits
     from csopt._data.table.target import Target
+
+
+@dataclass(frozen=True)
+class Reweighting:
+    """How one fit departs from the data's own costs and weights."""
+
+    costs: Array | None = None
+    class_weights: Array | None = None
+    """Undone in the model's margins, so that they still estimate the true posterior."""
+
+    def offset(self, n_classes: int) -> Array:
+        """What undoes the class weights, when added to the margins."""
+        if self.class_weights is None:
+            return np.zeros(n_classes)
+        return -np.log(np.maximum(self.class_weights, 1e-12))
+
+
+class TriedFit(Protocol):
+    @property
+    def valid_margins(self) -> Array: ...
+
+
+class Trial(Protocol):
+    """What a goal may do with a candidate before it is cross-validated."""
+
+    rows: Dataset
+    splits: Splits
+    backend: str
+    flexible: bool
+    """Whether it fits its training rows so well that their errors say nothing."""
+    gives_probabilities: bool
+    loss_uses_costs: bool
+
+    def fit(self, reweighting: Reweighting, earlier: Sequence[Any], warm: Any = None) -> TriedFit:
+        """Fit the fold that follows the `earlier` fits, perhaps starting from `warm`."""
+
+    def training_margins(self, fit: Any) -> Array:
+        """The margins of the first fold's training rows."""
+
+    def is_out_of_time(self) -> bool:
+        """Whether another fit would leave too little time for all the folds."""
+
+
+@dataclass(frozen=True)
+class Steering:
+    reweighting: Reweighting = field(default_factory=Reweighting)
+    made: Sequence[Any] = ()
+    """The first folds, if they are fitted with `reweighting` already."""
+    report: dict[str, Any] | None = None
+    """Stored with the trial's scores."""
+    tried: Sequence[tuple[Any, Array]] = ()
+    """For each of the report's `fits`: its fit to the first fold, and the costs it decides by."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +193,7 @@ class Goal(ABC):
         """Choose the costs that a candidate trains with, by fitting it if need be."""
         return Steering()
 
-    def tilt(self, scores: Scores) -> Reweighting:
+    def reweighting(self, scores: Scores) -> Reweighting:
         """How to refit a trial that `steer` guided."""
         return Reweighting()
 
@@ -159,3 +215,20 @@ def ratio(sums: Array) -> Array:
     """The first column over the second; 0 where that is 0."""
     above, below = sums.T
     return np.divide(above, below, out=np.zeros(len(sums)), where=below > 0)
+
+
+def goal_named(name: str) -> type[Goal]:
+    if name not in _goals():
+        raise CsoptError(f"task.name cannot be {name!r}. {choices_hint(name, _goals())}")
+    return _goals()[name]
+
+
+def goal_from_json(stored: Mapping[str, Any]) -> Goal:
+    return goal_named(stored["name"]).from_json(stored)
+
+
+@cache
+def _goals() -> dict[str, type[Goal]]:
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        import_module(f"{__package__}.{module.name}")
+    return {kind.name: kind for kind in Goal.__subclasses__()}

@@ -17,9 +17,8 @@ from csopt._base.math.smoothing import bandwidth, soft_decisions
 from csopt._base.records import Scale, Scores, TrialRecord
 from csopt._base.registry import component, installed
 from csopt._base.spec import DatasetSpec, RunSpec, TaskSpec
-from csopt._decide.goals.goal import Forecast, Goal, Rule, calibrated
+from csopt._decide.goals.goal import Forecast, Goal, Reweighting, Rule, Steering, Trial, calibrated
 from csopt._decide.goals.over_costs import CheckedMeasure, search_costs, tidy
-from csopt._decide.goals.trial import Reweighting, Steering, Trial
 from csopt.protocols import Array
 
 if TYPE_CHECKING:
@@ -161,7 +160,7 @@ class HighestScore(Goal):
                 costs, fit = implied, again
         return Steering(Reweighting(costs), [fit], {"trained_with": costs.tolist()})
 
-    def tilt(self, scores: Scores) -> Reweighting:
+    def reweighting(self, scores: Scores) -> Reweighting:
         costs = (scores.t_search or {}).get("trained_with")
         return Reweighting(None if costs is None else np.array(costs))
 

@@ -1,7 +1,5 @@
 """Pictures of a search over costs, from its section of a result or a trial's `t_search`."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Mapping
 from dataclasses import fields

@@ -1,17 +1,23 @@
-"""What the held-out rows say about thresholds, wrong costs and calibration."""
+"""What the held-out rows say about thresholds, wrong costs, calibration and other runs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.costs import best_constant, cheapest, expected_costs, paid, regrets
+from csopt._data.table.dataset import Dataset
 from csopt._decide.constraints import Constraints
 from csopt._decide.goals.goal import Forecast, Goal
+from csopt._evidence.paired import Bootstrap, PairedComparison
+from csopt._evidence.results import words
 from csopt._evidence.results.reading import REMEDY
+from csopt._evidence.results.words import Result
 from csopt.protocols import Array
 
 FACTORS = 2.0 ** np.linspace(-3, 3, 13)
@@ -130,3 +136,23 @@ class HeldOut:
         order = np.argsort(scores)
         tails = np.append(np.cumsum((self.shares * values)[order][::-1])[::-1], 0.0)
         return tails[np.searchsorted(scores[order], thresholds)]
+
+
+def paired_differences(runs: Mapping[Path, Result]) -> dict[Path, dict[str, Any]]:
+    """What the first run, the best in validation, saves against each that shares its test rows."""
+    (first, leader), *others = runs.items()
+    alike = [folder for folder, result in others if _test_rows(result) == _test_rows(leader)]
+    if not (leader["test"] and alike):
+        return {}
+    rows = HeldOut.read(first / "evidence.npz")
+    data = Dataset(rows.labels, rows.labels, rows.costs, rows.weights, rows.units)
+    paired = PairedComparison(words.goal_of(leader), data, rows.decisions, Bootstrap(data, 0))
+    return {
+        folder: paired.against(HeldOut.read(folder / "evidence.npz").decisions) for folder in alike
+    }
+
+
+def _test_rows(result: Result) -> object:
+    data = result["data"]
+    rows = data.get("test_fingerprint") or (data["fingerprint"], data["split"], result["seed"])
+    return rows, result["costs"]["decisions"]

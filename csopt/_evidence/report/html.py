@@ -11,17 +11,13 @@ from urllib.parse import quote
 import jinja2
 
 from csopt._base.files import replacing, write_text
-from csopt._base.secrets import redact
-from csopt._base.wording import counted, printable
-from csopt._evidence.report.comparison_chart import comparison_chart
+from csopt._base.wording import counted, printable, redact
 from csopt._evidence.report.cone_chart import bound_figure, cone_figure
-from csopt._evidence.report.curves import HeldOut
+from csopt._evidence.report.curves import HeldOut, paired_differences
 from csopt._evidence.report.drawing import Chart, house_style
-from csopt._evidence.report.effect_charts import effect_charts
 from csopt._evidence.report.evidence_charts import evidence_charts, savings_chart
-from csopt._evidence.report.paired import paired_differences
-from csopt._evidence.report.scorecard_charts import scorecard_charts
-from csopt._evidence.report.search_charts import SearchCharts
+from csopt._evidence.report.model_charts import effect_charts, scorecard_charts
+from csopt._evidence.report.search_charts import SearchCharts, comparison_chart
 from csopt._evidence.results import scorecard, words
 from csopt._evidence.results.reading import read_json, read_result
 from csopt._evidence.results.words import Result

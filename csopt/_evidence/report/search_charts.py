@@ -1,13 +1,16 @@
-"""Charts of the search: its progress, and how the score depends on R and the learning rate."""
+"""Charts of a search, by trial, R and learning rate, and of the runs of a sweep."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from csopt._base.wording import printable
 from csopt._evidence.report.drawing import (
     COLOURS,
     GREY,
@@ -21,9 +24,11 @@ from csopt._evidence.report.drawing import (
 from csopt._evidence.results import words
 from csopt._evidence.results.words import Result
 
+_MOST_RUNS = 12
+
 
 @dataclass(frozen=True)
-class _Trial:
+class _Point:
     number: int
     is_complete: bool
     backend: str
@@ -46,7 +51,7 @@ class SearchCharts:
             f"Smoothed {short(scale.title, 32)}" if self._rises else "Smoothed cost in validation"
         )
         self._trials = [
-            _Trial(
+            _Point(
                 record["number"],
                 record["state"] == "complete",
                 record["candidate"]["backend"],
@@ -117,7 +122,7 @@ class SearchCharts:
         title = f"{self._noun} against R and the learning rate"
         return [Chart.of(figure, "R_and_learning_rate", title, caption)]
 
-    def _scatter(self, axes: Axes, trials: list[_Trial], places: list[float]) -> None:
+    def _scatter(self, axes: Axes, trials: list[_Point], places: list[float]) -> None:
         for position, backend in enumerate(self._backends):
             own = [(x, t) for x, t in zip(places, trials, strict=True) if t.backend == backend]
             if own:
@@ -125,3 +130,29 @@ class SearchCharts:
                 fills = [colour if trial.is_complete else "none" for _, trial in own]
                 xs, ys = zip(*((x, trial.score) for x, trial in own), strict=True)
                 axes.scatter(xs, ys, 26, facecolors=fills, edgecolors=colour, label=short(backend))
+
+
+def comparison_chart(runs: Mapping[Path, Result]) -> Chart:
+    """`runs` share their data and their goal, and come best first."""
+    shown = list(runs.values())[:_MOST_RUNS]
+    figure, axes = canvas(words.metric_name(shown[0]), left=0.42)
+    places = range(len(shown))
+    scores = np.array([words.cv_score(result) for result in shown], dtype=float)
+    axes.plot(scores, places, "D", color=COLOURS[1], markersize=5, zorder=3, label="validation")
+    tested = {place: result["test"] for place, result in enumerate(shown) if result["test"]}
+    for place, test in tested.items():
+        if test["interval"]:
+            axes.plot(test["interval"], [place, place], color=GREY, linewidth=2)
+    if tested:
+        on_test = [test[words.metric_key(shown[0])] for test in tested.values()]
+        axes.plot(on_test, list(tested), "o", color=COLOURS[0], label="test")
+    axes.set_yticks(places, [_label(folder.name) for folder in runs][:_MOST_RUNS], size=8)
+    axes.set_ylim(len(shown) - 0.5, -0.5)
+    legend(axes)
+    caption = "Each line is a 95% interval on the test rows."
+    return Chart.of(figure, "comparison", "Scores", caption)
+
+
+def _label(name: str, limit: int = 30) -> str:
+    lines = textwrap.wrap(printable(name), limit, max_lines=2, placeholder="…")
+    return "\n".join(lines)

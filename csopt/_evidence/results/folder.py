@@ -49,9 +49,6 @@ class RunFolder:
         name = str(number) if fit is None else f"{number}.fit{fit}"
         return self.path / "trials" / f"{name}.csopt"
 
-    def existing_trial_model(self, number: int) -> Path | None:
-        return self.trial_model(number) if self.trial_model(number).exists() else None
-
     def artifacts(self) -> list[Path]:
         """The files worth a copy in MLflow."""
         named = [self.path / name for name in ("config.yaml", "result.json", "report.html")]

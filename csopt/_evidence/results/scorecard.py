@@ -1,13 +1,13 @@
 """A scorecard's tables in plain text, for the terminal and the report."""
 
 from csopt._base.wording import counted
-from csopt._evidence.results.words import Result, Table, metric_name, number, size_noun
+from csopt._evidence.results.words import Result, TextTable, metric_name, number, size_noun
 
 
-def points_table(result: Result) -> Table:
+def points_table(result: Result) -> TextTable:
     card = result["scorecard"]
     rows = [[row["column"], row["condition"], f"{row['points']:+d}"] for row in card["rows"]]
-    return Table(["Column", "Condition", "Points"], [["", "base", str(card["base"])], *rows])
+    return TextTable(["Column", "Condition", "Points"], [["", "base", str(card["base"])], *rows])
 
 
 def cutoff_lines(result: Result) -> list[str]:
@@ -23,7 +23,7 @@ def cutoff_lines(result: Result) -> list[str]:
     return [f"{span}: decide {run['decision']}" for span, run in zip(spans, runs, strict=True)]
 
 
-def totals_table(result: Result) -> Table:
+def totals_table(result: Result) -> TextTable:
     """Each total's probabilities; of two classes, those of the positive one."""
     classes, positive = result["data"]["classes"], result["data"]["positive"]
     shown = range(len(classes)) if positive is None or classes[2:] else [classes.index(positive)]
@@ -31,7 +31,7 @@ def totals_table(result: Result) -> Table:
         [str(each["total"]), *(_percent(each["probabilities"][at]) for at in shown)]
         for each in result["scorecard"]["totals"]
     ]
-    return Table(["Total", *(f"P({classes[at]})" for at in shown)], rows)
+    return TextTable(["Total", *(f"P({classes[at]})" for at in shown)], rows)
 
 
 def total_lines(result: Result) -> list[str]:

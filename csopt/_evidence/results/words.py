@@ -11,14 +11,13 @@ import numpy as np
 from csopt._base.errors import listing
 from csopt._base.wording import amount, counted
 from csopt._data.costs.costs import Costs
-from csopt._decide.goals.catalogue import goal_from_json
-from csopt._decide.goals.goal import Goal
+from csopt._decide.goals.goal import Goal, goal_from_json
 
 Result: TypeAlias = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: list[str]
     rows: list[list[str]]
 
@@ -174,7 +173,7 @@ def scale(evidence: Result) -> float | None:
     )
 
 
-def score_table(evidence: Result) -> Table:
+def score_table(evidence: Result) -> TextTable:
     """The model beside its baselines, and what it saves against each."""
     key, test = metric_key(evidence), evidence["test"]
     like = scale(evidence)
@@ -188,10 +187,10 @@ def score_table(evidence: Result) -> Table:
         header += ["Precision", "Recall"]
         for row, scores in zip(rows, [test, *evidence["baselines"].values()], strict=True):
             row += [number(scores["precision"], 0.1), number(scores["recall"], 0.1)]
-    return Table(header, rows)
+    return TextTable(header, rows)
 
 
-def slice_tables(evidence: Result, limit: int = 15) -> list[Table]:
+def slice_tables(evidence: Result, limit: int = 15) -> list[TextTable]:
     """For each column, its largest slices and any where the model loses."""
     key, like, tables = metric_key(evidence), scale(evidence), []
     for column, found in groupby(evidence.get("slices", ()), lambda one: one["column"]):
@@ -211,7 +210,7 @@ def slice_tables(evidence: Result, limit: int = 15) -> list[Table]:
             if one["n_rows"] >= least or one["loses_to"]
         ]
         tables.append(
-            Table([column, "Rows", metric_name(evidence), against, "95% interval", ""], rows)
+            TextTable([column, "Rows", metric_name(evidence), against, "95% interval", ""], rows)
         )
     return tables
 

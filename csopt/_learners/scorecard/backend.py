@@ -1,10 +1,8 @@
 """The scorecard as a backend."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -16,8 +14,7 @@ from csopt._data.table.columns import Column
 from csopt._learners.params import count, number
 from csopt._learners.scorecard.candidates import Bins, Candidates
 from csopt._learners.scorecard.model import ScorecardModel, indicators
-from csopt._learners.scorecard.objective import CardLoss
-from csopt._learners.scorecard.solver import RealCard, Solver, unit_of
+from csopt._learners.scorecard.solver import CardLoss, RealCard, Solver, unit_of
 from csopt.protocols import Array, Choice, Fit, FitRequest, Float, Params, Problem, Rows, Space
 
 _MOST_CONDITIONS = 100
@@ -65,7 +62,7 @@ class Scorecard:
     def starts(self, problem: Problem) -> Sequence[Params]:
         return [{}, {"class_weights": True}]
 
-    def for_columns(self, columns: Sequence[Column]) -> Scorecard:
+    def for_columns(self, columns: Sequence[Column]) -> Self:
         return replace(self, columns=columns)
 
     def fit(self, request: FitRequest) -> Fit:
@@ -86,17 +83,17 @@ class Scorecard:
         stakes = _stakes(rows, targets) if is_weighted else np.ones(rows.n_classes)
         targets *= stakes
         losses = [loss for _, loss in stages(request.loss)]
-        drafts = _blanks(rows, targets)
+        cards = _blanks(rows, targets)
         if isinstance(warm := request.warm, ScorecardModel) and warm.conditions:
-            drafts, losses = [_resumed(warm, rows, np.log(stakes))], losses[-1:]
+            cards, losses = [_resumed(warm, rows, np.log(stakes))], losses[-1:]
         l2 = max(number(params, "l2", 0), 1e-6)
         for loss in losses:
             objective = CardLoss(loss, rows, targets)
             solver = Solver(rows.features, candidates, objective, l2, request.is_overdue)
-            drafts = [min((solver.improve(draft, size) for draft in drafts), key=solver.loss)]
+            cards = [min((solver.improve(card, size) for card in cards), key=solver.loss)]
             if request.is_overdue():
                 break
-        model = solver.rounded(drafts[0], most_points)
+        model = solver.rounded(cards[0], most_points)
         weights = np.ones(len(rows.labels)) if rows.weights is None else rows.weights
         usual = indicators(model.conditions, rows.features) @ weights / (weights.sum() or 1.0)
         return Fit(replace(model, intercepts=model.intercepts - np.log(stakes), usual=usual))
@@ -153,8 +150,10 @@ def _blanks(rows: Rows, targets: Array) -> list[RealCard]:
     return [RealCard((), constant, np.zeros(1), each / unit_of(each), priors) for each in orders]
 
 
-def _resumed(model: ScorecardModel, rows: Rows, tilt: Array) -> RealCard:
+def _resumed(model: ScorecardModel, rows: Rows, offset: Array) -> RealCard:
     design = np.vstack([np.ones(len(rows.labels)), indicators(model.conditions, rows.features)])
     unit = unit_of(model.slopes)
     weights = np.append(0.0, unit * model.points)
-    return RealCard(model.conditions, design, weights, model.slopes / unit, model.intercepts + tilt)
+    return RealCard(
+        model.conditions, design, weights, model.slopes / unit, model.intercepts + offset
+    )

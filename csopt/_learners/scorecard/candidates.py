@@ -1,7 +1,5 @@
 """Every condition that a scorecard may use, scored all at once from histograms."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A fitted scorecard: conditions and their points."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

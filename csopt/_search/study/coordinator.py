@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from csopt._base.records import TrialRecord
 from csopt._search.study.interrupts import Interrupts
-from csopt._search.study.job import Job, Limits, Proposal
-from csopt._search.study.ledger import Ledger
+from csopt._search.study.job import Proposal, StudyJob, TrialLimits
 from csopt._search.study.sampler import Sampler, Suggester
+from csopt._search.study.shared import SharedStudy
 from csopt._search.study.stored import StoredTrial
 from csopt._search.study.workers import Answer, Order, Workers, lost
 
@@ -34,8 +34,8 @@ class Budget:
 
 @dataclass
 class Coordinator:
-    job: Job
-    ledger: Ledger
+    job: StudyJob
+    shared: SharedStudy
     sampler: Sampler
     workers: Workers
     budget: Budget
@@ -58,20 +58,20 @@ class Coordinator:
     def _seconds_left(self) -> float:
         if self.budget.timeout == math.inf:
             return math.inf
-        return self.budget.timeout - self.job.reserve(self.ledger.records()) - self.budget.clock()
+        return self.budget.timeout - self.job.reserve(self.shared.records()) - self.budget.clock()
 
     def _step(self) -> bool:
         try:
-            while len(self.ledger.mine) < self.workers.capacity() and self._start_one():
+            while len(self.shared.mine) < self.workers.capacity() and self._start_one():
                 pass
         finally:
             # Only now, so that no worker stands idle while its last trial is saved and logged.
             self._report()
-        if not self.ledger.mine and self._is_over():
+        if not self.shared.mine and self._is_over():
             return False
         answer = None
         with self.interrupts.allowed():
-            if self.ledger.mine:
+            if self.shared.mine:
                 answer = self.workers.wait(_POLL_SECONDS)
             else:
                 time.sleep(_POLL_SECONDS)
@@ -80,21 +80,21 @@ class Coordinator:
         return True
 
     def _is_over(self) -> bool:
-        ledger, budget = self.ledger, self.budget
-        ledger.refresh()
-        wanted = [number for number in ledger.unended() if number < budget.n_trials]
-        if not wanted and len(ledger.trials) >= budget.n_trials:
+        shared, budget = self.shared, self.budget
+        shared.refresh()
+        wanted = [number for number in shared.unended() if number < budget.n_trials]
+        if not wanted and len(shared.trials) >= budget.n_trials:
             return True
         if self._may_start():
             return False
         if budget.timeout < math.inf and self._quickest() is not None:
             # Or a repeated command would search the seconds that are kept for the final model.
-            ledger.close_at(budget.timeout)
-            ledger.refresh()
-        return not any(ledger.is_running(number) for number in ledger.unended())
+            shared.close_at(budget.timeout)
+            shared.refresh()
+        return not any(shared.is_running(number) for number in shared.unended())
 
     def _may_start(self) -> bool:
-        if self.ledger.closed_at >= self.budget.timeout:
+        if self.shared.closed_at >= self.budget.timeout:
             return False
         hopeless = self._failures >= MOST_FAILURES_IN_A_ROW
         if hopeless and (self.budget.n_trials == math.inf or self._seconds_left() <= 0):
@@ -104,7 +104,7 @@ class Coordinator:
         return quickest is None or self._seconds_left() > quickest
 
     def _quickest(self) -> float | None:
-        records = (entry.record for entry in self.ledger.entries.values())
+        records = (entry.record for entry in self.shared.entries.values())
         return min((r.seconds for r in records if r.state == "complete"), default=None)
 
     def _start_one(self) -> bool:
@@ -112,21 +112,21 @@ class Coordinator:
             return False
         if self._retry_lost():
             return True
-        if len(self.ledger.trials) >= self.budget.n_trials:
+        if len(self.shared.trials) >= self.budget.n_trials:
             return False
-        if begun := self.ledger.begin(self._prepare_next):
+        if begun := self.shared.begin(self._prepare_next):
             self.workers.submit(self._order(*begun))
         return begun is not None
 
     def _retry_lost(self) -> bool:
         if time.monotonic() < self._next_sweep:
             return False
-        ledger = self.ledger
-        ledger.refresh()
-        for number in ledger.unended():
-            if number in ledger.mine or number >= self.budget.n_trials:
+        shared = self.shared
+        shared.refresh()
+        for number in shared.unended():
+            if number in shared.mine or number >= self.budget.n_trials:
                 continue
-            if (deaths := ledger.adopt(number)) is None:
+            if (deaths := shared.adopt(number)) is None:
                 continue
             order = self._order(number, self._prepare(number)[1])
             if deaths < MOST_DEATHS:
@@ -138,17 +138,17 @@ class Coordinator:
         return False
 
     def _prepare_next(self, number: int) -> tuple[Suggester, Proposal] | None:
-        wanted = number < self.budget.n_trials and self.ledger.closed_at < self.budget.timeout
+        wanted = number < self.budget.n_trials and self.shared.closed_at < self.budget.timeout
         return self._prepare(number) if wanted else None
 
     def _prepare(self, number: int) -> tuple[Suggester, Proposal]:
-        draft = self.sampler.draft(number, self.ledger.trials)
-        return draft, self.job.propose(draft, number, self.ledger.records())
+        suggester = self.sampler.suggester(number, self.shared.trials)
+        return suggester, self.job.propose(suggester, number, self.shared.records())
 
     def _order(self, number: int, proposal: Proposal) -> Order:
         seconds = max(self._seconds_left(), 0.0)
         return Order(
-            number, proposal, Limits(self.budget.n_threads, seconds, self._quickest() is None)
+            number, proposal, TrialLimits(self.budget.n_threads, seconds, self._quickest() is None)
         )
 
     def _commit(self, answer: Answer) -> None:
@@ -168,7 +168,7 @@ class Coordinator:
             outcome.stopped if outcome else answer.reason,
         )
         self._failures = self._failures + 1 if outcome is None else 0
-        if self.ledger.commit(StoredTrial(record, self.budget.clock(), answer.bad_input)):
+        if self.shared.commit(StoredTrial(record, self.budget.clock(), answer.bad_input)):
             self._unreported.append((record, outcome.payload if outcome else None))
 
     def _report(self) -> None:

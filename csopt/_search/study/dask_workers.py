@@ -12,8 +12,8 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from csopt._base.errors import CsoptError, CsoptWarning, RunError
-from csopt._base.secrets import redact
-from csopt._search.study.job import Job
+from csopt._base.wording import redact
+from csopt._search.study.job import StudyJob
 from csopt._search.study.workers import Answer, Order, Workers, evaluate, lost
 
 try:
@@ -26,7 +26,7 @@ _RECOUNT_SECONDS = 1.0
 
 
 class DaskWorkers(Workers):
-    def __init__(self, job: Job, address: str, study_id: str) -> None:
+    def __init__(self, job: StudyJob, address: str, study_id: str) -> None:
         self._address = redact(address)
         self._name = f"csopt-{study_id}-{uuid.uuid4().hex[:8]}"
         self._orders: dict[distributed.Future, Order] = {}
@@ -110,12 +110,12 @@ class _Carrier(distributed.WorkerPlugin):
 
     def __init__(self, packed: bytes) -> None:
         self._packed = packed
-        self._job: Job | None = None
+        self._job: StudyJob | None = None
 
     def setup(self, worker: Any) -> None:
         self._lock = threading.Lock()
 
-    def job(self) -> Job:
+    def job(self) -> StudyJob:
         with self._lock:
             if self._job is None:
                 self._job, self._packed = cloudpickle.loads(self._packed), b""

@@ -18,7 +18,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError, SQLAlchemyError
 
 from csopt._base.errors import CsoptError, CsoptWarning, RunError, listing
 from csopt._base.files import cannot_write
-from csopt._base.secrets import redact
+from csopt._base.wording import redact
 from csopt._search.study.storage import FileLocks, Locks, StudyStore
 
 _OUTAGE_SECONDS = 300

@@ -21,10 +21,10 @@ from csopt._base.records import TrialRecord
 from csopt._base.spec import SearchSpec
 from csopt._search.study.coordinator import Budget, Coordinator
 from csopt._search.study.interrupts import Interrupts
-from csopt._search.study.job import Job
-from csopt._search.study.ledger import Ledger
+from csopt._search.study.job import StudyJob
 from csopt._search.study.processes import Processes, pack
 from csopt._search.study.sampler import Sampler, quiet_optuna
+from csopt._search.study.shared import SharedStudy
 from csopt._search.study.storage import StudyStore, open_journal
 from csopt._search.study.workers import Threads, Workers
 
@@ -37,7 +37,7 @@ class StudyResult:
     seconds: float
     """Spent searching, over all invocations."""
     interrupted: bool
-    _ledger: Ledger = field(repr=False)
+    _shared: SharedStudy = field(repr=False)
     _folder: Path | None = field(repr=False)
 
     @contextmanager
@@ -47,20 +47,20 @@ class StudyResult:
         That one gets None. The others wait, take over if it dies or raises, and otherwise get a
         sentence that says where the result is.
         """
-        ledger, folder = self._ledger, self._folder
+        shared, folder = self._shared, self._folder
         if folder is None:
             yield None
         elif self.interrupted:
-            with closing(ledger.store):
-                others = any(ledger.is_running(number) for number in ledger.unended())
+            with closing(shared.store):
+                others = any(shared.is_running(number) for number in shared.unended())
             yield "The search goes on in other workers, which will finalise it." if others else None
         else:
-            with ledger.finalising(str(folder.resolve()), _folder_key(folder)) as other:
+            with shared.finalising(str(folder.resolve()), _folder_key(folder)) as other:
                 yield other and f"Another worker finalised this study; its result is in {other}."
 
 
 def run_study(
-    job: Job,
+    job: StudyJob,
     search: SearchSpec,
     *,
     seed: int,
@@ -79,28 +79,28 @@ def run_study(
     check_search(search)
     interrupts = Interrupts()
     with quiet_optuna(), closing(_store(search, folder)) as store:
-        ledger = Ledger(store, search.study, lambda: interrupts.requested)
+        shared = SharedStudy(store, search.study, lambda: interrupts.requested)
         key = "search.study=NAME" if search.storage else "output"
-        ledger.open(job, f"To start afresh, give another {key}.")
-        budget = _budget(search, zero=started - ledger.spent())
-        with closing(_workers(job, search, ledger.id)) as workers:
+        shared.open(job, f"To start afresh, give another {key}.")
+        budget = _budget(search, zero=started - shared.spent())
+        with closing(_workers(job, search, shared.id)) as workers:
             if on_open:
-                on_open(ledger.id, ledger.records())
+                on_open(shared.id, shared.records())
             report = on_trial or (lambda record, payload: None)
             coordinator = Coordinator(
-                job, ledger, Sampler(seed), workers, budget, interrupts, report
+                job, shared, Sampler(seed), workers, budget, interrupts, report
             )
             with threadpool_limits(budget.n_threads), interrupts.deferred():
                 try:
                     coordinator.run()
                 finally:
-                    ledger.hand_back()
-        ledger.refresh()
+                    shared.hand_back()
+        shared.refresh()
         is_kept = bool(folder or search.storage)
-        _require_a_winner(ledger, interrupted=interrupts.requested, is_kept=is_kept)
-        seconds = max(entry.clock for entry in ledger.entries.values())
-        study = ledger.study()
-    return StudyResult(study, ledger.records(), seconds, interrupts.requested, ledger, folder)
+        _require_a_winner(shared, interrupted=interrupts.requested, is_kept=is_kept)
+        seconds = max(entry.clock for entry in shared.entries.values())
+        study = shared.study()
+    return StudyResult(study, shared.records(), seconds, interrupts.requested, shared, folder)
 
 
 def check_search(search: SearchSpec) -> None:
@@ -146,7 +146,7 @@ def _store(search: SearchSpec, folder: Path | None) -> StudyStore:
     return open_database(search.storage, search.study)
 
 
-def _workers(job: Job, search: SearchSpec, study_id: str) -> Workers:
+def _workers(job: StudyJob, search: SearchSpec, study_id: str) -> Workers:
     if search.scheduler is not None:
         from csopt._search.study.dask_workers import DaskWorkers
 
@@ -159,8 +159,8 @@ def _workers(job: Job, search: SearchSpec, study_id: str) -> Workers:
     return Threads(job, count)
 
 
-def _require_a_winner(ledger: Ledger, *, interrupted: bool, is_kept: bool) -> None:
-    entries = list(ledger.entries.values())
+def _require_a_winner(shared: SharedStudy, *, interrupted: bool, is_kept: bool) -> None:
+    entries = list(shared.entries.values())
     if any(entry.record.state == "complete" for entry in entries):
         return
     if interrupted:

@@ -24,7 +24,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Limits:
+class TrialLimits:
     n_threads: int = 1
     seconds: float = math.inf
     must_finish: bool = False
@@ -40,7 +40,7 @@ class Outcome:
     """Fold models and their predictions: picklable, but too large for the study."""
 
 
-class Job(Protocol):
+class StudyJob(Protocol):
     """Picklable, and sent to each worker once."""
 
     def identity(self) -> dict[str, Any]:
@@ -55,7 +55,7 @@ class Job(Protocol):
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         """Choose the study's `slot`-th trial. A retry of a lost trial has the same slot."""
 
-    def evaluate(self, proposal: Proposal, limits: Limits) -> Outcome:
+    def evaluate(self, proposal: Proposal, limits: TrialLimits) -> Outcome:
         """Cross-validate, in a worker and without touching the study."""
 
     def reserve(self, history: Sequence[TrialRecord]) -> float:

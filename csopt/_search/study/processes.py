@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from csopt._search.study.job import Job
+from csopt._search.study.job import StudyJob
 from csopt._search.study.workers import Answer, Order, Threads, evaluate, lost
 
 _LARGEST_JOB_BYTES = 4 * 2**20
@@ -30,7 +30,7 @@ _ENVIRONMENT = {"PYTHONSAFEPATH": "1"} | {
 class Processes(Threads):
     """A child takes seconds to start, so until one is idle a trial runs on its thread."""
 
-    def __init__(self, job: Job, count: int, packed: bytes, n_children: int) -> None:
+    def __init__(self, job: StudyJob, count: int, packed: bytes, n_children: int) -> None:
         super().__init__(job, count)
         self._packed = packed
         self._children: list[ProcessPoolExecutor] = []
@@ -84,7 +84,7 @@ class Processes(Threads):
             self._idle.append(child)
 
 
-def pack(job: Job) -> bytes | None:
+def pack(job: StudyJob) -> bytes | None:
     """The pickled job, or None if it is too large to copy or cannot be pickled."""
     with suppress(Exception), _SmallSink() as sink:
         cloudpickle.dump(job, sink)

@@ -5,6 +5,7 @@ backend that is not winning still moves toward its own best settings. The sample
 copies in memory, which spares the storage a write for each param.
 """
 
+import inspect
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,6 +29,8 @@ from csopt.protocols import Choice, Float, Int, Range
 
 _STARTUP_TRIALS = 4
 _SHIFT = " - "
+_FEWEST_TRIALS = 5
+_BEST_SHARE = 0.25
 
 
 class Sampler:
@@ -35,9 +38,9 @@ class Sampler:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self._components: dict[str, _Component] = {}
+        self._components: dict[str, _ComponentSampler] = {}
 
-    def draft(self, number: int, trials: Sequence[FrozenTrial]) -> "Suggester":
+    def suggester(self, number: int, trials: Sequence[FrozenTrial]) -> "Suggester":
         """Start trial `number`; one that was begun before gets the same params again."""
         begun = dict(trials[number].params) if number < len(trials) else {}
         return Suggester(partial(self._draw, number, trials), begun)
@@ -47,7 +50,7 @@ class Sampler:
     ) -> dict[str, Any]:
         prefix = _prefix(name)
         if prefix not in self._components:
-            self._components[prefix] = _Component(prefix)
+            self._components[prefix] = _ComponentSampler(prefix)
         component = self._components[prefix]
         component.learn(trials)
         return component.draw(name, domain, zlib.crc32(f"{self._seed}/{number}/{name}".encode()))
@@ -97,7 +100,7 @@ def quiet_optuna() -> Iterator[None]:
         optuna.logging.set_verbosity(verbosity)
 
 
-class _Component:
+class _ComponentSampler:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         self._study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
@@ -180,3 +183,32 @@ def _labels(choice: Choice) -> list[Any]:
         usable = plain and option == option and option not in labels
         labels.append(option if usable else f"option {place}")
     return labels
+
+
+def param_importances(study: optuna.Study) -> dict[str, float]:
+    """Shares that sum to one, largest first; empty when the trials are too few to tell."""
+    try:
+        trials = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
+        if len(trials) < _FEWEST_TRIALS:
+            return {}
+        with warnings.catch_warnings(action="ignore"):
+            scores = _scores(study, {name for trial in trials for name in trial.params})
+    except Exception:  # noqa: BLE001 - a chart is not worth a finished search.
+        return {}
+    total = sum(scores.values())
+    ranked = sorted(scores.items(), key=lambda item: (-item[1], item[0]))
+    return {plain_name(name): score / total for name, score in ranked if score > 1e-9}
+
+
+def _scores(study: optuna.Study, names: set[str]) -> dict[str, float]:
+    # Only now, since it imports scikit-learn, which takes a second.
+    from optuna.importance import PedAnovaImportanceEvaluator
+
+    if "target_quantile" in inspect.signature(PedAnovaImportanceEvaluator).parameters:
+        evaluator = PedAnovaImportanceEvaluator(target_quantile=_BEST_SHARE)
+    else:
+        evaluator = PedAnovaImportanceEvaluator(baseline_quantile=_BEST_SHARE)  # type: ignore[call-arg]
+    if int(optuna.__version__.partition(".")[0]) >= 5:
+        return evaluator.evaluate(study)
+    # Optuna 4 leaves out the params that some trials lack, unless asked for one at a time.
+    return {name: evaluator.evaluate(study, [name]).get(name, 0.0) for name in names}

@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from csopt._base.errors import CsoptError
 from csopt._search.study.interrupts import stop_thread
-from csopt._search.study.job import Job, Limits, Outcome, Proposal
+from csopt._search.study.job import Outcome, Proposal, StudyJob, TrialLimits
 
 _SECONDS_TO_STOP = 2.0
 
@@ -23,7 +23,7 @@ _SECONDS_TO_STOP = 2.0
 class Order:
     number: int
     proposal: Proposal
-    limits: Limits
+    limits: TrialLimits
     sklearn_config: dict[str, Any] = field(
         default_factory=lambda: getattr(sys.modules.get("sklearn"), "get_config", dict)()
     )
@@ -42,7 +42,7 @@ class Answer:
     bad_input: bool = False
 
 
-def evaluate(job: Job, order: Order) -> Answer:
+def evaluate(job: StudyJob, order: Order) -> Answer:
     started, began = time.time(), time.monotonic()
     try:
         config = order.sklearn_config
@@ -64,7 +64,7 @@ def lost(order: Order, reason: str) -> Answer:
 class Workers:
     """One trial at a time on the calling thread, where a debugger or a profiler can see it."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: StudyJob) -> None:
         self._job = job
 
     def capacity(self) -> int:
@@ -85,7 +85,7 @@ class Workers:
 class Threads(Workers):
     """A thread for each trial. Threads share the data and the encoded folds."""
 
-    def __init__(self, job: Job, count: int) -> None:
+    def __init__(self, job: StudyJob, count: int) -> None:
         self._job, self._count = job, count
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []

@@ -8,8 +8,8 @@ import numpy as np
 from csopt._base.errors import CsoptError
 from csopt._data.table.dataset import Dataset
 from csopt._decide.constraints import Shortlist, next_best
+from csopt._decide.fitted_limits import FittedLimits
 from csopt._decide.policy import Batch, Policy, group_numbers
-from csopt._decide.terms import FittedLimits
 from csopt._model.baseline import Baseline
 from csopt._model.fitted import Fitted
 from csopt.protocols import Array
@@ -20,7 +20,7 @@ def baseline_decisions(
 ) -> Iterator[tuple[str, Array]]:
     known = {id(model.predictor): batch.proba}
     # A baseline without validation rows of its own flags as many rows as the one before it.
-    example = batch.proba, policy.terms
+    example = batch.proba, policy.fitted_limits
     limits = _room(batch, policy)
     for name, baseline in model.baselines.items():
         if baseline.predictor is None:
@@ -33,14 +33,16 @@ def baseline_decisions(
             if policy.table != model.pricing:
                 baseline = replace(baseline, costs=None)
             proba = known[id(baseline.predictor)]
-            ranking_costs = baseline.ranking_costs(policy.terms.rebalanced(proba), batch.costs)
+            ranking_costs = baseline.ranking_costs(
+                policy.fitted_limits.rebalanced(proba), batch.costs
+            )
             if policy.settings.floors:
-                example = proba, _floor_terms(model, baseline, proba, batch, policy, example)
+                example = proba, _fit_floors(model, baseline, proba, batch, policy, example)
                 ranking_costs = example[1].ranked(policy.settings, proba, ranking_costs)
         yield name, _within(limits, ranking_costs, policy.settings.limited, seed)
 
 
-def _floor_terms(
+def _fit_floors(
     model: Fitted,
     baseline: Baseline,
     proba: Array,
@@ -56,24 +58,26 @@ def _floor_terms(
         always_from, never_below = np.append(mine, np.inf)[places]
         return FittedLimits(always_from=always_from, never_below=never_below)
     costs = batch.costs if batch.costs.ndim == 2 else rows.costs
-    terms = FittedLimits(ratios=policy.terms.ratios)
+    fitted = FittedLimits(ratios=policy.fitted_limits.ratios)
     try:
-        return terms.with_floors(floors, rows, costs, "")
+        return fitted.with_floors(floors, rows, costs, "")
     except CsoptError:
         # It cannot show the precision, so it flags only what the recall needs.
         return replace(
-            terms.with_floors(replace(floors, precision=0), rows, costs, ""), never_below=np.inf
+            fitted.with_floors(replace(floors, precision=0), rows, costs, ""), never_below=np.inf
         )
 
 
 def _constant(model: Fitted, decision: int | None, batch: Batch, policy: Policy) -> Array:
     """What each decision is expected to cost, knowing the class balance and no labels."""
-    priors = policy.terms.priors
+    priors = policy.fitted_limits.priors
     if priors is None:
         n_classes = len(model.pricing.classes)
         priors = model.validation.priors if model.validation else np.full(n_classes, 1 / n_classes)
     ranking_costs = priors @ (batch.costs if batch.costs.ndim == 2 else batch.costs.mean(axis=0))
-    if policy.table == model.pricing and (policy.terms.priors is None or not model.goal.uses_costs):
+    if policy.table == model.pricing and (
+        policy.fitted_limits.priors is None or not model.goal.uses_costs
+    ):
         ranking_costs[decision] = ranking_costs.min() - 1
     if floors := policy.settings.floors:
         # Only flagging every row keeps a recall, and only flagging none a precision above chance.
@@ -90,7 +94,7 @@ def _room(batch: Batch, policy: Policy) -> list[tuple[int, Array]]:
     if settings.share is not None:
         # The model's price may admit a few more of these rows than the share, or fewer.
         used = np.count_nonzero(policy.decide(batch).decisions == settings.limited)
-        places = int(used) if policy.terms.price else round(settings.share * n_rows)
+        places = int(used) if policy.fitted_limits.price else round(settings.share * n_rows)
         limits.append((places, np.zeros(n_rows, int)))
     if settings.capacity is not None:
         limits.append((settings.capacity, group_numbers(batch, {})))

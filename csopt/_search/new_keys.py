@@ -9,21 +9,21 @@ from csopt._base.matrices import take_rows
 from csopt._base.records import Candidate
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import Splits
-from csopt._decide.goals.trial import Reweighting
+from csopt._decide.goals.goal import Reweighting
 from csopt._model.predictor import Predictor
 from csopt._search.folds import Folds
 from csopt._search.search import Search
 from csopt.protocols import Array, Params
 
-Recipe = tuple[Candidate, Params, Reweighting]
+Refit = tuple[Candidate, Params, Reweighting]
 """How to train one component of a predictor again."""
 
 _PARTS, _MOST_COMPONENTS, _MOST_ROWS = 4, 3, 100_000
 
 
-def as_strangers(
+def with_new_keys(
     search: Search,
-    predictors: Mapping[str, tuple[Predictor, Sequence[Recipe]]],
+    predictors: Mapping[str, tuple[Predictor, Sequence[Refit]]],
     train_keys: Array,
     test_keys: Array,
     features: object,
@@ -62,7 +62,7 @@ def _dealt(keys: Array, labels: Array, n_keys: int, seed: int) -> Array:
 
 
 def _refitted(
-    predictor: Predictor, recipes: Sequence[Recipe], folds: Folds, n_threads: int
+    predictor: Predictor, recipes: Sequence[Refit], folds: Folds, n_threads: int
 ) -> Predictor:
     """The leading components stand in for a whole blend."""
     leading, components = np.argsort(-predictor.shares)[:_MOST_COMPONENTS], []

@@ -46,7 +46,7 @@ class FittedLimits:
         return proba if self.ratios is None else shifted(proba, self.ratios)
 
     def ranked(self, settings: Settings, proba: Any, expected: Any) -> Any:
-        """`expected` costs, changed so that the least is the decision that the terms call for.
+        """`expected` costs, changed so that the least is the decision that the limits call for.
 
         They and `proba` are matrices, or the nodes of a graph.
         """
@@ -93,11 +93,11 @@ class FittedLimits:
                 f"The data cannot support {' and '.join(promises)} at once: the rows that the "
                 "recall needs bring the precision too low. Lower one floor, or decide.confidence."
             )
-        terms = replace(self, always_from=always_from, never_below=never_below)
+        fitted = replace(self, always_from=always_from, never_below=never_below)
         sure = f"{floors.confidence * 100:g}% confidence" if floors.confidence else "no margin"
-        return terms.noted(
+        return fitted.noted(
             f"For {str(label)!r}, {' and '.join(promises)} with {sure}, "
-            f"judged on {validation.n_rows:,} validation rows: {terms._thresholds_in_words()}."
+            f"judged on {validation.n_rows:,} validation rows: {fitted._thresholds_in_words()}."
         )
 
     def with_share(

@@ -19,7 +19,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from csopt._base.errors import CsoptError, StudyChanged
 from csopt._base.records import TrialRecord
 from csopt._base.states import from_state
-from csopt._search.study.job import Job
+from csopt._search.study.job import StudyJob
 from csopt._search.study.sampler import Suggester
 from csopt._search.study.storage import StudyStore
 from csopt._search.study.stored import Header, StoredTrial, differences, to_json
@@ -36,7 +36,7 @@ _ENTRY, _DEATHS = "csopt", "csopt.deaths"
 _WAIT_SECONDS = 0.25
 
 
-class Ledger:
+class SharedStudy:
     def __init__(self, store: StudyStore, name: str, give_up: Callable[[], bool]) -> None:
         self.store = store
         self.name = name
@@ -51,7 +51,7 @@ class Ledger:
         self._locks = store.locks
         self._give_up = give_up
 
-    def open(self, job: Job, remedy: str) -> None:
+    def open(self, job: StudyJob, remedy: str) -> None:
         """Create the study, or have the job continue it unless its settings have changed."""
         fresh = Header(uuid.uuid4().hex, job.identity(), job.searched())
         attributes = self._attempt(lambda: self._open(fresh))
@@ -94,8 +94,8 @@ class Ledger:
                 if prepared is None or not self._locks.acquire(_lock(number)):
                     return None
                 undo.callback(self._locks.release, _lock(number))
-                draft, proposal = prepared
-                created = self._storage.create_new_trial(self._study_id, _running(draft))
+                suggester, proposal = prepared
+                created = self._storage.create_new_trial(self._study_id, _running(suggester))
                 if created != self._trial_id(number):
                     return None  # An outage broke the lock on "next". Ours now counts as lost.
                 undo.pop_all()
@@ -262,7 +262,7 @@ def _lock(number: int) -> str:
     return f"trial-{number}"
 
 
-def _running(draft: Suggester) -> FrozenTrial:
+def _running(suggester: Suggester) -> FrozenTrial:
     return create_trial(
-        state=TrialState.RUNNING, params=draft.params, distributions=draft.distributions
+        state=TrialState.RUNNING, params=suggester.params, distributions=suggester.distributions
     )
