@@ -1,8 +1,11 @@
 """What is known of a finished trial. The study stores it; MLflow and the report show it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
+from csopt._base.result import CvKey, Scored, ScoreKey, Searched
 from csopt._base.states import stored_as
 
 
@@ -11,9 +14,9 @@ class Scale:
     """What a goal's scores are called, and which way is better. The default is that of a cost."""
 
     title: str = "Cost a row"
-    key: str = "mean_cost"
+    key: ScoreKey = "mean_cost"
     """The score's field in a test's result."""
-    cv_key: str = "cv_cost"
+    cv_key: CvKey = "cv_cost"
     """The score's name among a trial's metrics."""
     rises: bool = False
     """Whether a higher score is better."""
@@ -21,6 +24,9 @@ class Scale:
     @property
     def sign(self) -> int:
         return 1 if self.rises else -1
+
+    def scored(self, score: float) -> Scored:
+        return cast(Scored, {self.key: score})
 
     def smoothed(self, value: float) -> float:
         """The score behind a trial's value, which the search always minimises."""
@@ -105,3 +111,14 @@ class Part:
         return cls(
             record.number, candidate.backend, candidate.loss, params, candidate.features, share
         )
+
+
+def summary_of(records: Sequence[TrialRecord], seconds: float) -> Searched:
+    states = Counter(record.state for record in records)
+    return Searched(
+        n_trials=len(records),
+        n_complete=states["complete"],
+        n_pruned=states["pruned"],
+        n_failed=states["failed"],
+        seconds=seconds,
+    )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from csopt._base.errors import CsoptError
+from csopt._base.result import Result
 
 
 def run(
@@ -12,7 +13,7 @@ def run(
     *,
     data: Any = None,
     config_dir: str | os.PathLike[str] | None = None,
-) -> dict[str, Any]:
+) -> Result:
     """Tune a model as ``csopt run`` does. Progress goes to the logger ``csopt``.
 
     Parameters

@@ -19,6 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.registry import GROUPS, component, installed
+from csopt._base.result import Result
 from csopt._base.spec import RunSpec
 from csopt._base.wording import redact
 from csopt._cli.overrides import Override, surviving_costs, tree_of
@@ -61,7 +62,7 @@ class Invocation:
         tree = _as_saved(settings_of(self.spec))
         return yaml.safe_dump(tree, allow_unicode=True, sort_keys=False)
 
-    def run(self, progress: Any = None, frame: Any = None) -> dict[str, Any]:
+    def run(self, progress: Any = None, frame: Any = None) -> Result:
         # Imported late, so that a fault in the config is reported before the heavy libraries load.
         from csopt._runs.runner import run
 

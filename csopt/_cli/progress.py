@@ -11,6 +11,8 @@ from rich.text import Text
 
 from csopt._base.messages import STAGES, showing
 from csopt._base.records import TrialRecord
+from csopt._base.result import Result
+from csopt._base.spec import SearchSpec
 from csopt._base.states import to_state
 from csopt._base.wording import counted
 from csopt._cli.terminal import Terminal
@@ -24,7 +26,7 @@ class TerminalProgress:
     def __init__(self, terminal: Terminal) -> None:
         self.notes: list[Any] = []
         self._terminal = terminal
-        self._summary: dict[str, Any] = {}
+        self._summary, self._budget = Result(), SearchSpec()
         self._started = self._spoke = time.monotonic()
         self._ended = self._failed = 0
         self._least = math.inf
@@ -39,17 +41,17 @@ class TerminalProgress:
         self._live.stop()
         self._stages.__exit__(None, None, None)
 
-    def start(self, summary: dict[str, Any]) -> None:
+    def start(self, summary: Result, budget: SearchSpec, n_earlier: int) -> None:
         self._summary, self.notes = summary, list(summary["notes"])
         self._started = time.monotonic()
-        self._ended = summary.get("n_earlier", 0)
+        self._budget, self._ended = budget, n_earlier
         field = self._terminal.field
         field("Data", words.data_line(summary["data"]))
         field("Test", summary["data"]["split"])
         field("Costs" if words.goal_of(summary).uses_costs else "Goal", *words.goal_lines(summary))
         self._terminal.notes(self.notes)
-        limits = [counted(summary["n_trials"], "trial")] if summary["n_trials"] else []
-        limits += [f"{summary['timeout']:g} s"] if summary["timeout"] else []
+        limits = [counted(budget.n_trials, "trial")] if budget.n_trials else []
+        limits += [f"{budget.timeout:g} s"] if budget.timeout else []
         field("Search", f"{' or '.join(limits)}, kept in {summary['output']}")
         if self._terminal.console.is_terminal:
             self._live.start()
@@ -76,8 +78,8 @@ class TerminalProgress:
     def _bar(self) -> Table:
         elapsed = time.monotonic() - self._started
         share = max(
-            self._ended / (self._summary.get("n_trials") or math.inf),
-            elapsed / (self._summary.get("timeout") or math.inf),
+            self._ended / (self._budget.n_trials or math.inf),
+            elapsed / (self._budget.timeout or math.inf),
         )
         status = f"{counted(self._ended, 'trial')}, {elapsed:.0f} s"
         line = Table.grid(padding=(0, 1))

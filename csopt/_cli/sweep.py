@@ -12,7 +12,6 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -24,6 +23,7 @@ from omegaconf import DictConfig, OmegaConf
 from csopt._base.errors import CsoptError, RunError
 from csopt._base.files import cannot_write
 from csopt._base.registry import GROUPS
+from csopt._base.result import Result
 from csopt._base.wording import redact
 from csopt._cli import exits
 from csopt._cli.compose import Composer, Invocation, worded_errors
@@ -127,7 +127,7 @@ class Sweep:
         return min((code for code, _ in endings if code), default=exits.DONE)
 
 
-def run_job(plan: Invocation, terminal: Terminal) -> dict[str, Any]:
+def run_job(plan: Invocation, terminal: Terminal) -> Result:
     with TerminalProgress(terminal) as progress:
         result = plan.run(progress)
     if "elsewhere" in result:

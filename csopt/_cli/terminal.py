@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from csopt._base.result import Result
 from csopt._base.wording import counted, printable, redact
 from csopt._evidence.results import scorecard, words
-from csopt._evidence.results.words import Result
 
 _INDENT = 9
 _WIDE = 120
@@ -76,7 +76,7 @@ class Terminal:
             self.table(table.header, table.rows, right=range(1, len(table.header) - 1))
         self.field("Verdict", *evidence.get("verdict", []))
 
-    def drift(self, drift: Result) -> None:
+    def drift(self, drift: Mapping[str, Any]) -> None:
         self.notes(note for note in drift["notes"] if note.startswith("Warning"))
         rows = [
             [
@@ -116,9 +116,9 @@ class Terminal:
         self.field("Output", str(folder))
         self.field("Report", str(folder / "report.html"))
         mlflow = result.get("mlflow") or {}
-        if mlflow.get("url"):
-            self.field("MLflow", mlflow["url"])
-            if not mlflow["tracking_uri"].startswith("http"):
+        if url := mlflow.get("url"):
+            self.field("MLflow", url)
+            if not str(mlflow["tracking_uri"]).startswith("http"):
                 self.field("", f"opens while this runs: csopt ui {folder}")
 
     def comparison(self, results: Mapping[Path, Result], failures: Iterable[Path] = ()) -> None:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.messages import respelled, respelling, warn
 from csopt._base.notes import Notes
+from csopt._base.result import Result
 from csopt._base.spec import DecideSpec, RunSpec
 from csopt._data.loading.fair_split import arrange_folds
 from csopt._data.loading.training import TrainingData
@@ -166,7 +167,7 @@ class Decider(ClassifierMixin, BaseEstimator):
         self._keep(result.sections)
         return self
 
-    def _keep(self, sections: Mapping[str, Any]) -> None:
+    def _keep(self, sections: Result) -> None:
         """Set the attributes that belong to the goal."""
 
     def _settings(self, data: TrainingData, groups: Any) -> tuple[RunSpec, Plan]:

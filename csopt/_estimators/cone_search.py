@@ -10,6 +10,7 @@ import pandas as pd
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.labels import find_label
+from csopt._base.result import Result
 from csopt._base.spec import ComponentSpec, RunSpec, SearchSpec, TaskSpec
 from csopt._data.loading.training import TrainingData
 from csopt._estimators.search import MeasureSearcher
@@ -119,7 +120,7 @@ class ConeSearchCV(MeasureSearcher):
             search=SearchSpec(self.n_candidates),
         )
 
-    def _keep(self, sections: Mapping[str, Any]) -> None:
+    def _keep(self, sections: Result) -> None:
         bound = sections["bound"]
         self.best_t_, self.history_ = bound["t"], bound["steps"]
         self.bound_, self.bound_note_ = bound["value"], bound["note"]

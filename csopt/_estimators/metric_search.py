@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
+from csopt._base.result import Result
 from csopt._base.spec import DatasetSpec, RunSpec, SearchSpec, TaskSpec
 from csopt._data.loading.training import TrainingData
 from csopt._estimators.search import MeasureSearcher
@@ -88,6 +89,6 @@ class MetricSearchCV(MeasureSearcher):
             search=SearchSpec(self.n_trials),
         )
 
-    def _keep(self, sections: Mapping[str, Any]) -> None:
+    def _keep(self, sections: Result) -> None:
         search = sections.get("cost_search") or sections.get("bound") or {}
         self.costs_, self.history_ = self.model_.costs, search.get("steps", [])

@@ -10,6 +10,7 @@ import pandas as pd
 from csopt._base.math.costs import paid
 from csopt._base.math.labels import Label
 from csopt._base.math.smoothing import log_loss
+from csopt._base.result import Comparison, Result, Scored, Test
 from csopt._base.spec import DecideSpec, ReportSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.table.bands import slice_rows
@@ -43,7 +44,7 @@ def judge(
     report: ReportSpec | None = None,
     everyone: Everyone | None = None,
     advises: bool = True,
-) -> tuple[dict[str, Any], dict[str, Array]]:
+) -> tuple[Result, dict[str, Array]]:
     """The result's `test`, `baselines`, `verdict` and `decide`, and the arrays behind them.
 
     `table` is given where `data.costs` are new ones; any model is then judged by its cost.
@@ -62,7 +63,7 @@ def judge(
     paired = PairedComparison(
         goal, replace(data, costs=costs), decided.decisions, Bootstrap(data, seed)
     )
-    test = {
+    test: Test = {
         "n_rows": len(data),
         **paired.own(),
         **goal.figures(paired.rows, decided.decisions, paired.bootstrap.units),
@@ -79,7 +80,7 @@ def judge(
             **by_baseline,
         }
         descriptions["incumbent"] = rule.in_words(pricing.decisions)
-    baselines: dict[str, dict[str, Any]] = {
+    baselines: dict[str, Comparison] = {
         name: paired.against(decisions) | {"description": descriptions[name]}
         for name, decisions in by_baseline.items()
     }
@@ -111,7 +112,7 @@ def judge(
         is_win = baseline["significant"] and baseline["saving"] > 0
         baseline["in_doubt"] = is_win and (bool(doubts) or was_cut_short(baseline))
         baseline["significant"] &= not baseline["in_doubt"]
-    evidence = {
+    evidence: Result = {
         "goal": goal.to_json(),
         "test": test,
         "baselines": baselines,
@@ -190,23 +191,19 @@ def _slices(
     return slicer.slices({str(name): slice_rows(cells[name], model.schema.style) for name in names})
 
 
-def _confusion(data: Dataset, costs: Array, decisions: Array) -> dict[str, Any]:
+def _confusion(data: Dataset, costs: Array, decisions: Array) -> Test:
     """Rows and money by true class and decision; a row counts as often as its weight says."""
     shape = costs.shape[-2:]
     cells = np.ravel_multi_index((data.labels, decisions), shape)
     money = paid(data.labels, decisions, costs) * (1 if data.weights is None else data.weights)
-    totals = {"counts": data.weights, "cost": money}
-    return {
-        "confusion": {
-            name: np.bincount(cells, amounts, shape[0] * shape[1]).reshape(shape).tolist()
-            for name, amounts in totals.items()
-        }
-    }
+    counts, cost = (
+        np.bincount(cells, each, shape[0] * shape[1]).reshape(shape)
+        for each in (data.weights, money)
+    )
+    return {"confusion": {"counts": counts.tolist(), "cost": cost.tolist()}}
 
 
-def _precision_and_recall(
-    model: Fitted, policy: Policy, goal: Goal, counts: Array
-) -> dict[str, float | None]:
+def _precision_and_recall(model: Fitted, policy: Policy, goal: Goal, counts: Array) -> Scored:
     """For the class of a floor, the classes that the goal counts, or else the positive class."""
     if floors := policy.settings.floors:
         labels, decisions = [floors.label], [floors.decision]
@@ -218,12 +215,13 @@ def _precision_and_recall(
     else:
         return {}
     found = counts[labels, decisions].sum()
-    totals = {"precision": counts[:, decisions].sum(), "recall": counts[labels].sum()}
-    return {name: float(found / total) if total else None for name, total in totals.items()}
+    totals = counts[:, decisions].sum(), counts[labels].sum()
+    precision, recall = (float(found / total) if total else None for total in totals)
+    return {"precision": precision, "recall": recall}
 
 
 def _caveats(
-    policy: Policy, test: Mapping[str, Any], by_baseline: Collection[str], everyone: Everyone
+    policy: Policy, test: Test, by_baseline: Collection[str], everyone: Everyone
 ) -> list[str]:
     settings, caveats = policy.settings, list(policy.notes)
     if settings.floors:

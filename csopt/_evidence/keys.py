@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from csopt._base.records import Scale
+from csopt._base.result import Result
 from csopt._base.wording import decimals_for
 from csopt._evidence.verdict import TITLES, interval_in_words
 from csopt._model.fitted import Fitted
@@ -38,14 +39,12 @@ def without_keys(model: _Model, proba: Mapping[str, Array]) -> _Model:
     return replace(model, predictor=recorded(model.predictor, "model"), baselines=baselines)
 
 
-def keys_section(
-    column: str, judged: Mapping[str, Mapping[str, Any]], scale: Scale
-) -> dict[str, Any]:
+def keys_section(column: str, judged: Mapping[str, Result], scale: Scale) -> dict[str, Any]:
     """The result's `keys`, from the evidence on `new` and on `known` ones. The lower is first."""
     against = "incumbent" if "incumbent" in judged["new"]["baselines"] else "constant"
-    savings = [
+    savings: list[dict[str, Any]] = [
         {"keys": kind}
-        | {name: evidence["test"][name] for name in ("n_rows", scale.key, "interval")}
+        | {name: (evidence["test"] or {})[name] for name in ("n_rows", scale.key, "interval")}
         | {
             name: evidence["baselines"][against][name]
             for name in ("saving", "saving_interval", "significant", "in_doubt")

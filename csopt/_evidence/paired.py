@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr, stdtrit
 
+from csopt._base.result import Comparison, Test
 from csopt._data.table.dataset import Dataset
 from csopt._decide.goals.goal import Goal
 from csopt.protocols import Array
@@ -84,11 +85,11 @@ class PairedComparison:
     among: Array | None = None
     """The rows that count, if not all."""
 
-    def own(self) -> dict[str, Any]:
+    def own(self) -> Test:
         score, resampled = self._own
-        return {self.goal.scale.key: score, "interval": self.bootstrap.interval(resampled)}
+        return {**self.goal.scale.scored(score), "interval": self.bootstrap.interval(resampled)}
 
-    def against(self, decisions: Array) -> dict[str, Any]:
+    def against(self, decisions: Array) -> Comparison:
         """The baseline's score, and the saving, which is above 0 when the model is better."""
         (own, own_resampled), (other, resampled) = self._own, self._scores(decisions)
         sign = self.goal.scale.sign
@@ -96,7 +97,7 @@ class PairedComparison:
         one_sided = interval is not None and (interval[0] > 0 or interval[1] < 0)
         differs = (decisions != self.decisions) & (True if self.among is None else self.among)
         return {
-            self.goal.scale.key: other,
+            **self.goal.scale.scored(other),
             "saving": sign * (own - other) + 0.0,
             "saving_interval": interval,
             "significant": one_sided and self.bootstrap.can_tell(differs),

@@ -110,7 +110,7 @@ class Slicer:
 
     def _loss(self, paired: PairedComparison, rows: Array, risk: float) -> dict[str, Any] | None:
         """The baseline that beats the model by most, among those that do beyond doubt."""
-        losses, n_units = [], paired.bootstrap.n_units
+        losses, n_units = list[dict[str, Any]](), paired.bootstrap.n_units
         for title, decisions in self.baselines.items() if n_units > 2 else ():
             outcome = paired.against(decisions[rows])
             if len(rows) >= _FEWEST_ROWS_TO_LOSE and outcome["significant"]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from csopt._base.math.costs import paid
 from csopt._base.math.labels import Label
+from csopt._base.result import Comparison
 from csopt._data.costs.costs import Costs
 from csopt._evidence.paired import PairedComparison
 from csopt.protocols import Array
@@ -22,7 +23,7 @@ def constants(paired: PairedComparison, decisions: Sequence[Label]) -> dict[Labe
 
 def better_constant(
     paired: PairedComparison, chosen: Array, others: Mapping[Label, Array]
-) -> dict[str, Any] | None:
+) -> Comparison | None:
     """The constant that does best on these rows, if it beats the one chosen in training."""
     goal, rows = paired.goal, paired.rows
 
@@ -53,7 +54,7 @@ def swap_set(paired: PairedComparison, today: Array, costs: Costs) -> list[dict[
     return sorted(swaps, key=lambda swap: -swap["n_rows"])
 
 
-def per_year(baseline: Mapping[str, Any], volume: float) -> dict[str, Any]:
+def per_year(baseline: Comparison, volume: float) -> Comparison:
     interval = baseline["saving_interval"]
     return {
         "saving_per_year": baseline["saving"] * volume,

@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from csopt._base.math.labels import Label
 from csopt._base.records import Scale
+from csopt._base.result import Comparison, Test
 from csopt._base.wording import CUT_SHORT, amount, decimals_for
 from csopt._decide.goals.goal import Goal
 
@@ -21,8 +21,8 @@ TITLES = {
 
 def verdict(
     goal: Goal,
-    test: Mapping[str, Any],
-    baselines: Mapping[str, Any],
+    test: Test,
+    baselines: Mapping[str, Comparison],
     rows: str,
     target: str,
     advises: bool = True,
@@ -69,7 +69,7 @@ def verdict(
     return sentences
 
 
-def was_cut_short(baseline: Mapping[str, Any]) -> bool:
+def was_cut_short(baseline: Comparison) -> bool:
     return CUT_SHORT in baseline["description"]
 
 
@@ -88,7 +88,7 @@ def _named(pronoun: re.Match[str]) -> str:
 
 
 def comparison_in_words(
-    title: str, baseline: Mapping[str, Any], scale: Scale, advice: str = "", price_of: str = ""
+    title: str, baseline: Comparison, scale: Scale, advice: str = "", price_of: str = ""
 ) -> str:
     saving, interval = baseline["saving"], baseline["saving_interval"]
     if abs(saving) <= _ROUNDING * abs(baseline[scale.key]):

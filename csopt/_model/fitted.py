@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from csopt._base.records import Part
+from csopt._base.registry import Kind
 from csopt._base.spec import DecideSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.table.schema import Schema
@@ -50,10 +51,10 @@ def predictors_of(model: Fitted) -> list[Predictor]:
     return list({id(predictor): predictor for predictor in used if predictor}.values())
 
 
-def plugins_needed(model: Fitted) -> set[tuple[str, str]]:
+def plugins_needed(model: Fitted) -> set[tuple[Kind, str]]:
     """The registered parts that it takes to load the model."""
     members = [member for predictor in predictors_of(model) for member in predictor.members]
-    backends = {("backend", member.backend) for member in members}
+    backends: set[tuple[Kind, str]] = {("backend", member.backend) for member in members}
     return backends | {("features", member.features) for member in members}
 
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes
+from csopt._base.result import Result
 from csopt._base.spec import BaselineSpec, CostsSpec, DatasetSpec, DecideSpec, ReportSpec
 from csopt._data.io.cells import find_name
 from csopt._data.loading.labelled import read_labelled
@@ -41,7 +41,7 @@ def evaluate(
     dataset: DatasetSpec | None = None,
     baseline: BaselineSpec | None = None,
     report: ReportSpec | None = None,
-) -> dict[str, Any]:
+) -> Result:
     """`test`, `baselines`, `verdict` and `costs` as in a run's result, and `notes`."""
     model = load(run_dir)
     notes = Notes()
@@ -61,11 +61,14 @@ def evaluate(
     if trained is None:
         notes.repair(_UNKNOWN_ROWS)
     data = given if trained is None else unseen(given, trained, notes, "this file")
-    heading = {"costs": table.describe(), "n_trained_on": len(given) - (len(data) if data else 0)}
+    heading: Result = {
+        "costs": table.describe(),
+        "n_trained_on": len(given) - (len(data) if data else 0),
+    }
     if data is None:
-        nothing: dict[str, Any] = {"test": None, "baselines": {}, "slices": []}
-        said = {"verdict": [_ALL_SEEN], "doubts": [_ALL_SEEN], "notes": worded(notes, [])}
-        return {"goal": model.goal.to_json()} | nothing | heading | said
+        nothing: Result = {"test": None, "baselines": {}, "slices": []}
+        said: Result = {"verdict": [_ALL_SEEN], "doubts": [_ALL_SEEN], "notes": worded(notes, [])}
+        return Result(goal=model.goal.to_json()) | nothing | heading | said
     parts = [data] if unlabelled is None else [data, unlabelled]
     groups = None if per is None else np.concatenate([schema.groups(p.beside, per) for p in parts])
     evidence, _ = judge(

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from csopt._base.messages import STAGES
+from csopt._base.result import Result
 from csopt._base.spec import BaselineSpec, RunSpec
 from csopt._data.loading.run_data import Keys, RunData
 from csopt._data.table.dataset import Dataset
@@ -31,7 +31,7 @@ _UNTESTED = (
 _NEW_KEYS = "new_keys."
 _FEWEST_KNOWN_ROWS = 20
 
-Judged = tuple[dict[str, Any], dict[str, Array]]
+Judged = tuple[Result, dict[str, Array]]
 
 
 def proba_for_new_keys(result: TuneResult, data: RunData) -> dict[str, Array]:
@@ -55,7 +55,7 @@ def evidence_for(
     limited_goal: GoalWithLimits,
     spec: RunSpec,
     new_keys: Mapping[str, Array],
-) -> tuple[dict[str, Any], dict[str, Array], list[str]]:
+) -> tuple[Result, dict[str, Array], list[str]]:
     """The result's sections about the test, the arrays behind them, and any warnings."""
     limits = {"limits": np.array(limited_goal.limits.amounts)} if limited_goal.limits else {}
     if data.test is None:
@@ -64,7 +64,7 @@ def evidence_for(
         arrays = {"proba": rows.proba, "labels": rows.labels, "costs": rows.costs}
         arrays["decisions"] = limited_goal.decisions(rows.forecast, rows.costs)
         arrays |= {} if rows.weights is None else {"weights": rows.weights}
-        untested: dict[str, Any] = {"test": None, "baselines": {}, "slices": [], "keys": None}
+        untested: Result = {"test": None, "baselines": {}, "slices": [], "keys": None}
         untested |= {"verdict": [_UNTESTED, *data.doubts]}
         return untested | {"evidence_rows": "validation"}, arrays | limits, []
     evidence, arrays = _tested(model, data, data.test, spec, new_keys)

@@ -10,7 +10,8 @@ from csopt._base.errors import CsoptError, StudyChanged
 from csopt._base.messages import STAGES
 from csopt._base.notes import Note
 from csopt._base.records import TrialRecord
-from csopt._base.spec import BaselineSpec, ReportSpec, RunSpec
+from csopt._base.result import Result
+from csopt._base.spec import BaselineSpec, ReportSpec, RunSpec, SearchSpec
 from csopt._base.version import VERSION
 from csopt._data.loading.files import GoalNeeds
 from csopt._data.loading.run_data import RunData
@@ -51,19 +52,19 @@ _KEPT = "The folder keeps its earlier model and result, and the new trials are i
 
 
 class Progress(Protocol):
-    def start(self, summary: dict[str, Any]) -> None: ...
+    def start(self, heading: Result, budget: SearchSpec, n_earlier: int) -> None: ...
     def trial(self, record: TrialRecord) -> None: ...
 
 
 def run(
     spec: RunSpec, command: str, config_text: str, frame: Any, progress: Progress | None
-) -> dict[str, Any]:
+) -> Result:
     """Search, or resume the search in `spec.output`, and return what `result.json` holds.
 
     A worker that leaves the final model to another gets only `output` and `elsewhere`.
     """
 
-    def attempt(*, released: bool) -> dict[str, Any]:
+    def attempt(*, released: bool) -> Result:
         kind = goal_named(spec.task.name)
         needs = GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task))
         data = RunData.of(spec, needs, frame, released=released)
@@ -89,7 +90,7 @@ def run(
 class _Run(Tracked):
     """Keeps a search in its folder."""
 
-    result: dict[str, Any]
+    result: Result
 
     def __init__(
         self,
@@ -111,7 +112,7 @@ class _Run(Tracked):
         )
         self.spec, self.data, self.config_text, self.progress = spec, data, config_text, progress
         self.incumbent = incumbent_of(data, limited_goal, spec.baseline)
-        self.heading: dict[str, Any] = {
+        self.heading: Result = {
             "format_version": RESULT_FORMAT,
             "csopt_version": VERSION,
             "command": command,
@@ -138,10 +139,8 @@ class _Run(Tracked):
         if not self.earlier:
             self.folder.write_config(self.config_text)
         super().opened(study_id, earlier)
-        limits = with_budget(self.spec.search)
-        budget = {"n_trials": limits.n_trials, "timeout": limits.timeout, "n_earlier": len(earlier)}
         if self.progress:
-            self.progress.start(self.heading | budget)
+            self.progress.start(self.heading, with_budget(self.spec.search), len(earlier))
 
     def trial_ended(self, record: TrialRecord, models: Mapping[int | None, DecisionModel]) -> None:
         super().trial_ended(record, models)
@@ -165,10 +164,11 @@ class _Run(Tracked):
             # The test rows stay shut.
             self._log(earlier | {"output": self.heading["output"]}, study, has_report=False)
         else:
-            score = {model.goal.scale.cv_key: validation_score(model, self.limited_goal)}
+            best = earlier["best"].copy()
+            best[model.goal.scale.cv_key] = validation_score(model, self.limited_goal)
             self._store(
                 with_limits(model, self.spec.decide),
-                earlier | {"best": earlier["best"] | score},
+                earlier | {"best": best},
                 stale_warnings(self.limited_goal, study.records),
                 study,
                 stored_new_keys(self.folder.path / "evidence.npz"),
@@ -185,17 +185,21 @@ class _Run(Tracked):
                 return self._keep_earlier(earlier)
         importance = result.importances()
         effects = column_effects(result.model, self.data.train.rows, importance["features"])
-        found = {"interrupted": study.interrupted, "importance": importance, "effects": effects}
+        found: Result = {
+            "interrupted": study.interrupted,
+            "importance": importance,
+            "effects": effects,
+        }
         model = result.model
         model.profile = model.profile and replace(model.profile, importance=importance["features"])
         new_keys = proba_for_new_keys(result, self.data)
         return self._store(model, result.sections | found, result.warnings, study, new_keys)
 
-    def _asks_the_same(self, earlier: dict[str, Any]) -> bool:
+    def _asks_the_same(self, earlier: Result) -> bool:
         unset = {"baseline": asdict(BaselineSpec()), "report": asdict(ReportSpec())}
         now, keys = as_json(self.heading), ("name", "fingerprint", "n_test")
         return all(earlier.get(key, unset[key]) == now[key] for key in unset) and all(
-            earlier["data"][key] == now["data"][key] for key in keys
+            earlier["data"].get(key) == now["data"][key] for key in keys
         )
 
     def _earlier_model(self) -> DecisionModel | None:
@@ -209,7 +213,7 @@ class _Run(Tracked):
         # Without its rows, as when validation.npz was deleted, it is built again.
         return model if model.validation and not model.validation.n_summarised else None
 
-    def _keep_earlier(self, earlier: dict[str, Any]) -> None:
+    def _keep_earlier(self, earlier: Result) -> None:
         self.tracker.fail("Interrupted")
         notes = [*earlier["notes"], asdict(Note("warning", _KEPT))]
         self.result = earlier | {"interrupted": True, "notes": notes}
@@ -218,7 +222,7 @@ class _Run(Tracked):
     def _store(
         self,
         model: DecisionModel,
-        found: dict[str, Any],
+        found: Result,
         warnings: list[str],
         study: StudyResult,
         new_keys: Mapping[str, Array],
@@ -229,9 +233,7 @@ class _Run(Tracked):
         )
         looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
         notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
-        result: dict[str, Any] = (
-            found | self.heading | evidence | {"costs": model.pricing.describe()}
-        )
+        result: Result = found | self.heading | evidence | {"costs": model.pricing.describe()}
         result |= {"scorecard": card} if (card := model.scorecard) else {}
         result["notes"] = result["notes"] + [note for note in notes if note not in result["notes"]]
         result["verdict"] += warnings
@@ -249,7 +251,7 @@ class _Run(Tracked):
             write_report(path, result)
         self._log(result, study, has_report=True)
 
-    def _log(self, result: dict[str, Any], study: StudyResult, *, has_report: bool) -> None:
+    def _log(self, result: Result, study: StudyResult, *, has_report: bool) -> None:
         self.tracker.catch_up(study.records, self.trial_model)
         self.tracker.log_model(self.folder.model, self.data.train.headers)
         self.result = result | {"mlflow": self.tracker.where()}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from csopt._base.errors import CsoptError, choices_hint
+from csopt._base.result import Result
 from csopt._base.spec import is_number
 from csopt._data.io.cells import find_name
 from csopt._data.loading.training import TrainingData
@@ -68,7 +69,7 @@ def with_directions(plan: Plan, data: TrainingData) -> Plan:
     return replace(plan, monotone=named, directions=of_second_class if named else None)
 
 
-def monotone_section(plan: Plan) -> dict[str, Any]:
+def monotone_section(plan: Plan) -> Result:
     """What the result says of the directions, and of the backends that sat out for them."""
     if not plan.monotone:
         return {}

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from csopt._base.records import TrialRecord
+from csopt._base.result import Result
 from csopt._model.model import DecisionModel
 from csopt._search.study.engine import StudyResult
 from csopt.protocols import Array
@@ -16,7 +16,7 @@ class TuneResult:
     model: DecisionModel
     study: StudyResult | None = None
     """None if the plan validates nothing."""
-    sections: dict[str, Any] = field(default_factory=dict)
+    sections: Result = field(default_factory=Result)
     """The `search`, `best` and `blend` of a run's result, and those that the goal adds."""
     warnings: list[str] = field(default_factory=list)
     importances: Callable[[], dict[str, dict[str, float]]] = dict

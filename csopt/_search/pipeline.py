@@ -1,6 +1,5 @@
 """From training data, a goal and a plan to a model. Every face of csopt comes through here."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from csopt._base.errors import CsoptError, RunError
 from csopt._base.messages import STAGES, TRIALS
-from csopt._base.records import Part, Scale, TrialRecord
+from csopt._base.records import Part, Scale, TrialRecord, summary_of
+from csopt._base.result import Result
 from csopt._base.states import to_state
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.split import Splits
@@ -150,17 +150,12 @@ def _conclude(
     )
 
 
-def _sections(search: Search, final: Final, metrics: dict[str, float]) -> dict[str, Any]:
-    states = Counter(record.state for record in search.records)
+def _sections(search: Search, final: Final, metrics: dict[str, float]) -> Result:
     best = to_state(Part.of(final.best)) | {"value": final.best.scored.value} | metrics
     del best["share"]
     return {
-        "search": {
-            "n_trials": len(search.records),
-            **{f"n_{state}": states[state] for state in ("complete", "pruned", "failed")},
-            "seconds": search.seconds(),
-            "validation": search.folds.splits.description,
-        },
+        "search": summary_of(search.records, search.seconds())
+        | {"validation": search.folds.splits.description},
         "best": best,
         "blend": [to_state(Part.of(*part)) for part in final.parts] if search.job.blends else [],
         "losses": _losses(search),

@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from csopt._base.records import TrialRecord
+from csopt._base.result import Result
 from csopt._search.search import Search
 from csopt._search.teacher import Teacher
 from csopt._search.trial import calibrator_for
 from csopt.protocols import Array
 
 
-def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> dict[str, Any]:
+def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> Result:
     """The result's `by_size`, for a backend that has a size. All scores are from validation."""
     candidate, folds, goal = best.candidate, search.folds, search.job.goal
     abilities = search.plan.abilities(candidate.backend)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from csopt._base.records import Scale, TrialRecord
+from csopt._base.result import Result
 from csopt._base.wording import redact
 
 STUDY_TAG = "csopt.study"
@@ -179,8 +180,12 @@ def progress_points(record: TrialRecord, best: TrialRecord, scale: Scale) -> lis
     return points({f"best_{name}": value for name, value in leading.items()}, end, record.number)
 
 
-def result_points(result: Mapping[str, Any], scale: Scale, timestamp: int) -> list[Point]:
-    best, search, bound = (result.get(part) or {} for part in ("best", "search", "bound"))
+def result_points(result: Result, scale: Scale, timestamp: int) -> list[Point]:
+    best, search, bound = (
+        result.get("best", {}),
+        result.get("search", {}),
+        result.get("bound") or {},
+    )
     values = {name: search.get(name) for name in ("n_trials", "n_pruned", "n_failed", "seconds")}
     values |= {scale.cv_key: best.get(scale.cv_key), "best_t": best.get("t")}
     values |= _figures("test_", result.get("test") or {})
@@ -201,18 +206,18 @@ def _figures(prefix: str, section: Mapping[str, Any]) -> dict[str, Any]:
     return figures
 
 
-def result_tags(result: Mapping[str, Any]) -> dict[str, str]:
+def result_tags(result: Result) -> dict[str, str]:
     """Tags rather than params, because a continued search may find a new winner."""
     best = result.get("best") or {}
     tags = {f"best_{name}": best.get(name) for name in ("trial", "backend", "loss", "params")}
     tags |= {name: result.get(name) for name in ("command", "output")}
-    tags["fingerprint"] = (result.get("data") or {}).get("fingerprint")
+    tags["fingerprint"] = result["data"]["fingerprint"] if "data" in result else None
     tags["metric"] = (result.get("test") or {}).get("metric")
     tags["bound_note"] = (result.get("bound") or {}).get("note")
     return texts({f"csopt.{name}": value for name, value in tags.items()})
 
 
-def verdict_markdown(result: Mapping[str, Any]) -> str:
+def verdict_markdown(result: Result) -> str:
     """The user's labels must stay text on a page that renders Markdown and HTML."""
     words = " ".join(result.get("verdict") or ()).split()
     return re.sub(r"[\\`*_\[\]<>#|~&!]", lambda mark: f"&#{ord(mark[0])};", " ".join(words))

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.exceptions import MlflowException
 
+from csopt._base.result import Result
 from csopt._tracking import entries, internals, views
 from csopt._tracking.entries import KEY_TAG, PARENT_TAG, REASON_TAG, SEARCH_KEY, STUDY_TAG, Point
 from csopt._tracking.pyfunc import Package
@@ -140,7 +140,7 @@ class Mirror:
             client().log_outputs(run_id, [LoggedModelOutput(same.model_id, step=0)])
         return same.model_uri
 
-    def _note(self, result: Mapping[str, Any]) -> dict[str, str]:
+    def _note(self, result: Result) -> dict[str, str]:
         """The description on the parent's page: links to what one looks for, then the verdict."""
         if self._heading.host_run_id:
             return {}
@@ -158,7 +158,7 @@ class Mirror:
         note = f"{line}\n\n{entries.verdict_markdown(result)}"
         return entries.texts({"mlflow.note.content": note})
 
-    def conclude(self, result: Mapping[str, Any], curves: list[Point], files: list[Path]) -> None:
+    def conclude(self, result: Result, curves: list[Point], files: list[Path]) -> None:
         """Log the result. Repeating a finished command adds no second copy of its figures."""
         self.plot(curves)
         logged = self.store.client().get_run(self.run_id).data

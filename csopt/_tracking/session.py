@@ -8,6 +8,7 @@ from typing import Any
 
 from csopt._base.files import scratch_folder
 from csopt._base.records import TrialRecord
+from csopt._base.result import Result
 from csopt._tracking import library, pyfunc
 from csopt._tracking.address import Address
 from csopt._tracking.background import BackgroundWriter
@@ -67,7 +68,7 @@ class Session(Tracker):
         self._deliver()
         return dict(self._where)
 
-    def finish(self, result: Mapping[str, Any], artifacts: Sequence[Path] = ()) -> None:
+    def finish(self, result: Result, artifacts: Sequence[Path] = ()) -> None:
         self._pending.crown((result.get("best") or {}).get("trial"))
         self._close(Mirror.conclude, result, self._pending.progress(whole=True), artifacts)
 

@@ -33,7 +33,7 @@ def gather(model: Fitted, folder: Path) -> tuple[list[Path], list[str]]:
         _copy_module(module, folder)
         _copy_metadata(owner, folder)
     _copy_module("csopt.conf", folder)  # In a checkout, it lies outside the package.
-    shipped = {canonicalize_name(owner.name) for owner in owners.values()}
+    shipped: set[str] = {canonicalize_name(owner.name) for owner in owners.values()}
     members = [*model.predictor.members, *(one.member for one in model.expectations.values())]
     has_trees = any(member.backend not in _WITHOUT_TREES for member in members)
     wanted = [*_FOR_SERVING, *["numba"] * has_trees]

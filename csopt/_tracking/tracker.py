@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from csopt._base.records import TrialRecord
+from csopt._base.result import Result
 
 
 class Tracker:
@@ -25,7 +26,7 @@ class Tracker:
         """The `mlflow` section of the result; None stands for what could not be logged."""
         return dict.fromkeys(("tracking_uri", "run_id", "model_uri", "url"))
 
-    def finish(self, result: Mapping[str, Any], artifacts: Sequence[Path] = ()) -> None:
+    def finish(self, result: Result, artifacts: Sequence[Path] = ()) -> None:
         """Log the result, end the parent run and close."""
 
     def fail(self, reason: str) -> None:

@@ -1,6 +1,5 @@
 """Follows a search: keeps each loss's best, gives the verdict, and tells MLflow."""
 
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,8 @@ import xgboost as xgb
 
 from csopt._base.files import scratch_folder
 from csopt._base.messages import warn
-from csopt._base.records import Part, TrialRecord
+from csopt._base.records import Part, TrialRecord, summary_of
+from csopt._base.result import Result
 from csopt._base.spec import TrackingSpec
 from csopt._base.states import to_state
 from csopt._base.wording import amount, counted
@@ -65,9 +65,8 @@ class Watcher(Tracked):
     def log_result(
         self, study: StudyResult, best: TrialRecord, verdict: str, booster: xgb.Booster
     ) -> None:
-        states = Counter(f"n_{record.state}" for record in study.records)
-        result = {
-            "search": {"n_trials": len(study.records), "seconds": study.seconds, **states},
+        result: Result = {
+            "search": summary_of(study.records, study.seconds),
             "best": to_state(Part.of(best)) | best.scored.metrics,
             "verdict": [verdict],
         }

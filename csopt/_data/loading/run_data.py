@@ -10,6 +10,7 @@ import pandas as pd
 
 from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes
+from csopt._base.result import Data
 from csopt._base.spec import DatasetSpec, RunSpec
 from csopt._base.wording import counted
 from csopt._data.loading.fair_split import arrange, open_again
@@ -42,7 +43,7 @@ class RunData:
     notes: Notes
     doubts: list[str]
     """What the verdict must share with the notes."""
-    description: dict[str, Any]
+    description: Data
     """The `data` section of the result."""
     identity: dict[str, Any]
     """What a resumed run must share with the one that began the study."""
@@ -96,7 +97,7 @@ class RunData:
             )
         for doubt in doubts:
             notes.warn(doubt)
-        description = {
+        description: Data = {
             "name": options.name or Path(options.path or "data").name.split(".")[0],
             "n_rows": len(rows),
             "n_features": len(data.schema.columns),

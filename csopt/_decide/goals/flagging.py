@@ -11,6 +11,7 @@ import numpy as np
 from csopt._base.errors import CsoptError
 from csopt._base.math.costs import zero_one
 from csopt._base.records import Scores, TrialRecord
+from csopt._base.result import Result, Test
 from csopt._base.spec import RunSpec, is_number
 from csopt._base.wording import amount
 from csopt._decide.cone.fmeasure import FMeasure, jaccard_of
@@ -85,7 +86,7 @@ class HighestJaccard(Flagging):
     def identity(self) -> dict[str, Any]:
         return self.f1.identity() | super().identity()
 
-    def figures(self, rows: Dataset, decisions: Array, units: Array) -> dict[str, Any]:
+    def figures(self, rows: Dataset, decisions: Array, units: Array) -> Test:
         lowest = self.f1.figures(rows, decisions, units)["lower_bound"]
         return {"metric": self.metric, "lower_bound": jaccard_of(lowest)}
 
@@ -101,7 +102,7 @@ class HighestJaccard(Flagging):
     def reweighting(self, scores: Scores) -> Reweighting:
         return self.f1.reweighting(scores)
 
-    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
+    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> Result:
         return self.f1.sections(best, rule, blended=blended)
 
 
@@ -134,13 +135,13 @@ class AtFloor(Flagging):
     def held(self) -> str:
         return FLOOR_KEYS[self.metric].removeprefix("at_")
 
-    def figures(self, rows: Dataset, decisions: Array, units: Array) -> dict[str, Any]:
+    def figures(self, rows: Dataset, decisions: Array, units: Array) -> Test:
         other = Flagging(self.held, self.held, (0, 1), True, None, self.n_classes, self.background)
         value = other.score(rows.labels, decisions, rows.costs, rows.weights)
         floor = {"measure": self.held, "at_least": self.floor, "value": value}
         return {"metric": self.metric, "floor": floor | {"met": value >= self.floor - 1e-12}}
 
-    def remarks(self, test: Mapping[str, Any]) -> list[str]:
+    def remarks(self, test: Test) -> list[str]:
         floor = test["floor"]
         found = f"Its {self.held} there is {amount(floor['value'])}, which"
         if floor["met"]:

@@ -12,6 +12,7 @@ import scipy
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.labels import Label, find_label
 from csopt._base.records import Scale, Scores, TrialRecord
+from csopt._base.result import Result, Test
 from csopt._base.spec import ComponentSpec, RunSpec, TaskSpec
 from csopt._decide.cone.fmeasure import FMeasure, decision_t, smoothed_f
 from csopt._decide.cone.strategies import Auto, Dinkelbach, load_strategy
@@ -106,7 +107,7 @@ class HighestF(Goal):
         counts[self.measure.background] = 0
         return int(counts.argmax())
 
-    def figures(self, rows: Dataset, decisions: Array, units: Array) -> dict[str, Any]:
+    def figures(self, rows: Dataset, decisions: Array, units: Array) -> Test:
         return {
             "metric": self.scale.title,
             "score": self.score(rows.labels, decisions, rows.costs, rows.weights),
@@ -145,7 +146,7 @@ class HighestF(Goal):
         assert scores.t_search is not None
         return reweighting_at(self.measure, scores.t_search["t"], scores.t_search["class_weights"])
 
-    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
+    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> Result:
         bound = dict(best.scored.t_search or {})
         del bound["class_weights"]
         bound = with_advice(bound)

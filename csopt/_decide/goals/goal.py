@@ -17,6 +17,7 @@ import numpy as np
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.calibration import Calibrator
 from csopt._base.records import Scale, Scores, TrialRecord
+from csopt._base.result import Result, Test
 from csopt._base.spec import RunSpec, TaskSpec
 from csopt.protocols import Array
 
@@ -171,11 +172,11 @@ class Goal(ABC):
         """What follows "the model" in a verdict."""
         return f"scores {score}{interval} in {self.scale.title}"
 
-    def figures(self, rows: Dataset, decisions: Array, units: Array) -> dict[str, Any]:
+    def figures(self, rows: Dataset, decisions: Array, units: Array) -> Test:
         """Further fields of a test's result. Rows of one unit may depend on each other."""
         return {}
 
-    def remarks(self, test: Mapping[str, Any]) -> list[str]:
+    def remarks(self, test: Test) -> list[str]:
         """Those figures in a verdict."""
         if test.get("lower_bound") is None:
             return []
@@ -197,7 +198,7 @@ class Goal(ABC):
         """How to refit a trial that `steer` guided."""
         return Reweighting()
 
-    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
+    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> Result:
         """Further sections of the result, such as `bound`."""
         return {}
 

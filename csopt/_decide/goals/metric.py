@@ -16,6 +16,7 @@ from csopt._base.math.labels import find_label
 from csopt._base.math.smoothing import bandwidth, soft_decisions
 from csopt._base.records import Scale, Scores, TrialRecord
 from csopt._base.registry import component, installed
+from csopt._base.result import Result, Test
 from csopt._base.spec import DatasetSpec, RunSpec, TaskSpec
 from csopt._decide.goals.goal import Forecast, Goal, Reweighting, Rule, Steering, Trial, calibrated
 from csopt._decide.goals.over_costs import CheckedMeasure, search_costs, tidy
@@ -125,7 +126,7 @@ class HighestScore(Goal):
         matrices = sums.reshape(len(sums), len(self.order), -1)
         return np.array([self.measure(each) if each.any() else 0.0 for each in matrices])
 
-    def figures(self, rows: Dataset, decisions: Array, units: Array) -> dict[str, Any]:
+    def figures(self, rows: Dataset, decisions: Array, units: Array) -> Test:
         return {"metric": self.metric}
 
     def rule(self, forecast: Forecast) -> Rule:
@@ -164,7 +165,7 @@ class HighestScore(Goal):
         costs = (scores.t_search or {}).get("trained_with")
         return Reweighting(None if costs is None else np.array(costs))
 
-    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> dict[str, Any]:
+    def sections(self, best: TrialRecord, rule: Rule, *, blended: bool) -> Result:
         return (
             {"cost_search": {"note": _LOCAL, "steps": rule.report["fits"]}} if rule.report else {}
         )

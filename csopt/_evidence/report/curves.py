@@ -4,20 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.costs import best_constant, cheapest, expected_costs, paid, regrets
+from csopt._base.result import Comparison, Result
 from csopt._data.table.dataset import Dataset
 from csopt._decide.constraints import Constraints
 from csopt._decide.goals.goal import Forecast, Goal
 from csopt._evidence.paired import Bootstrap, PairedComparison
 from csopt._evidence.results import words
 from csopt._evidence.results.reading import REMEDY
-from csopt._evidence.results.words import Result
 from csopt.protocols import Array
 
 FACTORS = 2.0 ** np.linspace(-3, 3, 13)
@@ -138,7 +137,7 @@ class HeldOut:
         return tails[np.searchsorted(scores[order], thresholds)]
 
 
-def paired_differences(runs: Mapping[Path, Result]) -> dict[Path, dict[str, Any]]:
+def paired_differences(runs: Mapping[Path, Result]) -> dict[Path, Comparison]:
     """What the first run, the best in validation, saves against each that shares its test rows."""
     (first, leader), *others = runs.items()
     alike = [folder for folder, result in others if _test_rows(result) == _test_rows(leader)]

@@ -4,6 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 
+from csopt._base.math.labels import Label
+from csopt._base.result import Result
 from csopt._decide.constraints import Constraints
 from csopt._decide.goals.goal import Goal
 from csopt._evidence.report.curves import FACTORS, HeldOut
@@ -18,7 +20,6 @@ from csopt._evidence.report.drawing import (
     short,
 )
 from csopt._evidence.results import words
-from csopt._evidence.results.words import Result
 from csopt.protocols import Array
 
 _QUANTILES = np.linspace(0, 1, 200)
@@ -149,7 +150,7 @@ def _flagging_charts(goal: Goal, rows: HeldOut, background: int) -> list[Chart]:
     return [by_threshold, Chart.of(figure, "precision_recall", "Precision against recall", caption)]
 
 
-def _calibration(rows: HeldOut, shown: list[int], classes: list[object]) -> Chart:
+def _calibration(rows: HeldOut, shown: list[int], classes: list[Label]) -> Chart:
     figure, axes = canvas("Predicted probability", "Observed share")
     top = 0.01
     for label in shown:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import jinja2
 
 from csopt._base.files import replacing, write_text
+from csopt._base.result import Result
 from csopt._base.wording import counted, printable, redact
 from csopt._evidence.report.cone_chart import bound_figure, cone_figure
 from csopt._evidence.report.curves import HeldOut, paired_differences
@@ -20,7 +21,6 @@ from csopt._evidence.report.model_charts import effect_charts, scorecard_charts
 from csopt._evidence.report.search_charts import SearchCharts, comparison_chart
 from csopt._evidence.results import scorecard, words
 from csopt._evidence.results.reading import read_json, read_result
-from csopt._evidence.results.words import Result
 
 _PAGES = jinja2.Environment(
     loader=jinja2.PackageLoader("csopt._evidence.report"),

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from csopt._base.result import Result
 from csopt._evidence.report.drawing import COLOURS, GREY, INK, Chart, canvas, legend, short
 from csopt._evidence.results import words
-from csopt._evidence.results.words import Result
 
 _DIRECTIONS = {1: "Held so that the risk never falls.", -1: "Held so that the risk never rises."}
 

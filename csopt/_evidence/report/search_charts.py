@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from csopt._base.result import Result
 from csopt._base.wording import printable
 from csopt._evidence.report.drawing import (
     COLOURS,
@@ -22,7 +23,6 @@ from csopt._evidence.report.drawing import (
     short,
 )
 from csopt._evidence.results import words
-from csopt._evidence.results.words import Result
 
 _MOST_RUNS = 12
 

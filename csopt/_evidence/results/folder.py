@@ -14,6 +14,7 @@ import numpy as np
 from csopt._base.errors import CsoptError
 from csopt._base.files import cannot_write, remove_abandoned, replacing, write_text
 from csopt._base.records import TrialRecord
+from csopt._base.result import Result
 from csopt._base.states import to_state
 from csopt._evidence.results.owning import RUN_FOLDERS, claim_run_folder
 from csopt._evidence.results.reading import NewerFormat, read_result
@@ -56,7 +57,7 @@ class RunFolder:
             path for path in [*named, *sorted(self.path.glob("charts/[!.]*"))] if path.is_file()
         ]
 
-    def earlier_result(self) -> dict[str, Any] | None:
+    def earlier_result(self) -> Result | None:
         """The result that stands in the folder, if there is a readable one."""
         try:
             return read_result(self.path)
@@ -76,7 +77,7 @@ class RunFolder:
         with replacing(self.path / "evidence.npz") as scratch:
             np.savez(scratch, **arrays)
 
-    def write_result(self, result: Mapping[str, Any]) -> None:
+    def write_result(self, result: Result) -> None:
         write_text(self.result, json_text(result))
 
 

@@ -1,11 +1,12 @@
 """Read what a run left in its folder."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from csopt._base.errors import CsoptError
+from csopt._base.result import Result
 from csopt._base.spec import is_number
 from csopt._decide.cone.t_search import with_advice
 from csopt._evidence.results.staging import settle
@@ -32,7 +33,7 @@ def find_runs(folders: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(runs))
 
 
-def read_result(folder: Path) -> dict[str, Any]:
+def read_result(folder: Path) -> Result:
     settle(folder)
     if not (folder / "result.json").is_file():
         raise _no_run(folder)
@@ -50,7 +51,7 @@ def read_result(folder: Path) -> dict[str, Any]:
     return result if "goal" in result else result | {"goal": _first_goal(result)}
 
 
-def _first_goal(result: Mapping[str, Any]) -> dict[str, Any]:
+def _first_goal(result: Result) -> dict[str, Any]:
     """Release 0.1 gave only the task. An F-measure's background was the class cheapest to miss."""
     classes, positive = result["data"]["classes"], result["data"]["positive"]
     dearest = [max(filter(is_number, row), default=0) for row in result["costs"]["matrix"]]

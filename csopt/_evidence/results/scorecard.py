@@ -1,7 +1,8 @@
 """A scorecard's tables in plain text, for the terminal and the report."""
 
+from csopt._base.result import Result
 from csopt._base.wording import counted
-from csopt._evidence.results.words import Result, TextTable, metric_name, number, size_noun
+from csopt._evidence.results.words import TextTable, metric_name, number, size_noun
 
 
 def points_table(result: Result) -> TextTable:

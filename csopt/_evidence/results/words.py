@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from csopt._base.errors import listing
+from csopt._base.result import Chosen, Comparison, Data, Result, Scored, ScoreKey
 from csopt._base.wording import amount, counted
 from csopt._data.costs.costs import Costs
 from csopt._decide.goals.goal import Goal, goal_from_json
-
-Result: TypeAlias = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def goal_of(result: Result) -> Goal:
     return goal_from_json(result["goal"])
 
 
-def metric_key(result: Result) -> str:
+def metric_key(result: Result) -> ScoreKey:
     return goal_of(result).scale.key
 
 
@@ -64,7 +63,7 @@ def cv_score(result: Result) -> float | None:
     return result["best"].get(goal_of(result).scale.cv_key)
 
 
-def data_line(data: Mapping[str, Any]) -> str:
+def data_line(data: Data) -> str:
     counts = [
         f"{name} ({n:,})" for name, n in zip(data["classes"], data["class_counts"], strict=True)
     ]
@@ -95,7 +94,7 @@ def implied_costs(result: Result, limit: int = 12) -> list[str]:
     return ranked
 
 
-def learner(trial: Mapping[str, Any]) -> str:
+def learner(trial: Chosen) -> str:
     features = trial.get("features", "plain")
     extra = "" if features == "plain" else f" and {features} features"
     return f"{trial['backend']} with {trial['loss']}{extra}"
@@ -128,7 +127,10 @@ def monotone_lines(result: Result) -> list[str]:
 
 def search_line(result: Result) -> str:
     search = result["search"]
-    ends = [f"{n} {end}" for end in ("complete", "pruned", "failed") if (n := search[f"n_{end}"])]
+    counts = search["n_complete"], search["n_pruned"], search["n_failed"]
+    ends = [
+        f"{n} {end}" for n, end in zip(counts, ("complete", "pruned", "failed"), strict=True) if n
+    ]
     return (
         f"{counted(search['n_trials'], 'trial')} in {search['seconds']:,.0f} s: {', '.join(ends)}"
     )
@@ -148,12 +150,12 @@ def loss_line(result: Result) -> str:
         line = f"The {bregman} won in validation: {ours} against {plain} for cross-entropy"
     values = ", ".join(tried) if len(tried) <= 5 else f"{len(tried)} from {tried[0]} to {tried[-1]}"
     line += f", smoothed. Values of R tried: {values}."
-    rival = result["baselines"].get("cross_entropy") if result["test"] else None
-    if lead > 0 and rival and not result.get("blend"):
-        saving, interval = rival["saving"], rival["saving_interval"]
+    baseline = result["baselines"].get("cross_entropy") if result["test"] else None
+    if lead > 0 and baseline and not result.get("blend"):
+        saving, interval = baseline["saving"], baseline["saving_interval"]
         line += (
             f" On the test rows its lead is {number(saving, scale(result))} (95% interval "
-            f"{span(interval, scale(result))}): {standing(rival)}."
+            f"{span(interval, scale(result))}): {standing(baseline)}."
         )
     return line
 
@@ -175,7 +177,7 @@ def scale(evidence: Result) -> float | None:
 
 def score_table(evidence: Result) -> TextTable:
     """The model beside its baselines, and what it saves against each."""
-    key, test = metric_key(evidence), evidence["test"]
+    key, test = metric_key(evidence), evidence["test"] or {}
     like = scale(evidence)
     rows = [["tuned model", number(test[key], like), "", "", ""]]
     for name, baseline in evidence["baselines"].items():
@@ -185,7 +187,8 @@ def score_table(evidence: Result) -> TextTable:
     header = ["", metric_name(evidence), gain, "95% interval", "The model is"]
     if any("recall" in baseline for baseline in evidence["baselines"].values()):
         header += ["Precision", "Recall"]
-        for row, scores in zip(rows, [test, *evidence["baselines"].values()], strict=True):
+        scored: list[Scored] = [test, *evidence["baselines"].values()]
+        for row, scores in zip(rows, scored, strict=True):
             row += [number(scores["precision"], 0.1), number(scores["recall"], 0.1)]
     return TextTable(header, rows)
 
@@ -215,7 +218,7 @@ def slice_tables(evidence: Result, limit: int = 15) -> list[TextTable]:
     return tables
 
 
-def headline_baselines(result: Result) -> dict[str, Any]:
+def headline_baselines(result: Result) -> dict[str, Comparison]:
     """The simplest baseline and the strongest, by their titles."""
     baselines = result["baselines"] if result["test"] else {}
     if not baselines:
@@ -238,7 +241,7 @@ def headline_baselines(result: Result) -> dict[str, Any]:
     return dict(zip(kinds, (lower, higher), strict=True))
 
 
-def standing(baseline: Mapping[str, Any]) -> str:
+def standing(baseline: Comparison) -> str:
     if baseline.get("in_doubt"):
         return "in doubt"
     if not baseline["significant"]:
@@ -266,7 +269,7 @@ def ranked(results: Mapping[Path, Result]) -> list[dict[Path, Result]]:
     return [dict(sorted(group.items(), key=loss)) for group in groups.values()]
 
 
-def comparison_row(result: Result, behind: Mapping[str, Any] | None) -> list[str]:
+def comparison_row(result: Result, behind: Comparison | None) -> list[str]:
     key, test = metric_key(result), result.get("test") or {}
     constant = (result.get("baselines") or {}).get("constant", {}) if test else {}
     like = scale(result)
