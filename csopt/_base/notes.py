@@ -74,10 +74,10 @@ class Notes:
                 break
             tally.examples[shortened(example)] = column
 
-    def include(self, others: "Notes", source: str) -> None:
+    def include(self, others: "Notes", source: str = "") -> None:
         """Take over the notes about another file."""
         for (kind, what, remedy), tally in others._entries.items():
-            self._entries[kind, f"{source}: {what}", remedy] = tally
+            self._entries[kind, f"{source}: {what}" if source else what, remedy] = tally
 
     def redact(self, shown: Callable[[str | None, str], str]) -> None:
         """`shown` is given a column and an example from it, and returns what may stay, if any."""

@@ -108,6 +108,7 @@ class Result(TypedDict, total=False):
     baseline: Section
     report: Section
     notes: list[Any]
+    refit: Section
     # From the search
     search: Searched
     interrupted: bool

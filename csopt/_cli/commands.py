@@ -20,6 +20,8 @@ _READING_KEYS = [
     f"dataset.{key}"
     for key in ("header", "skip_rows", "separator", "encoding", "sheet", "decimal", "day_first")
 ]
+_TEST_KEYS = ["dataset.test_size", "dataset.test_from", "dataset.test_path"]
+_REFIT_KEYS = ["costs.*", "decide.*", "tracking.*", "search.n_jobs", "seed", *_READING_KEYS]
 
 
 def run(options: Namespace) -> int:
@@ -99,6 +101,24 @@ def monitor(options: Namespace) -> int:
 
             terminal.field("MLflow", f"run {log_drift(settings['tracking'], drift, [file, page])}")
     return exits.FAILED if options.strict and drift["alerts"] else exits.DONE
+
+
+def refit(options: Namespace) -> int:
+    paths, overrides = _words(options, *_REFIT_KEYS, *_TEST_KEYS, "baseline.*", "report.*")
+    if not paths:
+        raise CsoptError("Name the folder of a run: csopt refit RUN [FILE ...] -o NEW_RUN.")
+    output = options.output and Path(options.output).expanduser()
+    if output and output.resolve() == paths[0].resolve():
+        raise CsoptError(f"A refit leaves {paths[0]} as it is. Name a new folder with -o.")
+    from csopt._cli.compose import Invocation
+    from csopt._cli.refitting import refit_of
+    from csopt._cli.sweep import run_job
+
+    again = refit_of(paths[0], paths[1:], overrides)
+    again.spec.output = output and str(output)
+    arguments = (*options.words, *(["-o", options.output] if output else []))
+    run_job(Invocation(again.spec, arguments, again), Terminal())
+    return exits.DONE
 
 
 def export(options: Namespace) -> int:
@@ -195,31 +215,41 @@ def plugins(_: Namespace) -> int:
     return exits.DONE
 
 
-def _arguments(options: Namespace, *sections: str) -> tuple[list[Path], dict[str, Any]]:
+def _arguments(
+    options: Namespace, *sections: str, n_runs: int = 1
+) -> tuple[list[Path], dict[str, Any]]:
     """A run, a file unless the command reads none, and the settings in these sections."""
-    paths, overrides, reads = [], [], "dataset" in sections
+    reads = "dataset" in sections
+    whole = [f"{section}.*" for section in sections if section != "dataset"]
+    paths, overrides = _words(options, *whole, *_READING_KEYS * reads)
+    if len(paths) != n_runs + reads:
+        folders, runs = ("a run's folder", "RUN") if n_runs == 1 else ("two runs", "OLD NEW")
+        raise CsoptError(
+            f"Give {folders}{' and a file of rows' * reads}: csopt {options.command} "
+            f"{runs}{' FILE' * reads}. Quote a path that holds spaces."
+        )
+    spec = build(RunSpec, tree_of(overrides))
+    return paths, {name: getattr(spec, name) for name in sections}
+
+
+def _words(options: Namespace, *keys: str) -> tuple[list[Path], list[Override]]:
+    """The paths and the overrides. `keys` are those that the command takes, as `seed` or `a.*`."""
+    paths, overrides = [], []
     for word in options.words:
         if re.match(r"\+*[\w.]+=|\+*(costs|decide)\..*=", word) and not Path(word).exists():
             overrides.append(Override.parse(word))
         else:
             paths.append(Path(word).expanduser())
-    if len(paths) != 1 + reads:
-        raise CsoptError(
-            f"Give a run's folder{' and a file of rows' * reads}: csopt {options.command} "
-            f"RUN{' FILE' * reads}. Quote a path that holds spaces."
-        )
-    whole = [f"{section}.*" for section in sections if section != "dataset"]
     for override in overrides:
         section = override.key.partition(".")[0]
         if not hasattr(RunSpec(), section):
             raise unknown_key(override.key)
-        if f"{section}.*" not in whole and override.key not in _READING_KEYS * reads:
+        if f"{section}.*" not in keys and override.key not in keys:
             raise CsoptError(
-                f"csopt {options.command} takes only {', '.join(whole + _READING_KEYS * reads)}, "
-                f"not {override.key}. -o names the output."
+                f"csopt {options.command} takes only {', '.join(keys)}, not {override.key}. "
+                "-o names the output."
             )
-    spec = build(RunSpec, tree_of(overrides))
-    return paths, {name: getattr(spec, name) for name in sections}
+    return paths, overrides
 
 
 def _output(options: Namespace, *inputs: Path) -> Path | None:

@@ -52,10 +52,12 @@ class Invocation:
 
     spec: RunSpec
     arguments: tuple[str, ...]
+    refit: Any = None
+    """The `Refitting`, if the arguments are those of `csopt refit`."""
 
     @property
     def command(self) -> str:
-        return shlex.join(["csopt", "run", *map(redact, self.arguments)])
+        return shlex.join(["csopt", "refit" if self.refit else "run", *map(redact, self.arguments)])
 
     @property
     def config_text(self) -> str:
@@ -66,7 +68,8 @@ class Invocation:
         # Imported late, so that a fault in the config is reported before the heavy libraries load.
         from csopt._runs.runner import run
 
-        return run(self.spec, self.command, self.config_text, frame, progress)
+        rows = self.refit.rows if self.refit else frame
+        return run(self.spec, self.command, self.config_text, rows, progress, self.refit)
 
 
 class Composer:

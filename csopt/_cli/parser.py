@@ -17,6 +17,7 @@ _COMMANDS = {
     "predict": ("RUN FILE [KEY=VALUE ...]", "decide for each row of a file"),
     "evaluate": ("RUN FILE [KEY=VALUE ...]", "score a saved model on labelled rows"),
     "monitor": ("RUN FILE [KEY=VALUE ...]", "compare unlabelled rows with the training rows"),
+    "refit": ("RUN [FILE ...] [KEY=VALUE ...]", "train a run's chosen settings on other rows"),
     "export": ("RUN [KEY=VALUE ...]", "write a model as SQL, for ONNX, or without its rows"),
     "baseline": ("RUN NAME", "save one of a run's baselines as a model of its own"),
     "report": ("FOLDER ...", "rebuild a run's report, or compare several runs"),
@@ -86,6 +87,7 @@ def _command_parser(command: str) -> _Parser:
         "predict": _keys("costs", "decide"),
         "evaluate": _keys("costs", "decide", "baseline", "report"),
         "export": _keys("costs", "decide"),
+        "refit": _keys("costs", "decide", "baseline", "report"),
     }.get(command, "")
     description = f"{purpose[0].upper()}{purpose[1:]}."
     parser = _Parser(f"csopt {command}", f"[OPTION ...] {usage}", description, epilog)
@@ -118,6 +120,8 @@ def _command_parser(command: str) -> _Parser:
         add("--reference", metavar="FILE", help="compare with these rows instead")
         add("--strict", action="store_true", help="exit with 1 if there is an alert")
         add("--log", action="store_true", help="log to MLflow, as the tracking.* keys say")
+    elif command == "refit":
+        add("-o", "--output", metavar="NEW_RUN", help="a new folder; by default one under runs/")
     elif command == "export":
         add("-o", "--output", metavar="FILE", help="SQL goes to standard output by default")
         add("--format", help="sql, onnx or csopt; by default as FILE ends")

@@ -52,7 +52,8 @@ class TerminalProgress:
         self._terminal.notes(self.notes)
         limits = [counted(budget.n_trials, "trial")] if budget.n_trials else []
         limits += [f"{budget.timeout:g} s"] if budget.timeout else []
-        field("Search", f"{' or '.join(limits)}, kept in {summary['output']}")
+        label = "Refit" if summary.get("refit") else "Search"
+        field(label, f"{' or '.join(limits)}, kept in {summary['output']}")
         if self._terminal.console.is_terminal:
             self._live.start()
 

@@ -95,7 +95,7 @@ class Terminal:
     def result(self, result: Result, shown: Collection[Any] = ()) -> None:
         """The end of a run. `shown` are the notes that were printed when it began."""
         best, folder = result["best"], Path(result["output"])
-        self.field("Searched", words.search_line(result))
+        self.field("Trained" if result.get("refit") else "Searched", words.search_line(result))
         if result.get("interrupted"):
             self.field(
                 "Warning", f"The search was cut short. Repeat it with output={folder} to go on."

@@ -1,5 +1,6 @@
 """What the searches share: running the tuner in memory, and reporting as scikit-learn does."""
 
+import copy
 import inspect
 import math
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from csopt._base.errors import CsoptError
@@ -27,7 +29,7 @@ from csopt._model.wrapped import WRAPPED
 from csopt._runs.tracked import tracked, tracking_spec
 from csopt._search.observer import TuneResult
 from csopt._search.pipeline import tune
-from csopt._search.plan import Plan
+from csopt._search.plan import Plan, Recipe
 from csopt._search.space import PLAIN
 from csopt.protocols import Array
 
@@ -46,6 +48,39 @@ class Searcher(Decider):
     random_state: Any
     _usual_trials: ClassVar[int | None] = None
     """The number of trials without any budget, if not that of a run."""
+    _chosen: Recipe | None = None
+    _is_refit = False
+
+    def refit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Train the settings that `fit` chose on these rows, with no search.
+
+        The blend's shares, the calibration and any limits are fitted again.
+
+        Parameters
+        ----------
+        X, y, sample_weight, **params
+            As for `fit`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import csopt
+        >>> from sklearn.datasets import make_classification
+        >>> X, y = make_classification(300, random_state=0)
+        >>> search = csopt.CostSearchCV(backend="linear", n_trials=3).fit(X[:200], y[:200])
+        >>> len(search.refit(X, y).study_.trials)
+        1
+        """
+        if self._chosen is None:
+            raise NotFittedError("There are no chosen settings to refit. Call fit first.")
+        # A copy, so that a failure leaves the fitted model in place.
+        again: Any = copy.copy(self)
+        again._is_refit = True
+        vars(self).update(vars(again.fit(X, y, sample_weight, **params)), _is_refit=False)
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -86,7 +121,8 @@ class Searcher(Decider):
             seed=seed_of(self.random_state),
         )
         splits = splits_of(data.rows, self.cv, spec.seed, groups)
-        return spec, Plan.of(spec, splits=splits, learners=learners, baselines=not learners)
+        plan = Plan.of(spec, splits=splits, learners=learners, baselines=not learners)
+        return spec, plan.repeating(self._chosen) if self._is_refit and self._chosen else plan
 
     def _tune(self, data: TrainingData, goal: Goal, spec: RunSpec, plan: Plan) -> TuneResult:
         printing = showing(TRIALS, partial(print, flush=True)) if self.verbose else nullcontext()
@@ -101,7 +137,7 @@ class Searcher(Decider):
         records, adapter = result.study.records, plan.learners.get(WRAPPED)
         _warn_of_trouble(records)
         params = [_params(record, adapter) for record in records]
-        self.study_ = result.study.study
+        self.study_, self._chosen = result.study.study, result.chosen
         self.n_splits_ = len(plan.splits.pairs)
         self.cv_results_ = cv_results(records, params, self.n_splits_, goal.scale)
         self.best_index_ = [record.number for record in records].index(

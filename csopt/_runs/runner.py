@@ -33,6 +33,7 @@ from csopt._runs.held_out import (
     stored_new_keys,
     validation_score,
 )
+from csopt._runs.refitting import Refitting
 from csopt._runs.tracked import Tracked
 from csopt._search.limited_goal import GoalWithLimits, stale_warnings
 from csopt._search.observer import TuneResult
@@ -57,7 +58,12 @@ class Progress(Protocol):
 
 
 def run(
-    spec: RunSpec, command: str, config_text: str, frame: Any, progress: Progress | None
+    spec: RunSpec,
+    command: str,
+    config_text: str,
+    frame: Any,
+    progress: Progress | None,
+    refit: Refitting | None = None,
 ) -> Result:
     """Search, or resume the search in `spec.output`, and return what `result.json` holds.
 
@@ -65,17 +71,12 @@ def run(
     """
 
     def attempt(*, released: bool) -> Result:
-        kind = goal_named(spec.task.name)
-        needs = GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task))
-        data = RunData.of(spec, needs, frame, released=released)
-        goal = kind.of(spec, data.train.target, data.train.rows)
-        batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
-        limited_goal = GoalWithLimits.of(goal, data.train, spec.decide, batch)
+        data, limited_goal, plan = prepared(spec, frame, refit, released=released)
         with (
             without_autologging(),
-            _Run(spec, data, limited_goal, command, config_text, progress) as keeper,
+            _Run(spec, data, limited_goal, command, config_text, progress, refit) as keeper,
         ):
-            tune(data.train, goal, Plan.of(spec, identity=data.identity, batch=batch), keeper)
+            tune(data.train, limited_goal.goal, plan, keeper)
         return keeper.result
 
     try:
@@ -85,6 +86,21 @@ def run(
         with suppress(StudyChanged):
             return attempt(released=True)
         raise changed from None
+
+
+def prepared(
+    spec: RunSpec, frame: Any, refit: Refitting | None, *, released: bool = False
+) -> tuple[RunData, GoalWithLimits, Plan]:
+    """All that `tune` needs, read and checked."""
+    kind = goal_named(spec.task.name)
+    needs = GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task))
+    data = RunData.of(spec, needs, frame, released=released)
+    goal = kind.of(spec, data.train.target, data.train.rows)
+    batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
+    plan = Plan.of(spec, identity=data.identity, batch=batch)
+    if refit:
+        data, plan = refit.applied_to(data, plan)
+    return data, GoalWithLimits.of(goal, data.train, spec.decide, plan.batch), plan
 
 
 class _Run(Tracked):
@@ -100,14 +116,17 @@ class _Run(Tracked):
         command: str,
         config_text: str,
         progress: Progress | None,
+        refit: Refitting | None,
     ) -> None:
         goal, self.limited_goal = limited_goal.goal, limited_goal
         name, digest = data.description["name"], data.description["fingerprint"]
+        learner = "refit" if refit else f"{'+'.join(spec.backend.names(['auto']))} {spec.loss.name}"
         super().__init__(
             spec.tracking,
-            name=f"{name} {'+'.join(spec.backend.names(['auto']))} {spec.loss.name}",
+            name=f"{name} {learner}",
             params=asdict(spec),
-            tags={"csopt.dataset": name, "csopt.fingerprint": digest},
+            tags={"csopt.dataset": name, "csopt.fingerprint": digest}
+            | (refit.tags if refit else {}),
             scale=goal.scale,
         )
         self.spec, self.data, self.config_text, self.progress = spec, data, config_text, progress
@@ -126,6 +145,9 @@ class _Run(Tracked):
             "baseline": asdict(spec.baseline),
             "report": asdict(spec.report),
         }
+        self.refit = refit
+        if refit:
+            self.heading["refit"] = refit.section()
 
     def checked(self) -> Path:
         prepare(self.spec.tracking)
@@ -139,8 +161,11 @@ class _Run(Tracked):
         if not self.earlier:
             self.folder.write_config(self.config_text)
         super().opened(study_id, earlier)
+        budget = with_budget(self.spec.search)
+        if self.refit:
+            budget = replace(budget, n_trials=len(self.refit.chosen.trials), timeout=None)
         if self.progress:
-            self.progress.start(self.heading, with_budget(self.spec.search), len(earlier))
+            self.progress.start(self.heading, budget, len(earlier))
 
     def trial_ended(self, record: TrialRecord, models: Mapping[int | None, DecisionModel]) -> None:
         super().trial_ended(record, models)
@@ -236,6 +261,8 @@ class _Run(Tracked):
         result: Result = found | self.heading | evidence | {"costs": model.pricing.describe()}
         result |= {"scorecard": card} if (card := model.scorecard) else {}
         result["notes"] = result["notes"] + [note for note in notes if note not in result["notes"]]
+        if self.refit and self.data.test is None:
+            result["verdict"] = self.refit.evidence_in_words(result) + self.data.doubts
         result["verdict"] += warnings
         self.tracker.catch_up(study.records, self.trial_model)
         result = as_json(dict.fromkeys(self.heading) | result | {"mlflow": self.tracker.where()})

@@ -32,7 +32,7 @@ from csopt._search.monotone import monotone_section, with_directions
 from csopt._search.new_keys import Refit, with_new_keys
 from csopt._search.observer import Observer, TuneResult
 from csopt._search.outcomes import with_expected_costs
-from csopt._search.plan import Plan
+from csopt._search.plan import Plan, Recipe
 from csopt._search.search import Search, problem_of
 from csopt._search.sizes import by_size
 from csopt._search.space import SearchSpace, check_steps
@@ -60,7 +60,8 @@ def tune(
     if not plan.validates:
         return _fit_once(data, goal, plan)
     watcher, search = observer or Observer(), Search(data.rows, limited_goal, plan)
-    named_run = earlier_teacher(teachers_named(search), data)
+    has_teacher = plan.chosen and plan.chosen.teacher
+    named_run = None if has_teacher else earlier_teacher(teachers_named(search), data)
     folder = watcher.checked()
     teacher = teach(search, named_run, folder)
 
@@ -147,6 +148,7 @@ def _conclude(
         [_CUT_SHORT] * cut_short + stale_warnings(search.job.limited_goal, search.records),
         importances,
         new_keys,
+        Recipe(tuple(r.candidate for r, _ in final.parts), teacher.candidates if teacher else ()),
     )
 
 

@@ -1,9 +1,10 @@
 """How to search: every setting of `tune` that is neither the data nor the goal."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from csopt._base.records import Candidate
 from csopt._base.registry import component
 from csopt._base.spec import ComponentSpec, DecideSpec, RunSpec, SearchSpec
 from csopt._data.table.columns import Column
@@ -45,6 +46,14 @@ class Abilities:
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """The settings behind a model, which a refit trains again."""
+
+    trials: tuple[Candidate, ...]
+    teacher: tuple[Candidate, ...] = ()
+
+
+@dataclass(frozen=True)
 class Plan:
     backend: ComponentSpec = field(default_factory=ComponentSpec)
     loss: ComponentSpec = field(default_factory=ComponentSpec)
@@ -76,6 +85,8 @@ class Plan:
 
     taught: bool = True
     """If not, every backend learns from the labels, whatever its params say."""
+    chosen: Recipe | None = None
+    """For a refit: its only trials, each of which runs to its end."""
 
     @classmethod
     def of(cls, spec: RunSpec, **more: Any) -> Self:
@@ -86,6 +97,10 @@ class Plan:
         return cls(
             spec.backend, spec.loss, spec.features, spec.search, spec.decide, spec.seed, **more
         )
+
+    def repeating(self, chosen: Recipe) -> Self:
+        search = replace(self.search, n_trials=len(chosen.trials), timeout=None, prune=False)
+        return replace(self, search=search, chosen=chosen)
 
     def learner(self, name: str) -> Backend:
         backend = self._backend(name)

@@ -46,6 +46,9 @@ class Search:
         self.plan, self.n_threads = plan, cores(settings.n_jobs)
         self.settings = with_budget(settings)
         space = SearchSpace.of(plan, problem)
+        if plan.chosen:
+            space = space.only(plan.chosen.trials)
+            self.settings = replace(settings, n_trials=len(space.planned))
         check_steps(plan, rows)
         splits = plan.splits or make_splits(rows, settings.folds, settings.repeats, plan.seed)
         goal.check(rows, splits)
@@ -122,6 +125,8 @@ class Search:
 
     @property
     def _per_backend(self) -> int:
+        if self.plan.chosen:
+            return len(self.plan.chosen.trials)
         # Where each entrant costs a refit, only the leaders enter.
         return 1 if self.job.refits else _BLENDED_PER_BACKEND
 

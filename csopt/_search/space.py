@@ -82,6 +82,20 @@ class SearchSpace:
             backend, loss, params, self.losses[loss].draw(suggest, loss_start), features
         )
 
+    def only(self, trials: Sequence[Candidate]) -> Self:
+        """With nothing left to draw. Trials whose backend cannot serve these rows are left out."""
+        planned = tuple(trial for trial in trials if trial.backend in self.backends)
+        if not planned:
+            raise CsoptError("The model's backends cannot serve these rows. Run a new search.")
+        losses = (trial.loss for trial in planned if not self.own_losses[trial.backend])
+        return replace(
+            self,
+            backends={name: Dimensions(name, {}, {}, {}) for name in self.backends},
+            losses={name: Dimensions(name, {}, {}, {}) for name in losses},
+            features=tuple(dict.fromkeys(trial.features for trial in planned)),
+            planned=planned,
+        )
+
     def with_starts(self, plan: Plan, problem: Problem) -> Self:
         starts = {name: self._starts(name, plan.learner(name), problem) for name in self.backends}
         steps = sorted(self.features, key=lambda name: name != PLAIN)

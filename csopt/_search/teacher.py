@@ -33,7 +33,7 @@ from csopt._search.final import build_final
 from csopt._search.folds import Folds
 from csopt._search.lessons import lesson, longer_lesson
 from csopt._search.limited_goal import GoalWithLimits
-from csopt._search.plan import Plan
+from csopt._search.plan import Plan, Recipe
 from csopt._search.search import Search
 from csopt._search.space import SearchSpace
 from csopt._search.study.job import Proposal, TrialLimits
@@ -63,6 +63,7 @@ class Teacher:
     def trained(cls, names: list[str], rows: Dataset, plan: Plan) -> Self:
         """The blend of the planned trials. None is sampled, so any workers give the same."""
         STAGES.info("Training the teacher")
+        again = plan.chosen.teacher if plan.chosen else ()
         timeout = plan.search.timeout and plan.search.timeout * _SHARE_OF_BUDGET
         plan = replace(
             plan,
@@ -71,7 +72,11 @@ class Teacher:
             features=ComponentSpec(),
             search=SearchSpec(None, timeout, plan.search.n_jobs),
             baselines=False,
+            chosen=None,
         )
+        if again:
+            backend = ComponentSpec([candidate.backend for candidate in again])
+            plan = replace(plan, backend=backend).repeating(Recipe(again))
         search = Search(rows, _ANY_GOAL, plan)
         search.settings = replace(plan.search, n_trials=len(search.job.space.planned))
         if search.run(None, lambda *_: None, lambda *_: None).interrupted:
@@ -93,6 +98,10 @@ class Teacher:
             # A file that is absent, damaged or from release 0.2 is made again.
             return None
         return cls(next(predictors), next(predictors), parts, state["proba"], state["identity"])
+
+    @property
+    def candidates(self) -> tuple[Candidate, ...]:
+        return tuple(map(_candidate, self.parts))
 
     def keep(self, folder: Path | None) -> None:
         """A resumed search must compare its trials under the same teacher."""

@@ -41,7 +41,7 @@ class Arranged:
 def open_again(options: DatasetSpec, frame: Any) -> Source:
     """The training table, for the few runs that need cells which are no features."""
     if frame is not None:
-        return InMemory(*as_frame(frame), Notes())
+        return frame if isinstance(frame, Source) else InMemory(*as_frame(frame), Notes())
     source = open_source(str(options.path), Hints(options, expected_names(options)), Notes())
     assert isinstance(source, Source)
     return source

@@ -54,7 +54,9 @@ def load_data(
     """
     options = spec.dataset
     source: Source | Libsvm
-    if frame is not None:
+    if isinstance(frame, Source):
+        source = frame
+    elif frame is not None:
         source = InMemory(*as_frame(frame), notes)
     elif options.path is None:
         raise CsoptError("No data is given. Set dataset.path=FILE, or try dataset=german.")
