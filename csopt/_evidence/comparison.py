@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csopt._base.math.costs import paid
+from csopt._base.math.costs import confusion
 from csopt._base.math.labels import Label
 from csopt._base.math.smoothing import log_loss
 from csopt._base.result import Comparison, Result, Scored, Test
@@ -63,14 +63,15 @@ def judge(
     paired = PairedComparison(
         goal, replace(data, costs=costs), decided.decisions, Bootstrap(data, seed)
     )
+    counts, money = confusion(data.labels, decided.decisions, costs, data.weights)
     test: Test = {
         "n_rows": len(data),
         **paired.own(),
         **goal.figures(paired.rows, decided.decisions, paired.bootstrap.units),
         "log_loss": log_loss(decided.proba, data.labels, data.weights),
-        **_confusion(data, costs, decided.decisions),
+        "confusion": {"counts": counts.tolist(), "cost": money.tolist()},
     }
-    test |= _precision_and_recall(model, policy, goal, np.array(test["confusion"]["counts"]))
+    test |= _precision_and_recall(model, policy, goal, counts)
     report = report or ReportSpec()
     by_baseline = dict(baseline_decisions(model, data, batch, policy, seed))
     descriptions = {name: baseline.description for name, baseline in model.baselines.items()}
@@ -100,7 +101,7 @@ def judge(
         model, policy, paired, decided.proba, by_baseline, free, report.by or (), everyone, seed
     )
     for name, decisions in by_baseline.items() if policy.settings.floors else ():
-        counts = np.array(_confusion(data, costs, decisions)["confusion"]["counts"])
+        counts = confusion(data.labels, decisions, costs, data.weights)[0]
         baselines[name] |= _precision_and_recall(model, policy, goal, counts)
     doubts = [*doubts, *absent_classes(data, model.pricing.classes, rows)]
     if len(np.unique(data.labels)) < 2:
@@ -189,18 +190,6 @@ def _slices(
         paired, proba, decisions, flag, right, next(iter(known), None), by_baseline, everyone, seed
     )
     return slicer.slices({str(name): slice_rows(cells[name], model.schema.style) for name in names})
-
-
-def _confusion(data: Dataset, costs: Array, decisions: Array) -> Test:
-    """Rows and money by true class and decision; a row counts as often as its weight says."""
-    shape = costs.shape[-2:]
-    cells = np.ravel_multi_index((data.labels, decisions), shape)
-    money = paid(data.labels, decisions, costs) * (1 if data.weights is None else data.weights)
-    counts, cost = (
-        np.bincount(cells, each, shape[0] * shape[1]).reshape(shape)
-        for each in (data.weights, money)
-    )
-    return {"confusion": {"counts": counts.tolist(), "cost": cost.tolist()}}
 
 
 def _precision_and_recall(model: Fitted, policy: Policy, goal: Goal, counts: Array) -> Scored:

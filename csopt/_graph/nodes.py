@@ -83,7 +83,7 @@ class Take(Node):
 
     def __init__(self, source: Node, columns: Array) -> None:
         if isinstance(source, Take):
-            source, columns = source.inputs[0], source.columns[columns]
+            columns, source = source.columns[columns], source.inputs[0]
         super().__init__(len(columns), source)
         self.columns = columns
 

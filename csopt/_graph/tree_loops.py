@@ -39,7 +39,7 @@ def _walk(rows: Array, tree: tuple[Array, ...], nodes: Array, going: Array) -> N
             nodes[row] = child = children[_index(2) * split + _index(right)]
             going[0, n_left], going[1, n_left] = row, child
             n_left += _index(child >= 0)
-        n_going = np.int64(n_left)
+        n_going = np.int64(n_left)  # type: ignore[assignment]
 
 
 @compiled

@@ -208,7 +208,7 @@ class Trees(Node):
 
     def _compiled(self, features: Array, counts: Array) -> Array:
         trees, sums = self.ensemble, np.zeros((len(features), self.width))
-        rows = np.require(features, np.float32, "CW")
+        rows = np.require(features, np.float32, ["C", "W"])
         loops().add_leaves(rows, *trees.paths, trees.outputs, trees.leaves, sums, counts)
         return sums
 

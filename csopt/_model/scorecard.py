@@ -10,10 +10,10 @@ import numpy as np
 from csopt._base.math.costs import regrets
 from csopt._base.math.stacking import pool
 from csopt._data.io.cells import OTHERS
+from csopt._data.io.dates import as_moments
 from csopt._data.table.numeric import Number
 from csopt._data.table.schema import Schema
 from csopt._decide.policy import Batch
-from csopt._learners.scorecard.candidates import as_moments
 from csopt._learners.scorecard.model import Condition, OneOf, ScorecardModel
 from csopt._model.applying import estimates_priors, policy_for, row_by_row
 from csopt._model.fitted import Fitted

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from csopt._base.spec import is_number
 from csopt._data.io.cells import find_name
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.numeric import Number
+from csopt._features.extended import Encoding
 from csopt._model.wrapped import RawSchema
 from csopt._search.plan import Plan
 from csopt._search.space import AUTO_BACKENDS
@@ -78,13 +78,13 @@ def monotone_section(plan: Plan) -> Result:
     return {"monotone": {"columns": plan.monotone, "sat_out": sat_out}}
 
 
-def encoded_directions(directions: Array, encoder: Any, width: int) -> Array:
+def encoded_directions(directions: Array, encoder: Encoding, width: int) -> Array:
     """A column's first encoded column is its value. Any other marks it as missing, and is free."""
     if encoder.sources is None:
         return directions
     encoded = np.zeros(width, dtype=np.int8)
     first = {made: place for place, made in reversed(list(enumerate(encoder.sources)))}
-    for at in np.flatnonzero(directions):
+    for at in np.flatnonzero(directions).tolist():
         # A sparse column that the training rows never fill is left out, and so has no effect.
         if (at,) in first:
             encoded[first[at,]] = directions[at]

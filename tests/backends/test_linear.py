@@ -67,13 +67,13 @@ def test_equivalent_costs_give_the_same_model(costs):
 
 
 def test_cross_entropy_is_solved_once_for_each_penalty_and_weighting(monkeypatch):
-    solved, minimise = [], linear._Solver.minimise
+    solved, minimise = [], linear._LinearSolver.minimise
 
     def counting(solver, loss, start):
         solved.append(loss)
         return minimise(solver, loss, start)
 
-    monkeypatch.setattr(linear._Solver, "minimise", counting)
+    monkeypatch.setattr(linear._LinearSolver, "minimise", counting)
     rows = clouds()
     fit(Linear(), rows)
     fit(Linear(), replace(rows, costs=MISS_5.T), Bregman(R=32))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_curve
 
+from csopt._base.math.costs import confusion
 from csopt._decide.constraints import Constraints
 from csopt._evidence.report.curves import FACTORS, HeldOut
 
@@ -42,7 +43,7 @@ def test_rows_under_the_threshold_get_the_cheapest_other_decision():
 
 def test_confusion_counts_weights_and_adds_up_to_the_cost():
     rows = held_out()
-    counts, money = rows.confusion()
+    counts, money = confusion(rows.labels, rows.decisions, rows.costs, rows.weights)
     assert (
         counts == confusion_matrix(rows.labels, rows.decisions, sample_weight=rows.weights)
     ).all()
@@ -52,7 +53,9 @@ def test_confusion_counts_weights_and_adds_up_to_the_cost():
 def test_wrong_costs_scale_one_classs_mistakes():
     rows = held_out()
     as_made, again, constant = rows.under_wrong_costs(1)
-    (_, alarms), (misses, _) = rows.confusion()[0] / rows.weights.sum()
+    (_, alarms), (misses, _) = (
+        confusion(rows.labels, rows.decisions, rows.costs, rows.weights)[0] / rows.weights.sum()
+    )
     share = np.average(rows.labels, weights=rows.weights)
     assert as_made == pytest.approx(alarms + 5 * FACTORS * misses)
     assert constant == pytest.approx(np.minimum(1 - share, 5 * FACTORS * share))

@@ -56,3 +56,12 @@ def right_decisions(costs: Array) -> Array:
     usual = costs if costs.ndim == 2 else costs.sum(axis=0)
     is_cheapest = usual == usual.min(axis=1, keepdims=True)
     return (is_cheapest * (1 + np.eye(*usual.shape))).argmax(axis=1)
+
+
+def confusion(labels: Array, decisions: Array, costs: Array, weights: Array | None) -> Array:
+    """The rows, and what they cost in all, each as `[true][decision]`."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    totals = np.zeros((2, *costs.shape[-2:]))
+    np.add.at(totals[0], (labels, decisions), weights)
+    np.add.at(totals[1], (labels, decisions), weights * paid(labels, decisions, costs))
+    return totals

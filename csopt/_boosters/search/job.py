@@ -16,7 +16,7 @@ from csopt._boosters.search.judging import Choices, Judge
 from csopt._boosters.search.teaching import TrainingRows
 from csopt._boosters.xgboost import XGBoostObjective
 from csopt._learners.derivatives import probabilities
-from csopt._search.study.job import Outcome, Proposal, Suggest, TrialLimits
+from csopt._search.study.job import Outcome, Proposal, StudyJob, Suggest, TrialLimits
 from csopt.protocols import Choice, Float
 
 # Tried in this order after the user's own settings, with their rate held constant.
@@ -40,7 +40,7 @@ _HIGHEST_STUDENT_RATE = 0.5
 
 
 @dataclass
-class BoosterJob:
+class BoosterJob(StudyJob):
     params: dict[str, Any]
     rate: float
     """The user's learning rate."""
@@ -50,15 +50,6 @@ class BoosterJob:
     folds: list[tuple[TrainingRows, xgb.DMatrix]]
     """Each fold's training and validation rows."""
     judge: Judge
-
-    def identity(self) -> dict[str, Any]:
-        """The study lives in memory and is never resumed, so it has nothing to compare."""
-        return {}
-
-    searched = identity
-
-    def adopt(self, searched: Mapping[str, Any]) -> list[str]:
-        return []
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         planned = slot <= len(_STARTS)

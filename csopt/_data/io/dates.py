@@ -240,3 +240,9 @@ def _day_with_month_name(text: str) -> tuple[int, int, int] | None:
         case [2] if re.match(r"(\w{3}|sept)\W", text):
             return int(numbers[0]), month, 1
     return None
+
+
+def as_moments(day_numbers: Array) -> Array:
+    """The inverse of reading dates as days, to the second."""
+    seconds = (day_numbers - days(np.zeros(1, "datetime64[s]"))) * 86_400
+    return seconds.round().astype("datetime64[s]")

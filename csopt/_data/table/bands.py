@@ -7,6 +7,7 @@ import pandas as pd
 
 from csopt._base.notes import Notes
 from csopt._data.io.cells import distinct, tidy, value_keys
+from csopt._data.io.dates import as_moments
 from csopt._data.table.numeric import Number, Style, as_number
 from csopt.protocols import Array
 
@@ -14,7 +15,6 @@ MISSING, OTHERS = "(missing)", "(others)"
 _MOST_VALUES = 60
 _MOST_PERIODS = _FEW_NUMBERS = 12
 _BANDS = 5
-_DAY_ZERO = "1899-12-30"
 
 
 def measured(cells: pd.Series, style: Style) -> tuple[Number | None, Array]:
@@ -29,7 +29,7 @@ def moment_in_words(value: float, is_date: bool) -> str:
     if not is_date:
         # A year, or a date in digits, reads wrongly with its thousands parted.
         return f"{value:.15g}"
-    return str(_moments(np.array([value]))[0].round("s")).removesuffix(" 00:00:00")
+    return str(pd.Timestamp(as_moments(np.array([value]))[0])).removesuffix(" 00:00:00")
 
 
 def slice_rows(cells: pd.Series, style: Style) -> dict[str, Array]:
@@ -48,14 +48,10 @@ def slice_rows(cells: pd.Series, style: Style) -> dict[str, Array]:
     return {name: rows for name, rows in slices.items() if len(rows)}
 
 
-def _moments(days: Array) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(np.datetime64(_DAY_ZERO, "s") + (days * 86_400).round().astype("m8[s]"))
-
-
 def _periods(days: Array) -> pd.Categorical:
     """The shortest periods of which there are few; months, if the dates are all their firsts."""
     distinct_days, codes = np.unique(np.floor(days), return_inverse=True)
-    moments = _moments(distinct_days)
+    moments = pd.DatetimeIndex(as_moments(distinct_days))
     for unit in "MQY" if (moments.day == 1).all() else "DWMQY":
         periods = moments.to_period(unit)
         if periods.nunique() <= (_MOST_PERIODS // 2 if unit in "DW" else _MOST_PERIODS):

@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -44,7 +45,13 @@ def cone_figure(search: Mapping[str, Any], scale: Scale = _F, *, note: bool = Tr
     axes.vlines(shapes.t, reached, shapes.apex, color=_GREY, lw=0.7, ls=":")
     axes.plot(shapes.t, reached, "o", color=_BLUE, ms=5, clip_on=False, label="fits, in order")
     best = steps[search["best_fit"]]
-    star = {"ms": 15, "mfc": "#f0e442", "mec": "black", "mew": 0.7, "clip_on": False}
+    star: dict[str, Any] = {
+        "ms": 15,
+        "mfc": "#f0e442",
+        "mec": "black",
+        "mew": 0.7,
+        "clip_on": False,
+    }
     axes.plot(best.t, best.f_measure, "*", label=f"best fit, t = {best.t:.3g}", **star)
     labelled: list[tuple[float, float]] = []
     for number, step in enumerate(steps, 1):
@@ -57,7 +64,9 @@ def cone_figure(search: Mapping[str, Any], scale: Scale = _F, *, note: bool = Tr
             labelled.append(place)
             offset = (-4, -13) if place[1] > 0.06 else (5, 5)
             at = step.t, step.f_measure
-            axes.annotate(number, at, offset, textcoords="offset points", fontsize=8, color=_BLUE)
+            axes.annotate(
+                str(number), at, offset, textcoords="offset points", fontsize=8, color=_BLUE
+            )
     axes.set(xlim=(0, right), ylim=(0, top * 1.02), xlabel="t, the cost of a false alarm")
     return _with_legend(figure)
 
@@ -88,7 +97,7 @@ def _valued(name: str, search: Mapping[str, Any]) -> str:
     return f"{name} {search['value']:.3f}" + (" (estimate)" if search["estimate"] else "")
 
 
-def _frame(search: Mapping[str, Any], scale: Scale, note: bool) -> tuple[Figure, Any]:
+def _frame(search: Mapping[str, Any], scale: Scale, note: bool) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(7.2, 4.6 if note else 4.0), layout="constrained")
     axes = figure.add_subplot()
     axes.set_ylabel(short(scale.title, 48))

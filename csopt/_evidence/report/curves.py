@@ -60,14 +60,6 @@ class HeldOut:
     def shares(self) -> Array:
         return self.weights / self.weights.sum()
 
-    def confusion(self) -> tuple[Array, Array]:
-        """The rows, and what they cost in all, as `[true][decision]`."""
-        counts, money = np.zeros((2, *self.costs.shape[-2:]))
-        cells = (self.labels, self.decisions)
-        np.add.at(counts, cells, self.weights)
-        np.add.at(money, cells, self.weights * paid(*cells, self.costs))
-        return counts, money
-
     def mean_cost(self, decisions: Array, costs: Array | None = None) -> float:
         prices = self.costs if costs is None else costs
         return float(self.shares @ paid(self.labels, decisions, prices))

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import jinja2
 
 from csopt._base.files import replacing, write_text
+from csopt._base.math.costs import confusion
 from csopt._base.result import Result
 from csopt._base.wording import counted, printable, redact
 from csopt._evidence.report.cone_chart import bound_figure, cone_figure
@@ -56,7 +57,7 @@ def write_report(run_dir: Path, result: Result | None = None, *, page: Path | No
         page or run_dir / "report.html",
         result=result,
         charts=charts,
-        confusion=rows.confusion(),
+        confusion=confusion(rows.labels, rows.decisions, rows.costs, rows.weights),
         leaders=sorted(complete, key=lambda trial: trial["scores"]["value"])[:8],
         failed=[trial for trial in trials if trial["state"] == "failed"],
         command=redact(result["command"]),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from csopt._base.result import Result
@@ -34,7 +35,7 @@ def effect_charts(result: Result) -> list[Chart]:
     ]
 
 
-def _figure(effect: Mapping[str, Any], classes: dict[int, str], top: float) -> Any:
+def _figure(effect: Mapping[str, Any], classes: dict[int, str], top: float) -> Figure:
     values, proba, name = effect["values"], np.array(effect["proba"]), short(effect["column"], 40)
     risk = "Mean probability" + (f" of {next(iter(classes.values()))}" if len(classes) == 1 else "")
     is_text = effect["kind"] == "text"

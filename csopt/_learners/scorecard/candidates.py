@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from csopt._data.io.dates import days
+from csopt._data.io.dates import as_moments, days
 from csopt._data.table.columns import Column
 from csopt._data.table.numeric import Number
 from csopt._data.table.tags import tags_of
@@ -172,12 +172,6 @@ def round_cuts(values: Array, shares: Array, column: Number, most: int) -> Array
         quantiles = np.searchsorted(mass.cumsum(), levels).clip(max=len(marks) - 1)
         marks = marks[np.union1d(sides, quantiles)[: most + 1]]
     return _roundest(marks[:-1], marks[1:], column)
-
-
-def as_moments(day_numbers: Array) -> Array:
-    """The inverse of reading dates as days, to the second."""
-    seconds = (day_numbers - days(np.zeros(1, "datetime64[s]"))) * 86_400
-    return seconds.round().astype("datetime64[s]")
 
 
 def _roundest(lows: Array, highs: Array, column: Number) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from csopt._data.io.dates import as_moments
 from csopt._data.table.columns import Column
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.numeric import Number
@@ -66,5 +67,4 @@ def _as_written(column: Column, grid: Array) -> dict[str, Any]:
     values = grid.astype(float) * column.scale + column.origin
     if not column.dates:
         return {"kind": "number", "values": values.tolist()}
-    moments = np.datetime64("1899-12-30") + (values * 86_400).astype("timedelta64[s]")
-    return {"kind": "date", "values": moments.astype(str).tolist()}
+    return {"kind": "date", "values": as_moments(values).astype(str).tolist()}

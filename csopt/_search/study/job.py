@@ -45,12 +45,15 @@ class StudyJob(Protocol):
 
     def identity(self) -> dict[str, Any]:
         """JSON values, by plain name such as "data", that must not change on resume."""
+        return {}
 
     def searched(self) -> dict[str, Any]:
         """The search space as JSON values, which the study keeps."""
+        return {}
 
     def adopt(self, searched: Mapping[str, Any]) -> list[str]:
         """Take over an earlier study's space. Returns the user's settings that differ from it."""
+        return []
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         """Choose the study's `slot`-th trial. A retry of a lost trial has the same slot."""
