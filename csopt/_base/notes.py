@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from csopt._base.errors import listing
 from csopt._base.wording import counted
 
-Kind: TypeAlias = Literal["repair", "warning"]
+Kind: TypeAlias = Literal["repair", "warning", "hint"]
 
 _MOST_EXAMPLES = 3
 _LONGEST_EXAMPLE = 60
@@ -44,6 +44,9 @@ class Notes:
 
     def repair(self, text: str) -> None:
         self._entries["repair", text, ""] = None
+
+    def hint(self, text: str) -> None:
+        self._entries["hint", text, ""] = None
 
     def warn(self, text: str) -> None:
         self._entries["warning", text, ""] = None

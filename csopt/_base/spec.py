@@ -20,6 +20,8 @@ class DatasetSpec:
     test_from: Any = None
     group: Any = None
     time: Any = None
+    entity: Any = None
+    label_delay: Any = None
     weight: Any = None
     drop: Any = None
     keep: Any = None
@@ -38,6 +40,20 @@ class DatasetSpec:
     day_first: bool | None = None
     case_sensitive: bool = False
     order: Any = None
+
+
+@dataclass
+class LaterRows(DatasetSpec):
+    """How to read a later file, and the `Past` that is given with it."""
+
+    past: Any = None
+
+
+@dataclass
+class EventsSpec:
+    path: str | None = None
+    time: Any = None
+    entity: Any = None
 
 
 @dataclass
@@ -141,6 +157,7 @@ class ReportSpec:
 @dataclass
 class RunSpec:
     dataset: DatasetSpec = field(default_factory=DatasetSpec)
+    events: dict[str, EventsSpec] = field(default_factory=dict)
     costs: CostsSpec = field(default_factory=CostsSpec)
     task: TaskSpec = field(default_factory=TaskSpec)
     backend: ComponentSpec = field(default_factory=ComponentSpec)

@@ -10,7 +10,7 @@ from typing import Any
 from csopt._base.errors import CsoptError
 from csopt._base.files import scratch_folder, write_text
 from csopt._base.registry import ENTRY_POINTS, component, installed
-from csopt._base.spec import RunSpec
+from csopt._base.spec import LaterRows, RunSpec
 from csopt._cli import exits
 from csopt._cli.overrides import Override, tree_of
 from csopt._cli.schema import build, unknown_key
@@ -52,6 +52,16 @@ def predict(options: Namespace) -> int:
         folder, path, output, ids=options.id, reasons=options.reasons, **settings
     ):
         terminal.say(message)
+    return exits.DONE
+
+
+def features(options: Namespace) -> int:
+    (folder, path), settings = _arguments(options, "dataset")
+    output = _output(options, folder, path)
+    from csopt._runs.prediction import write_features
+
+    for message in write_features(folder, path, output, settings["dataset"]):
+        Terminal(sys.stderr).say(message)
     return exits.DONE
 
 
@@ -135,6 +145,7 @@ def export(options: Namespace) -> int:
     else:
         flags = {name: getattr(options, name) for name in ("format", "dialect", "table", "schema")}
         flags |= {"ids": options.id, "columns": options.column, "costs": settings["costs"]}
+        flags |= {"history": options.history, "events": _events(options)}
         written = load(folder).export(output, **flags, **vars(settings["decide"]))
         sys.stdout.write("" if output else str(written))
     Terminal(sys.stderr).field("Written", *[str(output)] * bool(output))
@@ -229,7 +240,18 @@ def _arguments(
             f"{runs}{' FILE' * reads}. Quote a path that holds spaces."
         )
     spec = build(RunSpec, tree_of(overrides))
+    if reads and "history" in options and (options.history or options.events):
+        from csopt._data.history.past import Past
+
+        spec.dataset = LaterRows(**vars(spec.dataset), past=Past(options.history, _events(options)))
     return paths, {name: getattr(spec, name) for name in sections}
+
+
+def _events(options: Namespace) -> dict[str, str]:
+    pairs = [word.partition("=")[::2] for word in options.events]
+    if not all(map(all, pairs)) or len(dict(pairs)) < len(pairs):
+        raise CsoptError("Give each table of events once, with its name: --events payments=FILE.")
+    return dict(pairs)
 
 
 def _words(options: Namespace, *keys: str) -> tuple[list[Path], list[Override]]:
@@ -256,8 +278,9 @@ def _output(options: Namespace, *inputs: Path) -> Path | None:
     from csopt._evidence.results.owning import check_output
 
     output = None if options.output in (None, "-") else Path(options.output).expanduser()
+    past = [options.history, *_events(options).values()] if "history" in options else []
     if output:
-        check_output(output, *inputs)
+        check_output(output, *inputs, *(Path(each).expanduser() for each in past if each))
     return output
 
 

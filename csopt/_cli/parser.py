@@ -18,6 +18,7 @@ _COMMANDS = {
     "evaluate": ("RUN FILE [KEY=VALUE ...]", "score a saved model on labelled rows"),
     "monitor": ("RUN FILE [KEY=VALUE ...]", "compare unlabelled rows with the training rows"),
     "refit": ("RUN [FILE ...] [KEY=VALUE ...]", "train a run's chosen settings on other rows"),
+    "features": ("RUN FILE [KEY=VALUE ...]", "write rows with the summaries of their past"),
     "export": ("RUN [KEY=VALUE ...]", "write a model as SQL, for ONNX, or without its rows"),
     "baseline": ("RUN NAME", "save one of a run's baselines as a model of its own"),
     "report": ("FOLDER ...", "rebuild a run's report, or compare several runs"),
@@ -94,7 +95,13 @@ def _command_parser(command: str) -> _Parser:
     add = parser.add_argument
     if usage:
         add("words", nargs="*", default=[], help=argparse.SUPPRESS)
-    if command == "run":
+    if command in ("predict", "evaluate", "monitor", "compare", "features", "export"):
+        where = "TABLE" if command == "export" else "FILE"
+        add("--history", metavar=where, help="earlier rows, for a model that uses the past")
+        add("--events", action="append", default=[], metavar=f"NAME={where}", help="its events")
+    if command == "features":
+        add("-o", "--output", metavar="FILE", help="CSV or Parquet; standard output by default")
+    elif command == "run":
         add("-m", "--multirun", action="store_true", help="run every combination of KEY=A,B")
         add(
             "--config-dir",

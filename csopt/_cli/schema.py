@@ -19,6 +19,8 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*(_[0-9]+)*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
+_NAME = "NAME"
+"""In a key, it stands for any name that the user gives."""
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -29,6 +31,9 @@ def key_types() -> dict[str, Any]:
     for section, kind in get_type_hints(RunSpec).items():
         if kind is ComponentSpec:
             found[f"{section}.name"] = str | list[str]
+        elif get_origin(kind) is dict:
+            hints = get_type_hints(get_args(kind)[1])
+            found |= {f"{section}.{_NAME}.{name}": hint for name, hint in hints.items()}
         elif is_dataclass(kind):
             found |= {f"{section}.{name}": hint for name, hint in get_type_hints(kind).items()}
         else:
@@ -36,22 +41,37 @@ def key_types() -> dict[str, Any]:
     return found
 
 
+def _listed(key: str) -> str:
+    return re.sub(r"^events\.[^.]+", f"events.{_NAME}", key)
+
+
 def is_text(key: str) -> bool:
-    return key_types().get(key) in (str, str | None)
+    return key_types().get(_listed(key)) in (str, str | None)
 
 
 def holds_names(key: str) -> bool:
     """Whether the key's values are the user's labels or column names."""
-    names = ("dataset.", "task.", "baseline.", "report.", "decide.per", "decide.decision")
-    return key.startswith(names) and key_types().get(key) is Any
+    names = (
+        "dataset.",
+        "events.",
+        "task.",
+        "baseline.",
+        "report.",
+        "decide.per",
+        "decide.decision",
+    )
+    return key.startswith(names) and key_types().get(_listed(key)) is Any
 
 
 def build(kind: Any, settings: Any, key: str = "") -> Any:
     """An instance of the spec `kind`, which stands at `key` in the config."""
     settings = {} if settings is None else settings
     if not isinstance(settings, Mapping):
-        example = next(name for name in key_types() if name.startswith(f"{key}."))
+        example = next(name for name in key_types() if name.startswith(f"{_listed(key)}."))
         raise CsoptError(f"{key} is a section and cannot be {settings!r}. Set a key, as {example}.")
+    if get_origin(kind) is dict:
+        inner = get_args(kind)[1]
+        return {str(name): build(inner, own, f"{key}.{name}") for name, own in settings.items()}
     if kind is ComponentSpec:
         params = _free(settings, key)
         name = "auto" if (name := params.pop("name", None)) is None else name
@@ -61,9 +81,10 @@ def build(kind: Any, settings: Any, key: str = "") -> Any:
     for name, value in settings.items():
         path = f"{key}.{name}" if key else name
         if name not in hints:
-            is_section = not key and isinstance(value, Mapping) and value
-            raise unknown_key(f"{path}.{next(iter(value))}" if is_section else path)
-        convert = build if is_dataclass(hints[name]) else _typed
+            has_keys = not key and isinstance(value, Mapping) and value
+            raise unknown_key(f"{path}.{next(iter(value))}" if has_keys else path)
+        is_section = is_dataclass(hints[name]) or get_origin(hints[name]) is dict
+        convert = build if is_section else _typed
         values[name] = convert(hints[name], value, path)
     return kind(**values)
 
@@ -75,13 +96,13 @@ def settings_of(spec: RunSpec) -> dict[str, Any]:
 
 
 def unknown_key(key: str) -> CsoptError:
-    section, _, name = key.rpartition(".")
+    section, _, name = _listed(key).rpartition(".")
     sections = list(get_type_hints(RunSpec))
     known = [*key_types(), *sections]
     nearest = [other for other in known if other.rpartition(".")[2].lower() == name.lower()]
     nearest = difflib.get_close_matches(key.lower(), nearest or known, 1, 0 if nearest else 0.6)
     guess = f" Did you mean {nearest[0]}?" if nearest else ""
-    siblings = [other.partition(".")[2] for other in known if other.startswith(f"{section}.")]
+    siblings = [x.removeprefix(f"{section}.") for x in known if x.startswith(f"{section}.")]
     choices = f"under {section} are {listing(siblings, 30)}" if siblings else ""
     return CsoptError(
         f"There is no key {key}.{guess} The keys {choices or f'start with {listing(sections)}'}."

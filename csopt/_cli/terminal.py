@@ -51,7 +51,7 @@ class Terminal:
                 kind = "Warning" if note.startswith("Warning: ") else "Note"
                 self.field(kind, note.removeprefix("Warning: "))
             else:
-                self.field("Warning" if note["kind"] == "warning" else "Repair", note["text"])
+                self.field(note["kind"].title(), note["text"])
 
     def table(
         self, header: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[int] = ()

@@ -21,6 +21,7 @@ from csopt._data.loading.fair_split import arrange_folds
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.vocabulary import narrowed, recoded
 from csopt._decide.goals.goal import Goal, goal_named
+from csopt._estimators.history import TimedRows, on_known_labels
 from csopt._estimators.inputs import FitParams, checked_rows, column_names, training_data
 from csopt._estimators.scorers import mean_cost_under
 from csopt._model.applying import apply, costs_in_force, label_array
@@ -39,12 +40,15 @@ ARGUMENTS: Mapping[str, str] = {
     "dataset.categorical": "the category dtype",
     "dataset.day_first": "pandas.to_datetime's dayfirst",
     "dataset.drop": "X.drop",
+    "dataset.entity": "entity",
     "dataset.group": "groups",
+    "dataset.label_delay": "label_delay",
     "dataset.min_text_rows": "min_text_rows",
     "dataset.monotone": "monotone",
     "dataset.outcome": "outcome",
     "dataset.positive": "pos_label",
     "dataset.target": "y",
+    "dataset.time": "time",
     "dataset.weight": "sample_weight",
     "search.folds": "cv",
     **{f"search.{key}": key for key in ("n_trials", "timeout", "n_jobs")},
@@ -67,12 +71,14 @@ class Decider(ClassifierMixin, BaseEstimator):
         copy._is_copy = True
         return copy
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, history: Any = None, events: Any = None) -> Array:
         """Class probabilities. They do not depend on the costs.
 
         Parameters
         ----------
         X : DataFrame, array or sparse matrix
+        history, events : default=None
+            With `entity`, the past, as `DecisionModel.features` takes it.
 
         Returns
         -------
@@ -80,9 +86,11 @@ class Decider(ClassifierMixin, BaseEstimator):
             In the order of `classes_`.
         """
         rows = self._rows(X)
-        return self.model_.predict_proba(rows)
+        return self.model_.predict_proba(rows, history=history, events=events)
 
-    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+    def explain(
+        self, X: Any, label: Any = None, *, history: Any = None, events: Any = None
+    ) -> pd.DataFrame:
         """What each column adds to each row's log-odds.
 
         Parameters
@@ -90,6 +98,8 @@ class Decider(ClassifierMixin, BaseEstimator):
         X : DataFrame, array or sparse matrix
         label : label, default=None
             The class whose log-odds are split up. Of two classes, the positive one by default.
+        history, events : default=None
+            With `entity`, the past, as `DecisionModel.features` takes it.
 
         Returns
         -------
@@ -104,7 +114,7 @@ class Decider(ClassifierMixin, BaseEstimator):
         (4, 2)
         """
         rows = self._rows(X)
-        return self.model_.explain(rows, label)
+        return self.model_.explain(rows, label, history=history, events=events)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -124,8 +134,9 @@ class Decider(ClassifierMixin, BaseEstimator):
         rows, notes = X if self._wraps() else checked_rows(X), Notes()
         own = getattr(self, "costs", None)
         with respelling(self._spellings()):
+            timed = TimedRows.of(self, rows, y, given.events)
             data, classes = training_data(
-                rows,
+                timed.features if timed else rows,
                 y,
                 own,
                 given,
@@ -137,20 +148,24 @@ class Decider(ClassifierMixin, BaseEstimator):
                 priced=hasattr(self, "costs"),
                 copied=self._is_copy,
             )
+            data = timed.timed(data) if timed else data
             spec, plan = self._settings(data, given.groups)
             spec.decide = _decide_spec(getattr(self, "decide", None), plan)
             spec.dataset.monotone = getattr(self, "monotone", None)
             plan = replace(plan, decide=spec.decide, monotone=spec.dataset.monotone)
-            if plan.splits:
+            if plan.splits and timed:
+                plan = replace(plan, splits=on_known_labels(plan.splits, data))
+            elif plan.splits:
                 is_count = isinstance(getattr(self, "cv", None), Integral | None)
                 n_folds = plan.splits.n_folds if is_count else None
                 data, splits = arrange_folds(data, plan.splits, n_folds, plan.seed, notes)
                 plan = replace(plan, splits=splits)
             data.audit(plan.splits.n_folds if plan.splits else 1, notes)
-            self._warn(note.text for note in notes if note.kind == "warning")
             spec.dataset.min_text_rows = min_rows = self.min_text_rows
             schema = narrowed(data.schema, data.rows, min_rows)
             data = replace(data, schema=schema, rows=recoded(data.rows, data.schema, schema))
+            data = timed.summarised(data, plan.monotone, notes) if timed else data
+            self._warn(note.text for note in notes if note.kind == "warning")
             plan = replace(plan, min_text_rows=min_rows)
             goal = goal_named(spec.task.name).of(spec, data.target, data.rows)
             with without_autologging():
@@ -206,8 +221,9 @@ class Decider(ClassifierMixin, BaseEstimator):
             )
         return rows
 
-    def _predict(self, X: Any, costs: Any) -> Array:
+    def _predict(self, X: Any, costs: Any, history: Any = None, events: Any = None) -> Array:
         rows = self._rows(X)
+        rows = self.model_._with_past(rows, history, events)
         if costs is None and self._costs_are_averaged:
             warn(
                 "The model was fitted with per-row costs and is now given none, so it decides by "
@@ -228,7 +244,14 @@ class CostDecider(Decider):
     pos_label: Any
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, costs: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        costs: Any = None,
+        groups: Any = None,
+        events: Any = None,
     ) -> Self:
         """Train the model, after any search.
 
@@ -241,14 +264,19 @@ class CostDecider(Decider):
             A matrix for each row, or any other form, in place of the estimator's own.
         groups : array-like of shape (n_rows,), default=None
             Rows of one group stay together in every fold.
+        events : dict, default=None
+            With `entity`, tables of events by name. Each is a frame, or ``{"data": frame, "time":
+            COLUMN, "entity": COLUMN}`` if those columns have other names than in `X`.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, FitParams(sample_weight, costs, groups), self.pos_label)
+        return self._fit(X, y, FitParams(sample_weight, costs, groups, events), self.pos_label)
 
-    def predict(self, X: Any, costs: Any = None) -> Array:
+    def predict(
+        self, X: Any, costs: Any = None, *, history: Any = None, events: Any = None
+    ) -> Array:
         """The decision of least expected cost.
 
         Parameters
@@ -256,14 +284,25 @@ class CostDecider(Decider):
         X : DataFrame, array or sparse matrix
         costs : matrix, mapping or array, default=None
             In place of the estimator's own.
+        history, events : default=None
+            With `entity`, the past, as `DecisionModel.features` takes it.
 
         Returns
         -------
         ndarray of shape (n_rows,)
         """
-        return self._predict(X, costs)
+        return self._predict(X, costs, history, events)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, costs: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        costs: Any = None,
+        *,
+        history: Any = None,
+        events: Any = None,
+    ) -> float:
         """The mean cost with its sign turned, so that greater is better.
 
         Parameters
@@ -273,12 +312,14 @@ class CostDecider(Decider):
         sample_weight : array-like of shape (n_rows,), default=None
         costs : matrix, mapping or array, default=None
             In place of the estimator's own.
+        history, events : default=None
+            With `entity`, the past, as `DecisionModel.features` takes it.
 
         Returns
         -------
         float
         """
-        made = self._predict(X, costs)
+        made = self._predict(X, costs, history, events)
         table, prices = costs_in_force(self.model_, X, costs, y)
         return -mean_cost_under(table, prices, y, made, sample_weight)
 

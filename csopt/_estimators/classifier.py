@@ -58,6 +58,9 @@ class CostSensitiveClassifier(CostDecider):
     n_jobs : int, default=None
         Threads; None is 1 and -1 is every core.
     random_state : int, RandomState or None, default=0
+    time, entity, label_delay : default=None
+        As the `dataset` keys of these names: the column that orders the rows and the folds, those
+        whose past is summarised, and when a label becomes known.
 
     Attributes
     ----------
@@ -91,20 +94,25 @@ class CostSensitiveClassifier(CostDecider):
     text: list[str | int] | None = None
     outcome: list[str] | None = None
     min_text_rows: int = 5
+    time: str | None = None
+    entity: str | list[str] | None = None
+    label_delay: str | float | None = None
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, history: Any = None, events: Any = None) -> Array:
         """Class probabilities, which are calibrated only with `cv`.
 
         Parameters
         ----------
         X : DataFrame, array or sparse matrix
+        history, events : default=None
+            With `entity`, the past, as `DecisionModel.features` takes it.
 
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
             In the order of `classes_`.
         """
-        proba = super().predict_proba(X)
+        proba = super().predict_proba(X, history=history, events=events)
         R = self.model_.parts[0].params.get("R", 0)
         if self.model_.validation is None and R > _LARGEST_TRUSTED_R:
             warn(

@@ -48,6 +48,9 @@ class ConeSearchCV(MeasureSearcher):
         As in `CostSearchCV`.
     timeout, cv, n_jobs, tracking, verbose, random_state
         As in `CostSearchCV`.
+    time, entity, label_delay : default=None
+        As the `dataset` keys of these names: the column that orders the rows and the folds, those
+        whose past is summarised, and when a label becomes known.
 
     Attributes
     ----------
@@ -102,6 +105,9 @@ class ConeSearchCV(MeasureSearcher):
     monotone: dict[Any, int] | None = None
     text: list[str | int] | None = None
     min_text_rows: int = 5
+    time: str | None = None
+    entity: str | list[str] | None = None
+    label_delay: str | float | None = None
 
     def _positive(self, y: Any) -> Any:
         """Of two classes, naming the background names the positive one."""

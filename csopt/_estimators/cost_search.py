@@ -53,6 +53,9 @@ class CostSearchCV(Searcher, CostDecider):
     verbose : int, default=0
         Above 0, print a line for each trial.
     random_state : int, RandomState or None, default=0
+    time, entity, label_delay : default=None
+        As the `dataset` keys of these names: the column that orders the rows and the folds, those
+        whose past is summarised, and when a label becomes known.
 
     Attributes
     ----------
@@ -95,6 +98,9 @@ class CostSearchCV(Searcher, CostDecider):
     text: list[str | int] | None = None
     outcome: list[str] | None = None
     min_text_rows: int = 5
+    time: str | None = None
+    entity: str | list[str] | None = None
+    label_delay: str | float | None = None
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:
         return RunSpec(search=SearchSpec(self.n_trials))

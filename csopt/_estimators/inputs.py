@@ -41,6 +41,7 @@ class FitParams:
     sample_weight: Any = None
     costs: Any = None
     groups: Any = None
+    events: Any = None
 
 
 def training_data(

@@ -29,6 +29,9 @@ class MetricSearchCV(MeasureSearcher):
         As in `CostSearchCV`.
     decide, monotone, text, min_text_rows, tracking, verbose, random_state
         As in `CostSearchCV`.
+    time, entity, label_delay : default=None
+        As the `dataset` keys of these names: the column that orders the rows and the folds, those
+        whose past is summarised, and when a label becomes known.
 
     Attributes
     ----------
@@ -80,6 +83,9 @@ class MetricSearchCV(MeasureSearcher):
     monotone: dict[Any, int] | None = None
     text: list[str | int] | None = None
     min_text_rows: int = 5
+    time: str | None = None
+    entity: str | list[str] | None = None
+    label_delay: str | float | None = None
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:
         floors: dict[str, Any] = {"at_recall": self.at_recall, "at_precision": self.at_precision}

@@ -156,7 +156,9 @@ class MeasureSearcher(Searcher):
 
     pos_label: Any
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, events: Any = None
+    ) -> Self:
         """Search, and fit the final model.
 
         Parameters
@@ -167,27 +169,33 @@ class MeasureSearcher(Searcher):
             Counts in training and in the measure.
         groups : array-like of shape (n_rows,), default=None
             Rows of one group stay together in every fold.
+        events : dict, default=None
+            With `entity`, tables of events by name, as for `CostSearchCV.fit`.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, FitParams(sample_weight, None, groups), self._positive(y))
+        return self._fit(X, y, FitParams(sample_weight, None, groups, events), self._positive(y))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, history: Any = None, events: Any = None) -> Array:
         """The class that is cheapest under the costs which scored highest out of fold.
 
         Parameters
         ----------
         X : DataFrame, array or sparse matrix
+        history, events : default=None
+            With `entity`, the past, as `DecisionModel.features` takes it.
 
         Returns
         -------
         ndarray of shape (n_rows,)
         """
-        return self._predict(X, None)
+        return self._predict(X, None, history, events)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, history: Any = None, events: Any = None
+    ) -> float:
         """The measure that was searched for, of the decisions for `X` against the classes `y`.
 
         Parameters
@@ -195,12 +203,14 @@ class MeasureSearcher(Searcher):
         X : DataFrame, array or sparse matrix
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), default=None
+        history, events : default=None
+            With `entity`, the past, as `DecisionModel.features` takes it.
 
         Returns
         -------
         float
         """
-        made, model = self.predict(X), self.model_
+        made, model = self.predict(X, history=history, events=events), self.model_
         labels, made = class_numbers(y, model.classes), class_numbers(made, model.classes)
         weights = checked_weights(sample_weight, len(labels))
         goal = model.goal.with_function(getattr(self, "metric", None))

@@ -15,6 +15,7 @@ TITLES = {
     "incumbent": "today's rule",
     "constant": "the best constant decision",
     "threshold_moving": "threshold moving",
+    "rows_alone": "the rows alone, without the past",
     "untaught": "the same learner without a teacher",
 }
 
@@ -41,7 +42,7 @@ def verdict(
     strongest = min(baselines, key=lambda name: baselines[name]["saving"], default=None)
     for name, baseline in baselines.items():
         loses = baseline["significant"] and baseline["saving"] < 0
-        if name in ("incumbent", "constant", "untaught", strongest) or loses:
+        if name in ("incumbent", "constant", "rows_alone", "untaught", strongest) or loses:
             rank = ", the strongest baseline" if name == strongest and len(baselines) > 1 else ""
             title = f"{titles.get(name, name)} ({amount(baseline[key])}{rank})"
             if name == "constant":
@@ -80,6 +81,8 @@ def constant_title(decision: Label, target: str) -> str:
 def _advice(name: str) -> str:
     if name == "incumbent":
         return ": keep it"
+    if name == "rows_alone":
+        return ": train without dataset.entity"
     return f": prefer the baseline, which `csopt baseline RUN {name} -o MODEL` saves"
 
 

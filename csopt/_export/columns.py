@@ -1,6 +1,6 @@
 """From a table's cells to typed columns, as the schema reads them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from csopt._data.io import zones
-from csopt._data.io.cells import MISSING_NUMBER, find_name, value_keys
+from csopt._data.io.cells import MISSING_NUMBER, OTHERS, find_name, value_keys
 from csopt._data.table.columns import Text
 from csopt._data.table.frames import match_names
 from csopt._data.table.numeric import Number
@@ -24,14 +24,17 @@ _DAYS_TO_1970 = 25_569
 class Reader:
     """Makes the nodes that read a table. `names` are as that table spells them."""
 
-    def __init__(self, schema: Schema, names: Sequence[str]) -> None:
-        self.schema, self._names = schema, names
+    def __init__(
+        self, schema: Schema, names: Sequence[str], renamed: Mapping[str, str] | None = None
+    ) -> None:
+        self.schema, self.names = schema, names
         found = match_names(schema.columns, names)
         self._spelt = {one: names[found[one]] if one in found else one for one in schema.columns}
+        self._spelt |= renamed or {}
         self.amount, self.equals = cache(self._amount), cache(self._equals)
 
     def spelt(self, name: str) -> str:
-        return self._spelt.get(name) or find_name(name, self._names) or name
+        return self._spelt.get(name) or find_name(name, self.names) or name
 
     def table(self) -> Table:
         features, frame = self.schema.features, Input(1)
@@ -54,6 +57,13 @@ class Reader:
             frame,
             categories,
         )
+
+    def marks(self, name: str, text: str, classes: tuple[str, ...]) -> Node:
+        is_cased = self.schema.style.case_sensitive
+        column = Text(name, (*value_keys([text], is_cased), OTHERS), is_cased, (text, OTHERS))
+        gaps = MISSING_NUMBER - set(value_keys(classes)) | {""}
+        codes = Codes([Vocabulary.of(self.spelt(name), column, gaps)])
+        return apply("only_if", codes > 0.0, 2.0 - codes)
 
     def _codes(self, columns: Sequence[Text]) -> Node:
         groups = [[one for one in columns if one.case_sensitive == cased] for cased in (0, 1)]

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from csopt._base.errors import CsoptError
+from csopt._data.io.cells import MISSING_TEXT
 from csopt._export.cells import (
     BOUND_SIGNS,
     COMPACT_DATE,
@@ -24,6 +25,7 @@ _SECONDS_TO_1970 = 25_569 * 86_400.0
 _REPEATING = {
     "number",
     "iso",
+    "entity",
     "clock",
     "offset",
     "key",
@@ -62,7 +64,8 @@ def repeats_arguments(value: Scalar) -> bool:
 class Expressions:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
-        self._names: dict[bytes, str] = {}
+        self.names: dict[bytes, str] = {}
+        """The table's columns that have been read."""
 
     def literal(self, value: Any) -> str:
         if isinstance(value, float):
@@ -87,6 +90,8 @@ class Expressions:
                 return self._number(data, *args)
             case "clock" | "offset":
                 return self._moment(op, data, *args)
+            case "entity":
+                return " || chr(31) || ".join(map(self._entity, args))
             case "code":
                 return self._code(data, *args)
             case "pick":
@@ -134,7 +139,7 @@ class Expressions:
         return _TEMPLATES[op].format(*args)
 
     def _column(self, name: str) -> str:
-        if (other := self._names.setdefault(self._dialect.identity(name), name)) != name:
+        if (other := self.names.setdefault(self._dialect.identity(name), name)) != name:
             raise CsoptError(
                 f"To {self._dialect.name}, the columns {other!r} and {name!r} have the same name. "
                 "Rename one and train again."
@@ -165,6 +170,12 @@ class Expressions:
         whens = " ".join(f"WHEN {test} THEN {then}" for test, then in cases.items())
         message = f"{d.text(f'csopt: {fault} but has ')} || {cell}"
         return f"CASE {whens} ELSE {d.fail.format(message, 'float8')} END"
+
+    def _entity(self, key: str) -> str:
+        """Whatever its type, a whole number is its digits."""
+        gaps, digits = ", ".join(map(self.literal, sorted(MISSING_TEXT))), self.literal("\\1")
+        bare = f"regexp_replace({key}, '^[+]?0*([1-9][0-9]*|0)([.]0*)?$', {digits})"
+        return f"CASE WHEN lower({key}) NOT IN ({gaps}) THEN {bare} END"
 
     def _code(self, column: Vocabulary, key: str) -> str:
         codes = {text.rstrip(". ") or text: code for text, code in column.folded().items()}

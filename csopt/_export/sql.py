@@ -1,15 +1,17 @@
 """A program as one SELECT, in steps that each add the values which later ones share."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from csopt._base import limits
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._decide.fitted_limits import FORBIDDEN
+from csopt._export.columns import Reader
 from csopt._export.deciding import Program
 from csopt._export.dialects import DIALECTS, Dialect, quoted
 from csopt._export.expressions import Expressions, repeats_arguments
+from csopt._export.history import JOINED, joining_steps
 from csopt._export.lowering import Lowering, count_terms
 from csopt._export.scalars import Scalar, Value
 from csopt._graph.nodes import TESTS
@@ -34,6 +36,8 @@ class SourceTable(NamedTuple):
     ids: Sequence[str]
     group: tuple[str, bool] | None
     """The column within whose values a capacity holds, and whether its case matters."""
+    past: Mapping[str, str]
+    """The names of the tables that hold the history and the events."""
 
 
 class _Sql(NamedTuple):
@@ -43,8 +47,8 @@ class _Sql(NamedTuple):
     depth: int = 0
 
 
-def to_sql(program: Program, dialect: str | None, read: SourceTable) -> str:
-    table, schema, ids, _ = read
+def to_sql(program: Program, reader: Reader, dialect: str | None, read: SourceTable) -> str:
+    table, schema, ids, *_ = read
     if dialect not in DIALECTS or not table:
         hint = f" {choices_hint(dialect, DIALECTS)}" if dialect and table else ""
         raise CsoptError(
@@ -60,20 +64,21 @@ def to_sql(program: Program, dialect: str | None, read: SourceTable) -> str:
     results, position = _results(scalars, program, read.group)
     _check_names(DIALECTS[dialect], ids, list(results))
     results = {name: scalars.make("copy", data=name) for name in ids} | results
-    writer = _Writer(DIALECTS[dialect], [*results.values(), position])
-    named = [(writer.write(value), f" AS {quoted(name)}") for name, value in results.items()]
-    order = writer.write(position) if position else _Sql("")
-    source = ".".join(map(quoted, filter(None, (schema, table))))
-    # A step with the table's name would hide it.
-    step = "stage_" if table.lower().startswith("step_") else "step_"
-    steps = writer.steps(order.needs.union(*(sql.needs for sql, _ in named)))
-    sources = [f"{source} AS t", *(f"{step}{at + 1}" for at in range(len(steps)))]
-    shared = ",\n".join(
-        f"{sources[at + 1]} AS (\n{_select(items, sources[at])}{writer.dialect.fence}\n)"
-        for at, items in enumerate(steps)
-    )
-    last = _select([sql.text + name for sql, name in named], sources[-1])
-    return f"WITH {shared}\n{last}{order.text and f' ORDER BY {order.text}'}\n"
+    language = DIALECTS[dialect]
+
+    def relation(name: str) -> str:
+        return ".".join(map(quoted, filter(None, (schema, name))))
+
+    if not read.past:
+        return _Query(language, results, relation(table), position).text()
+    if dialect == "sqlite":
+        raise CsoptError("Summaries of the past need --dialect duckdb or postgres.")
+    query = _Query(language, results, JOINED, position)
+
+    def select(columns: Mapping[str, Value], name: str) -> str:
+        return _Query(language, columns, relation(name)).text()
+
+    return query.text(joining_steps(reader, read.past, table, query.reads, select, dialect))
 
 
 def _results(
@@ -121,23 +126,50 @@ def _select(items: Iterable[str], source: str) -> str:
     return "SELECT\n  " + ",\n  ".join(items) + f"\nFROM {source}"
 
 
+class _Query:
+    def __init__(
+        self,
+        dialect: Dialect,
+        results: Mapping[str, Value],
+        source: str,
+        position: Scalar | None = None,
+    ) -> None:
+        writer = _Writer(dialect, [*results.values(), position])
+        named = [(writer.write(value), f" AS {quoted(name)}") for name, value in results.items()]
+        order = writer.write(position) if position else _Sql("")
+        # A step with the table's name would hide it.
+        step = "stage_" if source.lower().startswith('"step_') else "step_"
+        steps = writer.steps(order.needs.union(*(sql.needs for sql, _ in named)))
+        sources = [f"{source} AS t", *(f"{step}{at + 1}" for at in range(len(steps)))]
+        self._steps = [
+            f"{sources[at + 1]} AS (\n{_select(items, sources[at])}{dialect.fence}\n)"
+            for at, items in enumerate(steps)
+        ]
+        self._last = _select([sql.text + name for sql, name in named], sources[-1])
+        self._last += order.text and f" ORDER BY {order.text}"
+        self.reads = list(writer.expressions.names.values())
+
+    def text(self, before: Sequence[str] = ()) -> str:
+        return "WITH " + ",\n".join([*before, *self._steps]) + f"\n{self._last}\n"
+
+
 class _Writer:
     def __init__(self, dialect: Dialect, results: list[Any]) -> None:
         self.dialect = dialect
         self._columns: list[tuple[int, _Sql]] = []
         """The step and the expression of each computed column."""
         self._written: dict[Scalar, _Sql] = {}
-        self._expressions = Expressions(dialect)
+        self.expressions = Expressions(dialect)
         self._uses: Counter[Scalar] = Counter()
         self._count(results, 1)
 
     def write(self, value: Any) -> _Sql:
         if not isinstance(value, Scalar):
-            return _Sql(self._expressions.literal(value))
+            return _Sql(self.expressions.literal(value))
         if value not in self._written:
             args = [self.write(each) for each in value.args]
             sql = _Sql(
-                self._expressions.of(value, [each.text for each in args]),
+                self.expressions.of(value, [each.text for each in args]),
                 frozenset().union(*(each.needs for each in args)),
                 max((each.depth for each in args), default=0) + 1,
             )

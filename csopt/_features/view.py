@@ -118,12 +118,15 @@ def run_on_shown(rows: pd.DataFrame, build: Callable[[Columns], Node]) -> Array:
 
 
 def calendar_of(schema: Schema) -> list[int]:
-    """The positions of the dates and the time column, along which later rows run past training."""
-    time = schema.roles.get("time")
+    """The positions of the columns along which later rows run past training.
+
+    Those are the dates, the time column, and summaries such as a count of all the past.
+    """
+    growing = {schema.roles.get("time"), *(schema.history.names if schema.history else ())}
     return [
         at
         for at, column in enumerate(schema.features)
-        if isinstance(column, Number) and (column.dates or column.name == time)
+        if isinstance(column, Number) and (column.dates or column.name in growing)
     ]
 
 
@@ -155,6 +158,8 @@ def inner_splits(
     for part in np.unique(parts):
         held = parts == part
         known = ~held if times is None else parts < part
+        if times is not None and data.known is not None:
+            known &= data.known[rows] < times[held].min()
         if groups is not None:
             known &= ~np.isin(groups, groups[held])
         splits.append((np.flatnonzero(known).astype(np.int32), np.flatnonzero(held)))

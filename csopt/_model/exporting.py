@@ -11,11 +11,14 @@ from csopt._base.files import replacing
 from csopt._base.messages import warn
 from csopt._base.spec import DecideSpec
 from csopt._base.wording import amount
+from csopt._data.history.past import Past
 from csopt._data.io.cells import find_name
 from csopt._data.table.numeric import Number
+from csopt._data.table.summaries import History
 from csopt._decide.policy import Policy
 from csopt._export.columns import Reader
 from csopt._export.deciding import program_of
+from csopt._export.history import short_names
 from csopt._export.onnx import SPARSE_INPUT, to_onnx
 from csopt._export.sql import SourceTable, to_sql
 from csopt._features.formulas import PROSE
@@ -39,13 +42,20 @@ def export(
     names: Sequence[str],
     costs: Any,
     spec: DecideSpec,
+    past: Past,
 ) -> str | bytes:
     format = format or ("onnx" if path and path.suffix.lower() == ".onnx" else "sql")
     if format not in _FORMATS:
         raise CsoptError(f"There is no format {format!r}. {choices_hint(format, _FORMATS)}")
-    if format == "onnx" and (dialect or table or schema or ids):
-        raise CsoptError("A dialect, a table, a schema and ids are for SQL. Leave them out.")
-    policy, reader = _policy(model, costs, spec), Reader(model.schema, names)
+    if format == "onnx" and (dialect or table or schema or ids or past):
+        raise CsoptError("A dialect, tables, a schema and ids are for SQL. Leave them out.")
+    history = model.schema.history or History()
+    summarises = format == "sql" and bool(past or history.summaries)
+    tables = (
+        {key: str(name) for key, name in past.tables(model.schema).items()} if summarises else {}
+    )
+    reader = Reader(model.schema, names, short_names(history) if summarises else None)
+    policy = _policy(model, costs, spec)
     rows = reader.table()
     _check_runs_outside(model, proba := model.predictor.to_graph(rows))
     expected = {key: one.to_graph(rows) for key, one in model.expectations.items()}
@@ -59,7 +69,8 @@ def export(
             "table with a column for each feature, such as a CSV file."
         )
     else:
-        written = to_sql(program, dialect, SourceTable(table, schema, ids, _group(spec, reader)))
+        source = SourceTable(table, schema, ids, _group(spec, reader), tables)
+        written = to_sql(program, reader, dialect, source)
     if path:
         with replacing(path) as scratch:
             scratch.write_bytes(written.encode() if isinstance(written, str) else written)

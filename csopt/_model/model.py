@@ -1,7 +1,7 @@
 """A trained model with its costs: raw rows in, decisions out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,9 +9,11 @@ import pandas as pd
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.labels import Label
-from csopt._base.messages import respelling
+from csopt._base.messages import respelling, warn
 from csopt._base.notes import Notes
 from csopt._base.spec import DecideSpec
+from csopt._data.history.past import Past
+from csopt._data.table.frames import as_frame
 from csopt._model.applying import apply, decided_frame, priced, without_rows
 from csopt._model.codec import from_first_pickle, model_from_state, model_to_state
 from csopt._model.drift import drift
@@ -89,20 +91,22 @@ class DecisionModel(Fitted):
         keeps = self.keeps_rows if keep_rows is None else keep_rows
         return model_to_state(self if keeps else without_rows(self))
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, history: Any = None, events: Any = None) -> Array:
         """Class probabilities, under the class balance of training.
 
         Parameters
         ----------
         X : DataFrame, array or sparse matrix
             Raw rows. Columns are matched by name, and further ones are ignored.
+        history, events : default=None
+            For a model that was trained with `dataset.entity`: the past, as for `features`.
 
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
             A column for each of `classes`.
         """
-        return self.predictor.proba(self.schema.apply_quickly(X))
+        return self.predictor.proba(self.schema.apply_quickly(self._with_past(X, history, events)))
 
     def predict(self, X: Any, costs: Any = None, **settings: Any) -> Array:
         """The `decision` column of `decide`.
@@ -132,6 +136,8 @@ class DecisionModel(Fitted):
         confidence: float | None = None,
         share: float | None = None,
         reasons: int = 0,
+        history: Any = None,
+        events: Any = None,
     ) -> pd.DataFrame:
         """Each row's cheapest decision, within any limits.
 
@@ -159,6 +165,8 @@ class DecisionModel(Fitted):
         reasons : int, default=0
             Adds so many columns that pushed hardest toward each decision, as `reason_1`,
             `reason_1_text` and so on.
+        history, events : default=None
+            For a model that was trained with `dataset.entity`: the past, as for `features`.
 
         Returns
         -------
@@ -182,6 +190,7 @@ class DecisionModel(Fitted):
         )
         spec = self.limits.overlaid(given)
         check_reasons(self, reasons)
+        X = self._with_past(X, history, events)
         with respelling(_ARGUMENTS):
             features = self.schema.apply(X) if reasons else None
             policy, made = apply(self, X, costs, spec, features)
@@ -204,7 +213,9 @@ class DecisionModel(Fitted):
             decided.attrs["worth_of_one_more"] = worth
         return decided
 
-    def explain(self, X: Any, label: Label | None = None) -> pd.DataFrame:
+    def explain(
+        self, X: Any, label: Label | None = None, *, history: Any = None, events: Any = None
+    ) -> pd.DataFrame:
         """What each column adds to each row's log-odds.
 
         Parameters
@@ -213,6 +224,8 @@ class DecisionModel(Fitted):
         label : label, default=None
             The class whose log-odds against all others are split up. Of two classes, the positive
             one by default.
+        history, events : default=None
+            For a model that was trained with `dataset.entity`: the past, as for `features`.
 
         Returns
         -------
@@ -228,7 +241,40 @@ class DecisionModel(Fitted):
         >>> fitted.model_.explain(X).iloc[-1].idxmax()
         'debt'
         """
-        return contributions(self, X, label)
+        return contributions(self, self._with_past(X, history, events), label)
+
+    def features(self, X: Any, *, history: Any = None, events: Any = None) -> pd.DataFrame:
+        """The rows with the summaries of their past, which then need no past to be decided.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Rows with their entities and times.
+        history : DataFrame or path
+            Earlier rows, in the columns of training. For each row of `X`, only those count that
+            are strictly earlier, so it may hold `X` and later rows too.
+        events : dict, default=None
+            A frame or a path for each table of events, by its name.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `X`, and one for each summary.
+        """
+        rows, notes = as_frame(X)[0], Notes()
+        if not isinstance(events, Mapping | None):
+            raise CsoptError(
+                'events is a dict of tables by their names, as in {"payments": frame}.'
+            )
+        summaries = Past(history, events or {}).summaries(rows, self.schema, notes)
+        for note in notes:
+            warn(note.text)
+        own = rows.drop(columns=summaries.columns, errors="ignore")
+        return pd.concat([own, summaries.set_axis(rows.index)], axis=1)
+
+    def _with_past(self, X: Any, history: Any, events: Any) -> Any:
+        is_given = history is not None or events is not None
+        return self.features(X, history=history, events=events) if is_given else X
 
     def baseline(self, name: str) -> Self:
         """One of the model's baselines as a model of its own, to deploy in its place.
@@ -256,6 +302,8 @@ class DecisionModel(Fitted):
         ids: Sequence[str] = (),
         columns: Sequence[str] = (),
         costs: Any = None,
+        history: str | None = None,
+        events: Mapping[str, str] | None = None,
         **settings: Any,
     ) -> str | bytes:
         """Write the model, from raw columns to the decision, as a SQL query or for ONNX.
@@ -275,6 +323,8 @@ class DecisionModel(Fitted):
         columns : list of str, default=()
             The names that the columns have there, where they differ from those of training in
             case, spaces or underscores. Others are ignored, so a whole header will do.
+        history, events : str and dict of str
+            For SQL, the tables that hold the past, if the model uses it.
         costs, **settings
             Costs and limits in place of the model's own, as for `decide`.
 
@@ -298,14 +348,17 @@ class DecisionModel(Fitted):
         file = None if path is None else Path(path).expanduser()
         ids, columns = ([x] if isinstance(x, str) else list(x) for x in (ids, columns))
         spec = self.limits.overlaid(DecideSpec(**settings))
-        return export(self, file, format, dialect, table, schema, ids, columns, costs, spec)
+        past = Past(history, events or {})
+        return export(self, file, format, dialect, table, schema, ids, columns, costs, spec, past)
 
-    def monitor(self, X: Any) -> dict[str, Any]:
+    def monitor(self, X: Any, *, history: Any = None, events: Any = None) -> dict[str, Any]:
         """Compare unlabelled rows with the training rows.
 
         Parameters
         ----------
         X : DataFrame, array or sparse matrix
+        history, events : default=None
+            For a model that was trained with `dataset.entity`: the past, as for `features`.
 
         Returns
         -------
@@ -321,7 +374,7 @@ class DecisionModel(Fitted):
         >>> [alert["column"] for alert in fitted.model_.monitor(X + 100)["alerts"]]
         ['debt']
         """
-        return drift(self, [X], Notes())
+        return drift(self, [self._with_past(X, history, events)], Notes())
 
     def save(self, path: str | os.PathLike[str], *, keep_rows: bool | None = None) -> Path:
         """Write the model, for `csopt.load` to open.

@@ -15,6 +15,7 @@ from csopt._base.files import cannot_write
 from csopt._base.notes import Notes
 from csopt._base.spec import CostsSpec, DatasetSpec, DecideSpec
 from csopt._data.costs.costs import Costs
+from csopt._data.history.past import Past
 from csopt._data.io.write import write_table
 from csopt._data.table.frames import column_of
 from csopt._data.table.later import read_chunks
@@ -64,6 +65,14 @@ def predict(
         *policy.notes,
         *worded(notes, [*(table.doubts(first[0].costs) if changed else []), *policy.warnings]),
     ]
+
+
+def write_features(run: Path, path: Path, output: Path | None, dataset: DatasetSpec) -> list[str]:
+    """The rows of `path` as they stand, and the summaries of their past."""
+    schema, notes = load(run).schema, Notes()
+    getattr(dataset, "past", Past()).tables(schema)
+    write_table(read_chunks(path, schema, notes, dataset), output)
+    return worded(notes, [])
 
 
 def worded(notes: Notes, warnings: list[str]) -> list[str]:

@@ -33,6 +33,7 @@ from csopt._runs.held_out import (
     stored_new_keys,
     validation_score,
 )
+from csopt._runs.history import with_history
 from csopt._runs.refitting import Refitting
 from csopt._runs.tracked import Tracked
 from csopt._search.limited_goal import GoalWithLimits, stale_warnings
@@ -95,6 +96,7 @@ def prepared(
     kind = goal_named(spec.task.name)
     needs = GoalNeeds(kind.uses_costs, kind.needs_positive(spec.task))
     data = RunData.of(spec, needs, frame, released=released)
+    data = with_history(data, spec, frame, refit.model.schema.history if refit else None)
     goal = kind.of(spec, data.train.target, data.train.rows)
     batch = None if data.test is None else batch_size(spec.decide, data.test, data.train.schema)
     plan = Plan.of(spec, identity=data.identity, batch=batch)

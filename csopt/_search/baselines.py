@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from csopt._base.math.calibration import Calibrator
 from csopt._base.math.costs import class_priors, of_true_class, regrets
+from csopt._base.math.stacking import fit_shares, pool
 from csopt._base.matrices import take_rows
 from csopt._base.records import Candidate
 from csopt._base.wording import CUT_SHORT
+from csopt._data.table.summaries import ALONE
 from csopt._decide.goals.goal import Reweighting
 from csopt._model.baseline import Baseline
 from csopt._model.predictor import Component, Predictor
@@ -15,6 +18,7 @@ from csopt._search.final import Final
 from csopt._search.job import best_cross_entropy
 from csopt._search.new_keys import Refit
 from csopt._search.search import Search
+from csopt._search.study.job import Proposal, TrialLimits
 from csopt._search.trial import CROSS_ENTROPY, TrialModel
 from csopt.protocols import Array, Params
 
@@ -72,6 +76,31 @@ def fit_baselines(
         ),
     }
     return baselines, recipes
+
+
+def rows_alone(search: Search, final: Final) -> Baseline:
+    """The leading parts of the final model, validated and blended again without the past."""
+    folds, job = search.folds, search.job
+    leading = {record.candidate.backend: record.candidate for record, _ in final.parts[::-1]}
+    twins = [replace(x, features=x.features.removesuffix(ALONE) + ALONE) for x in leading.values()]
+    limits, each, components = TrialLimits(search.n_threads, must_finish=True), [], []
+    for twin in twins:
+        outcome = job.evaluate(Proposal(twin), limits)
+        trial, scores = outcome.payload, outcome.scores
+        member = folds.refit(
+            twin, scores.settled, job.goal.reweighting(scores), n_threads=search.n_threads
+        )
+        each.append(trial.proba)
+        components.append(Component((member,), trial.component.calibrator))
+    shares = fit_shares(each, folds.labels, folds.weights)
+    calibrator = Calibrator.fit(pool(each, shares), folds.labels, folds.weights, trusted=True)
+    forecast = folds.forecast(calibrator.proba(pool(each, shares)))
+    own_costs = None if job.goal.uses_costs else job.goal.rule(forecast).costs
+    predictor, how = (
+        Predictor(tuple(components), shares, calibrator),
+        "the same learners without the past",
+    )
+    return Baseline("cheapest", predictor, None, how, own_costs)
 
 
 def _cross_entropy_learner(

@@ -20,6 +20,7 @@ from csopt._base.records import Candidate
 from csopt._base.registry import component
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.split import Splits
+from csopt._data.table.summaries import ALONE
 from csopt._decide.goals.goal import Forecast, Reweighting
 from csopt._features.encoder import Encoder
 from csopt._features.extended import Encoding, Extended, FittedFeatureStep
@@ -190,22 +191,32 @@ class Folds:
         defaults = self.plan.learner(candidate.backend).defaults
         return {**defaults, **candidate.backend_params, **settled}
 
+    def _seen_by(self, step: str, fold: int | None) -> Dataset:
+        """The training rows. On the rows alone the summaries are constant, and so teach nothing."""
+        data = self.training(fold)
+        if not step.endswith(ALONE):
+            return data
+        blank = dict.fromkeys(data.features.columns[-data.n_summaries :], np.float32(0))
+        return replace(data, features=data.features.assign(**blank))
+
     def _member(
         self, candidate: Candidate, encoder: Encoding, fit: Fit, reweighting: Reweighting
     ) -> Member:
         offset = reweighting.offset(self.data.n_classes)
-        step = candidate.features if isinstance(encoder, Extended) else PLAIN
+        step = candidate.features.removesuffix(ALONE) if isinstance(encoder, Extended) else PLAIN
         return Member(candidate.backend, encoder, fit.model, offset, step)
 
     def _step(self, candidate: Candidate, fold: int | None) -> str:
         """Fit the candidate's feature step to a fold, or to all rows. Plain if it adds nothing."""
         step, plan = candidate.features, self.plan
-        if step != PLAIN and (step, fold) not in self._added:
-            data, deadline = self.training(fold), time.monotonic() + self.step_seconds
+        if (name := step.removesuffix(ALONE)) == PLAIN:
+            return step
+        if (step, fold) not in self._added:
+            data, deadline = self._seen_by(step, fold), time.monotonic() + self.step_seconds
             self._added[step, fold] = FittedFeatureStep.fit(
-                step, plan.view, data, plan.seed, deadline, plan.min_text_rows
+                name, plan.view, data, plan.seed, deadline, plan.min_text_rows
             )
-        return step if step != PLAIN and self._added[step, fold][0].sources else PLAIN
+        return step if self._added[step, fold][0].sources else PLAIN + step.removeprefix(name)
 
     def _encode(self, step: str, style: str, fold: int | None) -> tuple[Encoding, Rows]:
         data = self.data
@@ -217,8 +228,14 @@ class Folds:
             encoder, matrix = Encoder.fit_transform(
                 style, data.features, rows, data.labels[rows], weights, splits, calendar
             )
+        elif step == PLAIN + ALONE:
+            data, seed = self._seen_by(step, fold), self.plan.seed
+            known = np.arange(len(data)), data.labels, data.weights, inner_splits(data, seed)
+            encoder, matrix = Encoder.fit_transform(
+                style, data.features, *known, self.plan.view.calendar
+            )
         else:
-            added, data = self._added[step, fold], self.training(fold)
+            added, data = self._added[step, fold], self._seen_by(step, fold)
             encoder, matrix = Extended.fit_transform(style, *added, data, self.plan.seed)
         return encoder, self._rows(matrix, self.data, rows)
 

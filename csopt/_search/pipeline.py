@@ -21,7 +21,7 @@ from csopt._model.model import DecisionModel
 from csopt._model.predictor import Component, Predictor
 from csopt._model.profile import Profile
 from csopt._model.wrapped import RawSchema
-from csopt._search.baselines import fit_baselines
+from csopt._search.baselines import fit_baselines, rows_alone
 from csopt._search.earlier import earlier_teacher
 from csopt._search.final import Final, all_validated, build_final, validation_of
 from csopt._search.folds import Folds
@@ -55,7 +55,9 @@ def tune(
     check_search(plan.search)
     data = with_expected_costs(data, plan.seed)
     limited_goal = GoalWithLimits.of(goal, data, plan.decide, plan.batch)
-    plan = with_directions(replace(plan, columns=data.schema.features), data)
+    plan = with_directions(
+        replace(plan, columns=data.schema.features, has_past=data.rows.n_summaries > 0), data
+    )
     plan = replace(plan, view=ColumnView.of(data.schema, plan.monotone or ()))
     if not plan.validates:
         return _fit_once(data, goal, plan)
@@ -109,6 +111,8 @@ def _conclude(
         )
         if search.plan.baselines and search.plan.abilities(winner.backend).is_student:
             baselines["untaught"] = untaught_baseline(search, winner)
+        if search.plan.baselines and search.plan.has_past and not study.interrupted:
+            baselines["rows_alone"] = rows_alone(search, final)
         baselines |= {"teacher": teacher.baseline(search)} if teacher else {}
         sizes = (
             {}

@@ -74,6 +74,8 @@ class Plan:
     """What else must not change when the study is resumed."""
     columns: Sequence[Column] = ()
     """What the features stand for, for a backend that has a method `for_columns`."""
+    has_past: bool = False
+    """Whether some of them summarise the past. `tune` takes both from the data."""
     monotone: Any = None
     """1 or -1 by column name: how the positive class's probability must move."""
     directions: Array | None = None

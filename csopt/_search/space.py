@@ -12,6 +12,7 @@ from csopt._base.records import Candidate
 from csopt._base.registry import component
 from csopt._base.spec import ComponentSpec
 from csopt._data.table.dataset import Dataset
+from csopt._data.table.summaries import ALONE
 from csopt._search.dimensions import Dimensions
 from csopt._search.plan import Abilities, Plan
 from csopt._search.study.job import Suggest
@@ -61,6 +62,7 @@ class SearchSpace:
         is_blend = len(plan.backend.names(AUTO_BACKENDS)) > 1
         generates = (is_blend or has_student) and not problem.sparse
         features = tuple(plan.features.names([PLAIN, GENERATED] if generates else [PLAIN]))
+        features += (features[-1] + ALONE,) if plan.has_past else ()
         asked = {
             "backend": plan.backend.names(["auto"]),
             "loss": plan.loss.names(["auto"]) if losses else [],
@@ -98,7 +100,7 @@ class SearchSpace:
 
     def with_starts(self, plan: Plan, problem: Problem) -> Self:
         starts = {name: self._starts(name, plan.learner(name), problem) for name in self.backends}
-        steps = sorted(self.features, key=lambda name: name != PLAIN)
+        steps = sorted((x for x in self.features if not x.endswith(ALONE)), key=PLAIN.__ne__)
         if len(starts) > 1:
             is_racing = plan.search.timeout is not None and problem.n_rows <= _MOST_ROWS_TO_RACE
             wanted = self._for_a_blend(starts, steps, plan, is_racing)
@@ -110,6 +112,10 @@ class SearchSpace:
             if not self.own_losses[first.backend]:
                 alone += self._with_settings(first, self.losses, "starts")
             wanted = [replace(start, features=step) for start in alone for step in steps]
+        if plan.has_past:
+            # The rows alone compete once each backend has had its turn, with the two cheapest.
+            bare = [replace(each[0], features=self.features[-1]) for each in starts.values()]
+            wanted[len(starts) + 1 : len(starts) + 1] = bare[:2]
         planned = (each for at, each in enumerate(wanted) if each not in wanted[:at])
         return replace(self, planned=tuple(planned))
 

@@ -96,6 +96,8 @@ def config_params(config: Mapping[str, Any]) -> dict[str, str]:
         for key, value in content.items():
             if key == "params":
                 flat |= {f"{group}.{name}": setting for name, setting in value.items()}
+            elif group == "events":
+                flat |= {f"events.{key}.{name}": setting for name, setting in value.items()}
             else:
                 flat[group if key == "name" and group != "tracking" else f"{group}.{key}"] = value
     return texts(flat)

@@ -149,7 +149,14 @@ def _check(data: TrainingData, spec: RunSpec, dropped: dict[str, pd.Series]) -> 
             spare[name] = pd.Series(values) if number else dropped[name]
     asks = {role: role not in roles and not says_none(options, role) for role in ("time", "group")}
     return Flattery.of(
-        rows, data.schema, training, share, spare, dates, by_time=asks["time"], by_key=asks["group"]
+        rows,
+        data.schema,
+        training,
+        share,
+        spare,
+        dates,
+        by_time=asks["time"],
+        by_key=asks["group"] and not options.entity,
     )
 
 

@@ -22,6 +22,7 @@ from csopt._data.io.parquet import to_pandas
 from csopt._data.io.read import open_source
 from csopt._data.io.source import READINGS, InMemory, Source
 from csopt._data.loading.labelled import Labelled
+from csopt._data.loading.timing import with_timing
 from csopt._data.loading.training import TrainingData, note_guessed_positive
 from csopt._data.table.columns import Column, Text, fit_column
 from csopt._data.table.dataset import Dataset
@@ -87,9 +88,16 @@ def _load_table(
             f"Took the last column, {label!r}, as the label; dataset.target names another."
         )
 
-    verbatim = {label, *roles.categorical, *roles.text, *filter(None, [roles.single.get("group")])}
+    verbatim = {
+        label,
+        *roles.entity,
+        *roles.categorical,
+        *roles.text,
+        *filter(None, [roles.single.get("group")]),
+    }
     rule, by = asked_columns(spec, source)
-    asked = [name for name in dict.fromkeys([rule, roles.single.get("time"), *by]) if name]
+    timing = [*map(roles.single.get, ("time", "known")), *roles.entity[:1]]
+    asked = [name for name in dict.fromkeys([rule, *timing, *by]) if name]
     if rule == label:
         raise CsoptError(f"{label!r} is the label, so it cannot be today's rule too.")
     roles = replace(roles, drop=roles.drop | ({rule or ""} - roles.keep))
@@ -116,7 +124,7 @@ def _load_table(
         for name in roles.features(source, prices)
     )
     features, typed = _features(columns, source, roles, style, notes)
-    measures = {rule, roles.single.get("time"), roles.single.get("weight"), *costs.named}
+    measures = {rule, *map(roles.single.get, ("time", "weight", "known")), *costs.named}
     measures -= {label, *(column.name for column in features if isinstance(column, Number))}
     frame.attrs[READINGS] = Readings(style)
     schema = Schema(
@@ -128,6 +136,7 @@ def _load_table(
         encoding=source.encoding,
         beside=tuple(_measures(frame, sorted(filter(None, measures)), style)),
     )
+    schema = with_timing(schema, roles.entity, options.label_delay, bool(spec.events))
     rows = replace(
         labelled.dataset(typed, frame, schema, costs, notes), beside=frame[asked] if asked else None
     )
@@ -167,7 +176,8 @@ def _measures(frame: pd.DataFrame, names: list[str], style: Style) -> Iterator[N
 
 
 def _load_sparse(source: Libsvm, spec: RunSpec, needs: GoalNeeds, notes: Notes) -> TrainingData:
-    keys = ("group", "time", "weight", "drop", "keep", "categorical", "text", "outcome")
+    roles = "group", "time", "entity", "label_delay", "weight", "outcome"
+    keys = (*roles, "drop", "keep", "categorical", "text")
     if named := [
         f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [], "none")
     ]:

@@ -69,15 +69,20 @@ class Labelled:
         """Join the features to the costs and to those of the schema's roles that `frame` has."""
         roles = {role: name for role, name in schema.roles.items() if name in frame}
         names = schema.groups(frame, roles["group"]) if "group" in roles else None
+        times = (
+            times_of(frame, roles["time"], schema, gaps=gaps_in_time) if "time" in roles else None
+        )
         return Dataset(
             features,
             self.labels,
             costs.bind(len(self.labels), partial(schema.numbers, frame), labels=self.labels),
             _weights(frame, roles["weight"], schema) if "weight" in roles else None,
             None if names is None else _groups(names, roles["group"], notes),
-            times_of(frame, roles["time"], schema, gaps=gaps_in_time) if "time" in roles else None,
+            times,
             names,
             n_unlabelled=self.n_unlabelled,
+            known=known_times(frame, schema, times, gaps=gaps_in_time),
+            n_summaries=len(schema.history.summaries) if schema.history else 0,
         )
 
 
@@ -110,6 +115,8 @@ def read_labelled(
             notes.warn(f"The {role} column {name!r} is not in this file, so it is not used.")
         else:
             found[name] = present
+    if (name := schema.roles.get("known")) and (present := find_name(name, source.names)):
+        found[name] = present
     beside = {
         name: _required(name, "such", source)
         for name, needed in {schema.roles.get("time", ""): False, **(asked or {})}.items()
@@ -158,6 +165,22 @@ def times_of(frame: pd.DataFrame, name: str, schema: Schema, *, gaps: bool) -> A
     times = schema.numbers(frame, name, needed=not gaps)
     known = np.isfinite(times)
     return np.where(known, times, times[known].min() if known.any() else 0.0)
+
+
+def known_times(frame: Any, schema: Schema, times: Array | None, *, gaps: bool) -> Array | None:
+    """When each label became known. With `gaps`, one that does not say so never did."""
+    history = schema.history
+    if times is None or history is None or history.label_delay is None:
+        return None
+    if history.known_at is None or history.known_at not in frame:
+        return times + history.label_delay
+    known = np.nan_to_num(schema.numbers(frame, history.known_at, needed=not gaps), nan=np.inf)
+    number = schema.number_of(history.known_at)
+    # A day without a clock is over only at its end.
+    lacks_clock = (
+        number and number.dates and (times % 1).any() and not (known[known < np.inf] % 1).any()
+    )
+    return np.maximum(times, known + (1 - 1e-8 if lacks_clock else 0))
 
 
 def _required(name: str, role: str, source: Source) -> str:

@@ -16,6 +16,7 @@ from csopt._base.wording import counted
 from csopt._data.loading.fair_split import arrange, open_again
 from csopt._data.loading.files import GoalNeeds, load_data
 from csopt._data.loading.labelled import read_labelled
+from csopt._data.loading.recurring import note_recurring
 from csopt._data.loading.training import TrainingData
 from csopt._data.table.bands import moment_in_words
 from csopt._data.table.dataset import Dataset
@@ -60,6 +61,7 @@ class RunData:
         loaded = load_data(spec, frame, needs, notes, released)
         arranged = arrange(loaded, spec, frame, notes, may_change=not released)
         data, doubts, key = arranged.data, arranged.doubts, arranged.key
+        note_recurring(data, notes, None if key is None else (key, arranged.keys))
         rows, target = data.rows, data.target
         test = _test_file(data, options, Notes())[0]
         digest, split = fingerprint(target, rows, test), "no test rows"

@@ -30,6 +30,10 @@ class Dataset:
     """A frame of the cells that only the evidence reads, such as those to slice by."""
     n_unlabelled: int = 0
     """How many rows of the file had no label, and so are not here."""
+    known: Array | None = None
+    """When each label became known, if later than `times`. No model learns from it before."""
+    n_summaries: int = 0
+    """How many of the last features summarise the past."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -38,8 +42,13 @@ class Dataset:
     def n_classes(self) -> int:
         return int(self.costs.shape[-2])
 
+    @property
+    def own_features(self) -> Any:
+        """Those that the rows came with."""
+        return self.features.iloc[:, : -self.n_summaries] if self.n_summaries else self.features
+
     def take(self, rows: Array) -> Self:
-        names = ("weights", "groups", "times", "group_names", "taught")
+        names = ("weights", "groups", "times", "known", "group_names", "taught")
         optional = {name: getattr(self, name) for name in names}
         return replace(
             self,

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from csopt._base.errors import CsoptError, listing
 from csopt._base.notes import Notes
-from csopt._base.spec import DatasetSpec
+from csopt._base.spec import DatasetSpec, LaterRows
 from csopt._base.wording import counted
 from csopt._data.io.cells import unique_names
 from csopt._data.io.layout import Hints
@@ -56,7 +56,8 @@ def open_later(
     if not schema.named and all(isinstance(column, Text) for column in schema.features):
         # Among words alone, a first row of data cannot be told from a header.
         options = replace(options, header=bool(options.header))
-    expected = schema.columns if schema.named else ()
+    made = schema.history.names if schema.history else ()
+    expected = [name for name in schema.columns if schema.named and name not in made]
     numbers = [column for column in schema.features if isinstance(column, Number)]
     dates = {column.name for column in numbers if column.dates}
     categories = [column.categories for column in schema.features if isinstance(column, Text)]
@@ -68,6 +69,8 @@ def open_later(
         _name_by_position(source, schema, notes)
     if isinstance(source, Source):
         _settle(source, schema, options)
+    if isinstance(source, Source) and isinstance(options, LaterRows) and options.past:
+        return options.past.joined(source, schema, notes)
     return source
 
 

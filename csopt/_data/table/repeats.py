@@ -61,7 +61,7 @@ class TrainedRows:
     @classmethod
     def of(cls, rows: Dataset, places: Array) -> Self:
         times = np.empty(0) if rows.times is None else rows.times
-        return cls(_digests(rows.features), places, times, _chance_of_a_twin(rows.features))
+        return cls(_digests(rows.own_features), places, times, _chance_of_a_twin(rows.own_features))
 
     def save(self, folder: Path) -> None:
         np.savez(folder / _FILE, **vars(self))
@@ -81,7 +81,7 @@ class TrainedRows:
 
     def among(self, rows: Dataset) -> Array:
         """For each of `rows`, whether the model was trained on it."""
-        own, theirs = self.digests, _digests(rows.features)
+        own, theirs = self.digests, _digests(rows.own_features)
         # With few columns new rows repeat old ones by chance, and those are fair evidence.
         is_unique = self.by_chance < _NO_CHANCE
         if not is_unique and len(self.times) and rows.times is not None:

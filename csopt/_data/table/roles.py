@@ -15,11 +15,12 @@ _SINGLE = ("target", "group", "time", "weight")
 @dataclass(frozen=True)
 class Roles:
     single: Mapping[str, str]
-    """The target, and the group, time and weight columns if there are any."""
+    """The target, and the group, time, weight and `known` columns if there are any."""
     drop: frozenset[str]
     keep: frozenset[str]
     categorical: frozenset[str]
     text: frozenset[str]
+    entity: tuple[str, ...] = ()
 
     @classmethod
     def resolve(cls, spec: DatasetSpec, source: Source, default_target: str) -> "Roles":
@@ -33,11 +34,20 @@ class Roles:
             frozenset(find_columns(getattr(spec, key), f"dataset.{key}", source))
             for key in ("drop", "keep", "categorical", "text")
         )
+        entity = tuple(dict.fromkeys(find_columns(spec.entity, "dataset.entity", source)))
+        if spec.label_delay is not None and (known := find_name(spec.label_delay, source.names)):
+            single["known"], drop = known, drop | {known}
         target = single.setdefault("target", default_target)
         if source.weight is not None and source.weight not in drop:
             single.setdefault("weight", source.weight)
         others = {role: [name] for role, name in single.items() if role != "target"}
-        for key, names in {**others, "drop": drop, "keep": keep, "text": text}.items():
+        for key, names in {
+            **others,
+            "entity": entity,
+            "drop": drop,
+            "keep": keep,
+            "text": text,
+        }.items():
             if target in names:
                 raise CsoptError(
                     f"{target!r} is the label column, so it cannot be in dataset.{key} too. "
@@ -47,7 +57,9 @@ class Roles:
             raise CsoptError(f"{listing(sorted(drop & keep))} is in dataset.drop and dataset.keep.")
         if both := sorted(categorical & text):
             raise CsoptError(f"{listing(both)} is in dataset.categorical and dataset.text.")
-        return cls(single, drop, keep, categorical | set(source.categorical), text)
+        # The model holds no entity's key: the summaries of its past stand for it.
+        drop |= set(entity) - keep
+        return cls(single, drop, keep, categorical | set(source.categorical), text, entity)
 
     def features(self, source: Source, cost_columns: list[str]) -> list[str]:
         apart = {name for role, name in self.single.items() if role != "time"}

@@ -22,6 +22,7 @@ from csopt._data.table.formula import CostFormula, Term, evaluate
 from csopt._data.table.frames import as_frame, column_of, match_names, names_of
 from csopt._data.table.numeric import LARGEST, Number, Style, as_number
 from csopt._data.table.readings import Found, Readings
+from csopt._data.table.summaries import History
 from csopt._data.table.typed_rows import FEW_ROWS, FewRows, plain_values
 from csopt.protocols import Array
 
@@ -46,6 +47,8 @@ class Schema:
     """The first and last training value of the time column, if it is a feature."""
     beside: tuple[Number, ...] = ()
     """How training read the costs, weights, times and scores that are no features."""
+    history: History | None = None
+    """When labels become known, and which of the features summarise the past."""
 
     @classmethod
     def infer(cls, X: Any, notes: Notes | None = None, prose: Any = None) -> Self:
@@ -87,6 +90,14 @@ class Schema:
 
     def number_of(self, name: object) -> Number | None:
         return self.number_columns.get(find_name(name, list(self.number_columns)) or "")
+
+    def without_summaries(self) -> Self:
+        """For reading rows without their past."""
+        if not (self.history and (count := len(self.history.summaries))):
+            return self
+        return replace(
+            self, features=self.features[:-count], history=replace(self.history, summaries=())
+        )
 
     def trained_on(self, features: Any) -> Self:
         """With the period of these rows."""
@@ -173,6 +184,8 @@ class Schema:
             names = by_position
         found = match_names(self.columns, names)
         if missing := [name for name in self.columns if name not in found]:
+            if self.history and set(missing) & set(self.history.names):
+                raise self.history.needed(self.history.tables)
             others = [name for at, name in enumerate(names) if at not in set(found.values())]
             raise CsoptError(
                 f"The rows lack {counted(len(missing), 'column')} that the model was trained on: "

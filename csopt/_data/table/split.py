@@ -99,8 +99,13 @@ def make_splits(data: Dataset, n_folds: int | None, repeats: int | None, seed: i
 
 def _manner(data: Dataset) -> str:
     if data.times is not None:
-        return "the latest in time" + ", no group on both sides" * (data.groups is not None)
+        apart = ", no group on both sides" * (data.groups is not None)
+        return f"the latest in time{apart}{_known_only(data)}"
     return "stratified by class" if data.groups is None else "whole groups at a time"
+
+
+def _known_only(data: Dataset) -> str:
+    return "" if data.known is None else ", learning only from labels known by their start"
 
 
 def _one_split(data: Dataset, rng: np.random.Generator) -> Splits:
@@ -179,7 +184,9 @@ def _forward_folds(data: Dataset, n_folds: int) -> Splits:
         for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
     ]
     pairs = [(train, valid) for train, valid in pairs if len(train) and len(valid)]
-    return Splits(pairs, f"{len(pairs)} folds that move forward in time", partial=True)
+    return Splits(
+        pairs, f"{len(pairs)} folds that move forward in time{_known_only(data)}", partial=True
+    )
 
 
 def _moments(times: Array, shares: Array | list[float]) -> Array:
@@ -193,6 +200,8 @@ def _moments(times: Array, shares: Array | list[float]) -> Array:
 def _before_and_after(data: Dataset, start: float, end: float) -> tuple[Array, Array]:
     assert data.times is not None
     before, after = data.times < start, (data.times >= start) & (data.times < end)
+    if data.known is not None:
+        before &= data.known < start
     if data.groups is not None:
         groups, group = np.unique(data.groups, return_inverse=True)
         early, late = (np.bincount(group[side], minlength=len(groups)) for side in (before, after))

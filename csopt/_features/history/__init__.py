@@ -1,0 +1,1 @@
+"""Which summaries of the past a model gets."""
