@@ -85,11 +85,7 @@ def policy_for(
     if own is None and not model.pricing.varies:
         own = model.pricing.bind()
     is_own = table == model.pricing and (costs.ndim == 2 or own is None or own.ndim == 3)
-    stored = (
-        model.fitted_limits
-        if is_own and _for_each_row(spec) == _for_each_row(model.limits)
-        else None
-    )
+    stored = model.terms if is_own and _for_each_row(spec) == _for_each_row(model.limits) else None
     in_force = costs if costs.ndim == 2 else own if is_own else None
     policy = Policy(settings, table, batches, known, in_force, stored, model.decides_by)
     if own is not None and len(costs) and (stored is None or settings.capacity is not None):
@@ -103,12 +99,12 @@ def policy_for(
 
 def with_limits(model: M, limits: DecideSpec) -> M:
     """The model with these `decide` keys as its own."""
-    spec, known, fitted_limits = _for_each_row(limits), model.validation, None
+    spec, known, terms = _for_each_row(limits), model.validation, None
     if known and spec != DecideSpec() and not estimates_priors(spec):
-        fitted_limits = policy_for(
-            replace(model, fitted_limits=None), spec, model.pricing, known.costs, []
+        terms = policy_for(
+            replace(model, terms=None), spec, model.pricing, known.costs, []
         ).fitted_limits
-    model = replace(model, limits=limits, fitted_limits=fitted_limits)
+    model = replace(model, limits=limits, terms=terms)
     if model.profile and not (known and known.n_summarised):
         said = answers_to(model, known.like_final, known.costs, known.weights) if known else None
         model.profile = replace(model.profile, answers=said)

@@ -11,14 +11,13 @@ from csopt._base.states import Readers, from_state, to_state
 from csopt._data.costs.costs import Costs
 from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target
-from csopt._decide.fitted_limits import FittedLimits
 from csopt._decide.goals.goal import goal_from_json
 from csopt._model.baseline import Baseline
 from csopt._model.fitted import Fitted, predictors_of
 from csopt._model.predictor import Expectation, Member, Predictor
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
 
-_OPTIONAL = ("validation", "incumbent", "decides_by", "surcharge", "profile")
+_OPTIONAL = ("validation", "incumbent", "decides_by", "terms", "surcharge", "profile")
 
 
 def model_to_state(model: Fitted) -> dict[str, Any]:
@@ -28,7 +27,6 @@ def model_to_state(model: Fitted) -> dict[str, Any]:
         **{key: to_state(getattr(model, key)) for key in ("parts", "target", "schema", *_OPTIONAL)},
         "goal": model.goal.to_json(),
         "decide": model.limits.given(),
-        "terms": to_state(model.fitted_limits),
         "costs": model.pricing.to_json(),
         "predictors": to_state(predictors),
         "expectations": [[*key, to_state(one)] for key, one in model.expectations.items()],
@@ -54,7 +52,6 @@ def model_from_state(state: Mapping[str, Any], version: int) -> Fitted:
         target=target,
         predictor=predictors[0],
         pricing=Costs.from_json(state["costs"], target.name),
-        fitted_limits=from_state(FittedLimits, state.get("terms")),
         keeps_rows=bool(optional["validation"] and not optional["validation"].n_summarised),
         expectations={
             (label, part): from_state(Expectation, stored)

@@ -34,7 +34,7 @@ class Fitted:
     incumbent: Incumbent | None = None
     decides_by: Array | None = None
     """Costs that stand for a baseline's rule, where that does not decide by the real ones."""
-    fitted_limits: FittedLimits | None = None
+    terms: FittedLimits | None = None
     """What `limits` come to under the model's own costs, unless that depends on the batch."""
     surcharge: Array | None = None
     """What the limits added to the costs that the loss was trained with."""

@@ -38,7 +38,7 @@ def baseline_as_model(model: M, name: str) -> M:
         decides_by=_costs_of_rule(baseline, costs),
     )
     if known and known.n_summarised and known.edges is None:
-        return replace(stand_in, fitted_limits=None)
+        return replace(stand_in, terms=None)
     return with_limits(stand_in, model.limits)
 
 
