@@ -84,6 +84,10 @@ class Comparison(Scored, total=False):
     description: str
     saving: float
     saving_interval: Interval
+    saving_range: Interval
+    """What is possible, if the two differ on `n_unknown` rows without an outcome."""
+    n_unknown: int
+    effective_rows: float
     saving_per_year: float
     saving_per_year_interval: Interval
     significant: bool

@@ -23,6 +23,7 @@ class DatasetSpec:
     entity: Any = None
     label_delay: Any = None
     weight: Any = None
+    propensity: Any = None
     drop: Any = None
     keep: Any = None
     categorical: Any = None
@@ -131,6 +132,8 @@ class DecideSpec:
     min_recall: float | None = None
     confidence: float | None = None
     share: float | None = None
+    explore: float | None = None
+    seed: int | None = None
 
     def given(self) -> dict[str, Any]:
         """The keys that are set. They are config keys, so their names are fixed."""

@@ -1,6 +1,5 @@
 """One function for each command. Each imports only what it needs, and returns the exit code."""
 
-import json
 import re
 import sys
 from argparse import Namespace
@@ -8,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from csopt._base.errors import CsoptError
-from csopt._base.files import scratch_folder, write_text
 from csopt._base.registry import ENTRY_POINTS, component, installed
-from csopt._base.spec import LaterRows, RunSpec
+from csopt._base.spec import LaterRows, RunSpec, TrackingSpec
 from csopt._cli import exits
 from csopt._cli.overrides import Override, tree_of
 from csopt._cli.schema import build, unknown_key
@@ -20,8 +18,9 @@ _READING_KEYS = [
     f"dataset.{key}"
     for key in ("header", "skip_rows", "separator", "encoding", "sheet", "decimal", "day_first")
 ]
+_PROPENSITY = "dataset.propensity"
 _TEST_KEYS = ["dataset.test_size", "dataset.test_from", "dataset.test_path"]
-_REFIT_KEYS = ["costs.*", "decide.*", "tracking.*", "search.n_jobs", "seed", *_READING_KEYS]
+_REFIT_KEYS = ["costs.*", "decide.*", "search.n_jobs", "seed", _PROPENSITY, *_READING_KEYS]
 
 
 def run(options: Namespace) -> int:
@@ -67,54 +66,102 @@ def features(options: Namespace) -> int:
 
 def evaluate(options: Namespace) -> int:
     (folder, path), settings = _arguments(
-        options, "costs", "decide", "baseline", "report", "dataset"
+        options, "costs", "decide", "baseline", "report", "tracking", "dataset", labelled=True
     )
-    output = _output(options, folder, path, *_cost_table(settings))
+    from csopt._cli.checks import Findings, model_tags, saving_figures
     from csopt._runs.evaluation import evaluate
 
-    given = settings["report"].by
-    given = given if isinstance(given, list) else [] if given is None else [given]
-    settings["report"].by = [str(name) for name in (*given, *options.by)]
+    output = _output(options, folder, path, *_cost_table(settings))
+    findings = Findings("evaluation", output, _tracking(options, settings))
+    _add_slices(options, settings)
     evidence = evaluate(folder, path, **settings)
-    if output:
-        _write_json(output, evidence)
     terminal = Terminal()
     terminal.notes(evidence.get("notes", []))
     terminal.scores(evidence)
+    test: Any = evidence["test"] or {}
+    figures: dict[str, Any] = {
+        key: value for key, value in test.items() if isinstance(value, int | float)
+    }
+    for name, baseline in evidence["baselines"].items():
+        figures |= saving_figures(baseline, f"saving.{name}")
+    tags = {"csopt.evaluated": path.name} | model_tags("model", folder)
+    findings.keep(evidence, f"evaluate {path.name}", figures, tags)
     return exits.DONE
 
 
 def monitor(options: Namespace) -> int:
     (folder, path), settings = _arguments(options, "tracking", "dataset")
-    reference = options.reference and Path(options.reference).expanduser()
-    output = _output(options, folder, path, reference or path)
-    if output and output.suffix.lower() != ".json":
-        raise CsoptError(f"-o names a .json file, beside which the page is written; got {output}.")
+    from csopt._cli.checks import Findings, model_tags
     from csopt._evidence.report.html import write_drift
-    from csopt._evidence.results.owning import check_page
     from csopt._runs.monitoring import monitor
 
-    if output:
-        check_page(output.with_suffix(".html"))
-    has_keys = any(word.lstrip("+").startswith("tracking.") for word in options.words)
-    logged = (options.log or has_keys) and settings["tracking"].enabled
-    drift = {"model": str(folder)} | monitor(folder, path, settings["dataset"], reference, logged)
-    terminal = Terminal()
-    terminal.drift(drift)
-    with scratch_folder() as scratch:
-        file = output or Path(scratch, "drift.json")
-        _write_json(file, drift)
-        page = write_drift(drift, file.with_suffix(".html"))
-        terminal.field("Report", *[str(page)] * bool(output))
-        if logged:
-            from csopt._tracking.opening import log_drift
-
-            terminal.field("MLflow", f"run {log_drift(settings['tracking'], drift, [file, page])}")
+    reference = options.reference and Path(options.reference).expanduser()
+    output = _output(options, folder, path, reference or path)
+    findings = Findings("drift", output, _tracking(options, settings), write_drift)
+    logged = findings.tracking is not None
+    drift: dict[str, Any] = {"model": str(folder)} | monitor(
+        folder, path, settings["dataset"], reference, logged
+    )
+    Terminal().drift(drift)
+    figures = {
+        "n_rows": drift["n_rows"],
+        "n_alerts": len(drift["alerts"]),
+        "expected_cost": drift["expected_cost"]["now"],
+        "largest_shift": max((column["shift"] for column in drift["columns"]), default=0),
+    }
+    tags = {"csopt.monitored": path.name} | model_tags("model", folder)
+    findings.keep(drift, f"monitor {path.name}", figures, tags)
     return exits.FAILED if options.strict and drift["alerts"] else exits.DONE
 
 
+def compare(options: Namespace) -> int:
+    (old, new, path), settings = _arguments(
+        options, "costs", "decide", "report", "tracking", "dataset", n_runs=2, labelled=True
+    )
+    from csopt._cli.checks import Alias, Findings, model_tags, saving_figures, show_challenge
+    from csopt._evidence.report.html import write_challenge
+    from csopt._runs.comparing import compare
+
+    output = _output(options, old, new, path, *_cost_table(settings))
+    findings = Findings("compare", output, _tracking(options, settings), write_challenge)
+    alias = options.alias and Alias.parse(options.alias, new)
+    _add_slices(options, settings)
+    found = compare(old, new, path, **settings)
+    show_challenge(found)
+    figures = {key: found[key] for key in ("n_rows", "n_unknown")} | saving_figures(found)
+    tags = {"csopt.compared": path.name, "csopt.winner": found["winner"]}
+    tags |= model_tags("old", old) | model_tags("new", new)
+    findings.keep(found, f"compare {path.name}", figures, tags)
+    if alias:
+        Terminal().field("Alias", alias.move_to({"old": old, "new": new}.get(found["winner"])))
+    return exits.FAILED if options.strict and found["winner"] != "new" else exits.DONE
+
+
+def backtest(options: Namespace) -> int:
+    timing = "dataset.time", "dataset.label_delay"
+    paths, overrides = _words(options, *_REFIT_KEYS, *timing, "tracking.*")
+    if not paths:
+        raise CsoptError("Name the folder of a run: csopt backtest RUN FILE --every 3M.")
+    from csopt._cli.checks import Findings, model_tags, saving_figures, show_backtest
+    from csopt._cli.refitting import refit_of
+    from csopt._evidence.report.html import write_backtest
+    from csopt._runs.backtesting import backtest
+
+    output = _output(options, *paths)
+    again = refit_of(paths[0], paths[1:], overrides, options.history, _events(options))
+    tracking = _tracking(options, {"tracking": again.spec.tracking})
+    findings = Findings("backtest", output, tracking, write_backtest)
+    found = backtest(again, options.every, options.start, Terminal(sys.stderr).say)
+    show_backtest(found)
+    figures = {key: found[key] for key in ("frozen", "refitted")} | saving_figures(found)
+    findings.keep(found, f"backtest {paths[0].name}", figures, model_tags("model", paths[0]))
+    return exits.DONE
+
+
 def refit(options: Namespace) -> int:
-    paths, overrides = _words(options, *_REFIT_KEYS, *_TEST_KEYS, "baseline.*", "report.*")
+    paths, overrides = _words(
+        options, *_REFIT_KEYS, *_TEST_KEYS, "baseline.*", "report.*", "tracking.*"
+    )
     if not paths:
         raise CsoptError("Name the folder of a run: csopt refit RUN [FILE ...] -o NEW_RUN.")
     output = options.output and Path(options.output).expanduser()
@@ -124,9 +171,11 @@ def refit(options: Namespace) -> int:
     from csopt._cli.refitting import refit_of
     from csopt._cli.sweep import run_job
 
-    again = refit_of(paths[0], paths[1:], overrides)
-    again.spec.output = output and str(output)
-    arguments = (*options.words, *(["-o", options.output] if output else []))
+    again = refit_of(paths[0], paths[1:], overrides, options.history, _events(options))
+    again.spec.output = str(output) if output else None
+    flags = [("--history", options.history), *(("--events", x) for x in options.events)]
+    given = [word for flag in (*flags, ("-o", options.output)) if flag[1] for word in flag]
+    arguments = (*options.words, *given)
     run_job(Invocation(again.spec, arguments, again), Terminal())
     return exits.DONE
 
@@ -227,12 +276,12 @@ def plugins(_: Namespace) -> int:
 
 
 def _arguments(
-    options: Namespace, *sections: str, n_runs: int = 1
+    options: Namespace, *sections: str, n_runs: int = 1, labelled: bool = False
 ) -> tuple[list[Path], dict[str, Any]]:
     """A run, a file unless the command reads none, and the settings in these sections."""
     reads = "dataset" in sections
     whole = [f"{section}.*" for section in sections if section != "dataset"]
-    paths, overrides = _words(options, *whole, *_READING_KEYS * reads)
+    paths, overrides = _words(options, *whole, *_READING_KEYS * reads, *[_PROPENSITY] * labelled)
     if len(paths) != n_runs + reads:
         folders, runs = ("a run's folder", "RUN") if n_runs == 1 else ("two runs", "OLD NEW")
         raise CsoptError(
@@ -288,5 +337,14 @@ def _cost_table(settings: dict[str, Any]) -> list[Path]:
     return [Path(path).expanduser()] if (path := settings["costs"].path) else []
 
 
-def _write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+def _tracking(options: Namespace, settings: dict[str, Any]) -> TrackingSpec | None:
+    """Takes it out of the settings. None unless the user asks for logging."""
+    spec: TrackingSpec = settings.pop("tracking")
+    has_keys = any(word.lstrip("+").startswith("tracking.") for word in options.words)
+    return spec if (options.log or has_keys) and spec.enabled else None
+
+
+def _add_slices(options: Namespace, settings: dict[str, Any]) -> None:
+    given = settings["report"].by
+    given = given if isinstance(given, list) else [] if given is None else [given]
+    settings["report"].by = [str(name) for name in (*given, *options.by)]

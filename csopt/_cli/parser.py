@@ -19,6 +19,8 @@ _COMMANDS = {
     "monitor": ("RUN FILE [KEY=VALUE ...]", "compare unlabelled rows with the training rows"),
     "refit": ("RUN [FILE ...] [KEY=VALUE ...]", "train a run's chosen settings on other rows"),
     "features": ("RUN FILE [KEY=VALUE ...]", "write rows with the summaries of their past"),
+    "compare": ("OLD NEW FILE [KEY=VALUE ...]", "judge a new model against the one in use"),
+    "backtest": ("RUN FILE ... [KEY=VALUE ...]", "replay the past, to see how often to refit"),
     "export": ("RUN [KEY=VALUE ...]", "write a model as SQL, for ONNX, or without its rows"),
     "baseline": ("RUN NAME", "save one of a run's baselines as a model of its own"),
     "report": ("FOLDER ...", "rebuild a run's report, or compare several runs"),
@@ -26,6 +28,7 @@ _COMMANDS = {
     "plugins": ("", "list the backends, losses, feature steps, measures and strategies"),
 }
 _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+_LOG: dict[str, Any] = {"action": "store_true", "help": "log to MLflow, as the tracking.* keys say"}
 _EXAMPLES = """\
 examples:
   csopt run dataset=german
@@ -88,6 +91,7 @@ def _command_parser(command: str) -> _Parser:
         "predict": _keys("costs", "decide"),
         "evaluate": _keys("costs", "decide", "baseline", "report"),
         "export": _keys("costs", "decide"),
+        "compare": _keys("costs", "decide", "report"),
         "refit": _keys("costs", "decide", "baseline", "report"),
     }.get(command, "")
     description = f"{purpose[0].upper()}{purpose[1:]}."
@@ -95,7 +99,7 @@ def _command_parser(command: str) -> _Parser:
     add = parser.add_argument
     if usage:
         add("words", nargs="*", default=[], help=argparse.SUPPRESS)
-    if command in ("predict", "evaluate", "monitor", "compare", "features", "export"):
+    if command not in ("run", "baseline", "report", "ui", "plugins"):
         where = "TABLE" if command == "export" else "FILE"
         add("--history", metavar=where, help="earlier rows, for a model that uses the past")
         add("--events", action="append", default=[], metavar=f"NAME={where}", help="its events")
@@ -122,13 +126,29 @@ def _command_parser(command: str) -> _Parser:
     elif command == "evaluate":
         add("-o", "--output", metavar="FILE", help="also write the scores as JSON")
         add("--by", **_COLUMNS, help="score each of its slices")
+        add("--log", **_LOG)
     elif command == "monitor":
         add("-o", "--output", metavar="FILE", help="write JSON, and a page of the same name")
         add("--reference", metavar="FILE", help="compare with these rows instead")
         add("--strict", action="store_true", help="exit with 1 if there is an alert")
-        add("--log", action="store_true", help="log to MLflow, as the tracking.* keys say")
+        add("--log", **_LOG)
     elif command == "refit":
         add("-o", "--output", metavar="NEW_RUN", help="a new folder; by default one under runs/")
+    elif command == "compare":
+        add("-o", "--output", metavar="FILE", help="write JSON, and a page of the same name")
+        add("--by", **_COLUMNS, help="compare on each of its slices")
+        add("--strict", action="store_true", help="exit with 1 unless the new model wins")
+        add("--alias", metavar="MODEL@ALIAS", help="point it at the winner, in MLflow's registry")
+        add("--log", **_LOG)
+    elif command == "backtest":
+        add("--every", required=True, metavar="PERIOD", help="such as 30d, 2w, 3M or 1y")
+        add(
+            "--start",
+            metavar="TIME",
+            help="of the first period; by default after a third of the rows",
+        )
+        add("-o", "--output", metavar="FILE", help="write JSON, and a page of the same name")
+        add("--log", **_LOG)
     elif command == "export":
         add("-o", "--output", metavar="FILE", help="SQL goes to standard output by default")
         add("--format", help="sql, onnx or csopt; by default as FILE ends")

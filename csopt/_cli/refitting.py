@@ -1,9 +1,9 @@
 """A refit's settings: those of its parent, less what belonged to that run alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from csopt._base.errors import CsoptError
+from csopt._base.errors import CsoptError, listing
 from csopt._base.spec import CostsSpec
 from csopt._cli.compose import Composer
 from csopt._cli.overrides import Override
@@ -19,12 +19,21 @@ _NOT_INHERITED = (
 _LAYOUT = ("header", "skip_rows", "separator", "encoding", "sheet")
 
 
-def refit_of(parent: Path, files: Sequence[Path], overrides: Sequence[Override]) -> Refitting:
+def refit_of(
+    parent: Path,
+    files: Sequence[Path],
+    overrides: Sequence[Override],
+    history: str | None,
+    events: Mapping[str, str],
+) -> Refitting:
     """Without `files`, it is on all the rows of the parent, its test rows included."""
     result, config = read_result(parent), parent / "config.yaml"
     settings = read_settings(config)[0]
     forgotten = [*_NOT_INHERITED, *(f"dataset.{key}" for key in _LAYOUT if files)]
     changes = [*(Override(key, None) for key in forgotten), Override("dataset.test_size", "0")]
+    if unknown := set(events) - set(settings.get("events") or ()):
+        raise CsoptError(f"{parent} was not trained with events called {listing(sorted(unknown))}.")
+    changes += [Override(f"events.{name}.path", path) for name, path in events.items()]
     spec = Composer(config_file=str(config), has_frame=True).plan([*changes, *overrides]).spec
     if spec.costs.path and not any(x.key.startswith("costs.") for x in overrides):
         # The file of costs may have moved or changed since.
@@ -39,4 +48,4 @@ def refit_of(parent: Path, files: Sequence[Path], overrides: Sequence[Override])
             raise CsoptError(
                 f"The rows of {parent} are not {where}. Name them: csopt refit RUN FILE ..."
             )
-    return Refitting.of(parent, files, spec)
+    return Refitting.of(parent, files, spec, history)

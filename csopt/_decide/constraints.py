@@ -116,13 +116,11 @@ class Shortlist:
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self.n_offered = 0
         self._rows = self._groups = self._ranks = np.empty(0, dtype=np.intp)
         self._savings = np.empty(0)
 
     def offer(self, rows: Array, savings: Array, groups: Array) -> None:
         """`rows` are positions in the whole input, and `groups` whole numbers."""
-        self.n_offered += len(rows)
         rows = np.concatenate([self._rows, rows])
         savings = np.concatenate([self._savings, savings])
         groups = np.concatenate([self._groups, groups])

@@ -59,9 +59,13 @@ class FittedLimits:
             if math.isfinite(self.always_from):
                 least = apply("min", *columns_of(ranked))
                 just_below = least - apply("max", apply("abs", least), 1e-280) * _HALF_STEP
-                due = (score >= _eased(self.always_from)) & is_flag
+                due = self.is_due(floors, proba) & is_flag
                 ranked = apply("where", due, just_below, ranked)
         return ranked + self.price * (decisions == settings.limited)
+
+    def is_due(self, floors: Floors, proba: Any) -> Any:
+        """Whether the floor on recall needs each row flagged."""
+        return proba[:, [floors.label]] >= _eased(min(self.always_from, 2.0))
 
     def with_floors(
         self, floors: Floors, validation: Validation, costs: Array | None, label: Label

@@ -13,12 +13,17 @@ from csopt._base.math.costs import expected_costs
 from csopt._base.wording import amount
 from csopt._data.costs.costs import Costs
 from csopt._decide.constraints import Shortlist, next_best
+from csopt._decide.exploring import propensities, second_choices
 from csopt._decide.fitted_limits import FittedLimits, estimate_priors
 from csopt._decide.settings import Settings
 from csopt._decide.validation import Validation
 from csopt.protocols import Array
 
 _MOST_ROWS_FOR_PRIORS = 200_000
+_NO_ROOM_TO_EXPLORE = (
+    "Exploring wants more places than the capacity has, so it takes them all and its propensities "
+    "are too high. Lower decide.explore."
+)
 _ON_A_SUMMARY = (
     " This copy holds only a summary of its rows; the model in its run's folder, or one saved "
     "with keep_rows=True, may support more."
@@ -34,6 +39,8 @@ class Batch:
     groups: Any = None
     """A value for each row; the capacity holds within each value."""
     start: int = 0
+    draws: Array | None = None
+    """Each row's random number, (n, 1). Without them nothing is explored."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,10 @@ class Decided:
     decisions: Array
     expected_cost: Array
     proba: Array
+    propensity: Array | None = None
+    """When exploring, the probability of the decision that each row got."""
+    price: float = 0.0
+    """What exploring is expected to cost on these rows in all."""
 
 
 class Policy:
@@ -87,7 +98,24 @@ class Policy:
             refused = decisions == self.settings.limited
             refused[self._admitted[first:last] - batch.start] = False
             decisions[refused] = next_best(ranked[refused], self.settings.limited)[0]
-        return Decided(decisions, expected[np.arange(len(proba)), decisions], proba)
+        decided = Decided(decisions, expected[np.arange(len(proba)), decisions], proba)
+        return decided if batch.draws is None else self._explored(decided, batch, ranked, expected)
+
+    def _explored(self, decided: Decided, batch: Batch, ranked: Array, expected: Array) -> Decided:
+        rows, taken = np.arange(len(ranked)), np.eye(ranked.shape[1])[decided.decisions]
+        others, chance = second_choices(
+            self.settings, self.fitted_limits, batch.proba, ranked, taken
+        )
+        second = others.argmin(axis=1)
+        if self._admitted is not None:
+            # More rows may be drawn than the capacity has places.
+            is_drawn = (batch.draws < chance)[:, 0]
+            has_no_place = ~np.isin(_reserved(batch.start + rows), self._admitted)
+            chance[is_drawn & has_no_place & (second == self.settings.limited)] = 0.0
+        decisions = np.where((batch.draws < chance)[:, 0], second, decided.decisions)
+        price = float(chance[:, 0] @ (expected[rows, second] - decided.expected_cost))
+        propensity = propensities(batch.draws, chance)[:, 0]
+        return Decided(decisions, expected[rows, decisions], decided.proba, propensity, price)
 
     def departure(self, costs: Array, own: Array) -> Array | None:
         """Costs that alone would draw this policy's boundaries, or None if `own` draws them."""
@@ -142,6 +170,7 @@ class Policy:
     def _ration(self, capacity: int, batches: Iterable[Batch]) -> None:
         limited, shortlist = self.settings.limited, Shortlist(capacity)
         numbers: dict[Any, int] = {}
+        n_wanting = 0
         for batch in batches:
             costs = batch.costs if self.decides_by is None else self.decides_by
             expected = expected_costs(self.fitted_limits.rebalanced(batch.proba), costs)
@@ -150,13 +179,20 @@ class Policy:
             # Of the rows that only a floor flags, those that lose least by it come first.
             ranked[:, limited] = expected[:, limited] + self.fitted_limits.price
             savings = next_best(ranked[rows], limited)[1]
-            shortlist.offer(batch.start + rows, savings, group_numbers(batch, numbers)[rows])
+            groups, n_wanting = group_numbers(batch, numbers), n_wanting + len(rows)
+            shortlist.offer(batch.start + rows, savings, groups[rows])
+            if batch.draws is not None:
+                drawn = np.flatnonzero(batch.draws < self.settings.explore)
+                first = np.full(len(drawn), np.inf)
+                shortlist.offer(_reserved(batch.start + drawn), first, groups[drawn])
         self._admitted = shortlist.admitted()
         names = list(numbers)
         self.worth = {names[at]: max(x, 0.0) for at, x in shortlist.worth_of_one_more().items()}
-        self.notes.append(
-            self._rationing(capacity, shortlist.n_offered, len(self._admitted), names)
-        )
+        if math.inf in self.worth.values():
+            self.warnings.append(_NO_ROOM_TO_EXPLORE)
+            self.worth = {name: x for name, x in self.worth.items() if x < math.inf}
+        n_given = int((self._admitted >= 0).sum())
+        self.notes.append(self._rationing(capacity, n_wanting, n_given, names))
         if self.worth:
             self._warn_of_floors("capacity")
 
@@ -187,6 +223,19 @@ class Policy:
             f"{where} One more{f' in {str(best)!r}' if grouped else ''} would save an expected "
             f"{amount(self.worth[best])}{', the most of any group' if grouped else ''}."
         )
+
+
+def _reserved(rows: Array) -> Array:
+    """What stands in a shortlist for the places that are kept for rows drawn to be explored."""
+    return -1 - rows
+
+
+def exploring_in_words(share: float, price: float, n_rows: int) -> str:
+    return (
+        f"Exploring gives {share * 100:.4g}% of rows their second-best decision by chance, which "
+        f"is expected to cost {amount(price / max(n_rows, 1))} a row, or {amount(price)} on these "
+        f"{n_rows:,}."
+    )
 
 
 def group_numbers(batch: Batch, numbers: dict[Any, int]) -> Array:

@@ -43,6 +43,9 @@ class Settings:
     estimates_priors: bool
     floors: Floors | None
     share: float | None
+    """Less what exploring may add."""
+    explore: float = 0.0
+    seed: int = 0
 
     @property
     def is_limited(self) -> bool:
@@ -52,6 +55,7 @@ class Settings:
     def of(cls, spec: DecideSpec, table: Costs, positive: int | None, costs: Array) -> Self:
         """`costs` is the table's array for some rows; it tells what each decision is for."""
         capacity, share = _capacity(spec), _share("share", spec.share, 1.0)
+        explore = _explore(spec, share)
         keyword = spec.priors.strip().lower() if isinstance(spec.priors, str) else None
         given = spec.priors is not None and keyword not in ("estimate", "training")
         right = [
@@ -66,7 +70,9 @@ class Settings:
             _shares(spec.priors, table.classes, positive) if given else None,
             keyword == "estimate",
             _floors(spec, table, right, positive, named),
-            None if share == 1 else share,
+            None if share == 1 else max(share - explore, 0.0) / (1 - explore),
+            explore,
+            int(spec.seed or 0),
         )
 
 
@@ -113,6 +119,19 @@ def _capacity(spec: DecideSpec) -> int | None:
     if not is_number(capacity) or capacity < 0 or capacity % 1:
         raise CsoptError(f"decide.capacity is a whole number of rows, 0 or more; got {capacity!r}.")
     return int(capacity)
+
+
+def _explore(spec: DecideSpec, share: float) -> float:
+    explore = 0.0 if spec.explore is None else spec.explore
+    if not is_number(explore) or not 0 <= explore < 0.5:
+        raise CsoptError(f"decide.explore is a share below 0.5, such as 0.02; got {explore!r}.")
+    if 0 < share <= explore:
+        raise CsoptError(
+            f"decide.explore={explore:g} alone could use up decide.share={share:g}. Lower it."
+        )
+    if spec.seed is not None and (not is_number(spec.seed) or spec.seed % 1):
+        raise CsoptError(f"decide.seed is a whole number; got {spec.seed!r}.")
+    return float(explore)
 
 
 def _limited(table: Costs, right: list[int], positive: int | None, named: int | None) -> int:

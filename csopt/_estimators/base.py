@@ -47,6 +47,7 @@ ARGUMENTS: Mapping[str, str] = {
     "dataset.monotone": "monotone",
     "dataset.outcome": "outcome",
     "dataset.positive": "pos_label",
+    "dataset.propensity": "sample_weight=1 / propensity",
     "dataset.target": "y",
     "dataset.time": "time",
     "dataset.weight": "sample_weight",

@@ -29,7 +29,7 @@ from csopt._model.wrapped import WRAPPED
 from csopt._runs.tracked import tracked, tracking_spec
 from csopt._search.observer import TuneResult
 from csopt._search.pipeline import tune
-from csopt._search.plan import Plan, Recipe
+from csopt._search.plan import ChosenSettings, Plan
 from csopt._search.space import PLAIN
 from csopt.protocols import Array
 
@@ -48,7 +48,7 @@ class Searcher(Decider):
     random_state: Any
     _usual_trials: ClassVar[int | None] = None
     """The number of trials without any budget, if not that of a run."""
-    _chosen: Recipe | None = None
+    _chosen: ChosenSettings | None = None
     _is_refit = False
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
@@ -79,7 +79,7 @@ class Searcher(Decider):
         # A copy, so that a failure leaves the fitted model in place.
         again: Any = copy.copy(self)
         again._is_refit = True
-        vars(self).update(vars(again.fit(X, y, sample_weight, **params)), _is_refit=False)
+        self.__dict__.update(vars(again.fit(X, y, sample_weight, **params)), _is_refit=False)
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,12 +1,15 @@
 """A model beside its baselines on labelled rows that none of them has seen."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from csopt._base.errors import CsoptError
 from csopt._base.math.costs import confusion
 from csopt._base.math.labels import Label
 from csopt._base.math.smoothing import log_loss
@@ -18,12 +21,13 @@ from csopt._data.table.dataset import Dataset
 from csopt._data.table.repeats import Repeats
 from csopt._decide.goals.cost import LeastCost
 from csopt._decide.goals.goal import Goal
-from csopt._decide.policy import Batch, Policy
+from csopt._decide.policy import Batch, Policy, exploring_in_words
 from csopt._evidence.baselines import baseline_decisions
 from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.paired import Bootstrap, PairedComparison
 from csopt._evidence.slices import TODAY, Everyone, Slicer, failures_in_words
 from csopt._evidence.today import better_constant, constants, per_year, swap_set
+from csopt._evidence.unknown_outcomes import effective_rows, saving_on_all_rows, unknowns_in_words
 from csopt._evidence.verdict import constant_title, verdict, was_cut_short
 from csopt._model.applying import policy_for, priced
 from csopt._model.fitted import Fitted
@@ -92,14 +96,15 @@ def judge(
             "decision": pricing.decisions[np.bincount(by_baseline["constant"]).argmax()],
             "best_on_these_rows": better_constant(paired, by_baseline["constant"], free),
         }
+    everyone = everyone or Everyone(data, decided.decisions, decided.proba, policy.settings.right)
     if "incumbent" in by_baseline:
-        baselines["incumbent"]["swap_set"] = swap_set(paired, by_baseline["incumbent"], pricing)
-    for baseline in baselines.values() if report.volume and goal.uses_costs else ():
-        baseline |= per_year(baseline, report.volume or 0)
-    everyone = everyone or Everyone(data, decided.decisions)
-    slices = _slices(
-        model, policy, paired, decided.proba, by_baseline, free, report.by or (), everyone, seed
-    )
+        baselines["incumbent"] |= _against_today(model, pricing, paired, everyone)
+    known = {
+        name: made for name, made in by_baseline.items() if not baselines[name].get("n_unknown")
+    }
+    for name in known if report.volume and goal.uses_costs else ():
+        baselines[name] |= per_year(baselines[name], report.volume or 0)
+    slices = slices_of(model, pricing, paired, everyone, known, free, report.by or (), seed)
     for name, decisions in by_baseline.items() if policy.settings.floors else ():
         counts = confusion(data.labels, decisions, costs, data.weights)[0]
         baselines[name] |= _precision_and_recall(model, policy, goal, counts)
@@ -118,10 +123,14 @@ def judge(
         "test": test,
         "baselines": baselines,
         "slices": slices,
-        "verdict": verdict(goal, test, baselines, rows, model.target.name, advises)
+        "verdict": unknowns_in_words(baselines.get("incumbent", {}), "The model", TODAY, pricing)
+        + verdict(
+            goal, test, {name: baselines[name] for name in known}, rows, model.target.name, advises
+        )
         + doubts
         + failures_in_words(slices, goal.scale)
-        + _caveats(policy, test, by_baseline, everyone),
+        + _caveats(policy, test, by_baseline, everyone)
+        + _of_exploring(policy, batch, data, everyone),
         "decide": {"notes": policy.notes, "warnings": policy.warnings},
         "doubts": doubts,
     }
@@ -148,12 +157,54 @@ def with_unlabelled(
     costs = each[0] if each[0].ndim == 2 else np.concatenate(each)
     proba = np.concatenate([model.predictor.proba(part.features) for part in parts])
     batch, spec = Batch(proba, costs, per), model.limits.overlaid(decide or DecideSpec())
-    decided = policy_for(model, spec, table or model.pricing, costs, [batch]).decide(batch)
+    policy = policy_for(model, spec, table or model.pricing, costs, [batch])
+    decided = policy.decide(batch)
     names, blank = joined("group_names"), np.zeros(len(proba), int)
     groups = None if names is None else pd.factorize(names)[0]
     beside = None if parts[0].beside is None else pd.concat([part.beside for part in parts])
-    rows = Dataset(blank, blank, costs, joined("weights"), groups, joined("times"), beside=beside)
-    return Everyone(rows, decided.decisions)
+    weights, chances = joined("weights"), joined("propensity")
+    if weights is not None and chances is not None:
+        # Here the rows that a labelled one stood in for count for themselves.
+        weights[: len(parts[0])] *= chances[: len(parts[0])]
+    rows = Dataset(blank, blank, costs, weights, groups, joined("times"), beside=beside)
+    return Everyone(rows, decided.decisions, decided.proba, policy.settings.right, chances)
+
+
+def _against_today(
+    model: Fitted, pricing: Costs, paired: PairedComparison, everyone: Everyone
+) -> Comparison:
+    """The swap set and, if some of it has no label, the saving on all the rows."""
+    assert model.incumbent is not None
+    decide = partial(
+        model.incumbent.decide, schema=model.schema, target=model.target, costs=pricing
+    )
+    today = decide(paired.rows)
+    # Where the rule has not decided the rows without a label either, it did not hide them.
+    with suppress(CsoptError):
+        of_all = decide(everyone.rows)
+        if (of_all != everyone.decisions)[len(today) :].any():
+            swaps = swap_set(paired, of_all, pricing, everyone.decisions)
+            return saving_on_all_rows(paired, everyone, of_all) | {"swap_set": swaps}
+    return {"swap_set": swap_set(paired, today, pricing)}
+
+
+def _of_exploring(policy: Policy, batch: Batch, data: Dataset, everyone: Everyone) -> list[str]:
+    sentences = []
+    if data.propensity is not None and data.weights is not None:
+        sentences.append(
+            "Each row counts as 1 over its propensity, which makes them worth "
+            f"{effective_rows(data.weights):,.0f} rows of equal weight."
+        )
+    elif n_others := len(everyone.rows) - len(data):
+        sentences.append(
+            f"Costs are those of the labelled rows, and may not hold for the {n_others:,} others."
+        )
+    if share := policy.settings.explore:
+        price = policy.decide(replace(batch, draws=np.ones((len(data), 1)))).price
+        sentences.append(
+            f"{exploring_in_words(share, price, len(data))} The figures leave that out."
+        )
+    return sentences
 
 
 def _decided_by(model: Fitted, data: Dataset, table: Costs | None) -> Array:
@@ -164,19 +215,18 @@ def _decided_by(model: Fitted, data: Dataset, table: Costs | None) -> Array:
     return data.costs if table is not None or model.goal.uses_costs else model.pricing.bind()
 
 
-def _slices(
+def slices_of(
     model: Fitted,
-    policy: Policy,
+    pricing: Costs,
     paired: PairedComparison,
-    proba: Array,
+    everyone: Everyone,
     baselines: Mapping[str, Array],
     free: Mapping[Label, Array],
     by: Sequence[str],
-    everyone: Everyone,
     seed: int,
 ) -> list[dict[str, Any]]:
     """By the columns asked for, and by period if the rows have times."""
-    cells, positive, right = everyone.rows.beside, model.target.positive, policy.settings.right
+    cells, positive, right = everyone.rows.beside, model.target.positive, everyone.right
     wanted = dict.fromkeys([model.schema.roles.get("time"), *by])
     names = [name for name in wanted if cells is not None and name in cells]
     titles = {constant_title(name, model.target.name): made for name, made in free.items()}
@@ -185,7 +235,7 @@ def _slices(
         by_baseline[TODAY] = baselines["incumbent"]
     known = [(name, baselines[name]) for name in ("incumbent", "constant") if name in baselines]
     flag = None if positive is None else (positive, right[positive])
-    decisions = policy.table.decisions
+    decisions, proba = pricing.decisions, everyone.proba[: len(paired.rows)]
     slicer = Slicer(
         paired, proba, decisions, flag, right, next(iter(known), None), by_baseline, everyone, seed
     )

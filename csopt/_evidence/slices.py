@@ -30,6 +30,11 @@ class Everyone:
 
     rows: Dataset
     decisions: Array
+    proba: Array
+    right: Sequence[int]
+    """For each class, the decision that suits it."""
+    chances: Array | None = None
+    """Of each row's outcome being seen, where the file has propensities."""
 
 
 @dataclass(frozen=True)

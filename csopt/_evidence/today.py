@@ -36,17 +36,23 @@ def better_constant(
     return {"decision": best, **paired.against(others[best]), "in_doubt": False}
 
 
-def swap_set(paired: PairedComparison, today: Array, costs: Costs) -> list[dict[str, Any]]:
-    """For each pair of differing decisions: its rows by class, and what either side pays in all."""
+def swap_set(
+    paired: PairedComparison, today: Array, costs: Costs, made: Array | None = None
+) -> list[dict[str, Any]]:
+    """For each pair of differing decisions: its rows by class, and what either side pays in all.
+
+    `today` and the model's decisions `made` may go on beyond the labelled rows.
+    """
     rows, swaps = paired.rows, []
+    made, labelled = paired.decisions if made is None else made, slice(len(rows))
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    bills = [weights * paid(rows.labels, made, rows.costs) for made in (today, paired.decisions)]
-    differ = today != paired.decisions
-    for old, new in np.unique(np.column_stack([today, paired.decisions])[differ], axis=0):
-        these = (today == old) & (paired.decisions == new)
+    bills = [weights * paid(rows.labels, each[labelled], rows.costs) for each in (today, made)]
+    for old, new in np.unique(np.column_stack([today, made])[today != made], axis=0):
+        these, others = np.split((today == old) & (made == new), [len(rows)])
         counts = np.bincount(rows.labels[these], weights[these], len(costs.classes))
         swap: dict[str, Any] = {"incumbent": costs.decisions[old], "model": costs.decisions[new]}
         swap |= {"n_rows": int(these.sum()), "class_counts": counts.tolist()}
+        swap |= {"n_unlabelled": int(others.sum())} if len(others) else {}
         if paired.goal.uses_costs:
             before, after = (float(bill[these].sum()) for bill in bills)
             swap |= {"incumbent_cost": before, "model_cost": after, "saving": before - after}

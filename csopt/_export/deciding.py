@@ -1,7 +1,7 @@
 """The rest of a prediction's graph: from probabilities to the costs that rank the decisions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 
 from csopt._data.costs.costs import term_of
 from csopt._data.table.formula import CostFormula, Term, evaluate
+from csopt._decide.exploring import draws_of, first_least, propensities, second_choices
 from csopt._decide.policy import Policy
 from csopt._export.cells import Checked
 from csopt._export.columns import Reader
-from csopt._graph.nodes import Dense, Node, concat
+from csopt._graph.nodes import Dense, Node, apply, concat
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Program:
     expected_costs: Node
     proba: Node
     policy: Policy
+    propensity: Node | None = None
 
 
 def program_of(
@@ -52,6 +54,15 @@ def program_of(
     ranking_costs = expected if policy.decides_by is None else weighed(policy.decides_by)
     ranked = policy.fitted_limits.ranked(policy.settings, proba, ranking_costs)
     return Program(ranked, ranking_costs, expected, shown, policy)
+
+
+def exploring(program: Program, proba: Node, values: Node) -> Program:
+    """With some rows turned by chance. `values` are the rows' typed columns."""
+    policy, ranked = program.policy, program.ranked
+    taken, draws = first_least(ranked), draws_of(values, policy.settings.seed)
+    others, chance = second_choices(policy.settings, policy.fitted_limits, proba, ranked, taken)
+    turned = apply("where", draws < chance, others, ranked)
+    return replace(program, ranked=turned, propensity=propensities(draws, chance))
 
 
 def _amount(term: Term, reader: Reader, given: Mapping[Term, Node]) -> Any:

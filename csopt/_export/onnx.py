@@ -46,7 +46,8 @@ def to_onnx(program: Program, names: Sequence[str], texts: Collection[str]) -> b
             "A capacity depends on the other rows, and an ONNX model decides each row alone. "
             "Export to SQL, or lift it with decide.capacity=inf and set decide.share."
         )
-    if clash := next((name for name in names if name in _OUTPUTS), None):
+    further = {} if program.propensity is None else {"propensity": program.propensity}
+    if clash := next((name for name in names if name in (*_OUTPUTS, *further)), None):
         raise CsoptError(
             f"The column {clash!r} has the name of an ONNX output. Give its input another "
             f"spelling, as with --column {clash.title()}."
@@ -66,7 +67,8 @@ def to_onnx(program: Program, names: Sequence[str], texts: Collection[str]) -> b
     labels = np.array(decisions if is_plain else list(map(str, decisions)))
     ranked, proba = writer.write(program.ranked), writer.write(program.proba)
     decision = graph.add("Gather", labels, graph.add("ArgMin", ranked, axis=1, keepdims=0))
-    for result, name in zip((decision, proba), _OUTPUTS, strict=True):
+    results = decision, proba, *map(writer.write, further.values())
+    for result, name in zip(results, (*_OUTPUTS, *further), strict=True):
         graph.nodes.append(helper.make_node("Identity", [result], [name]))
     described = helper.make_tensor_value_info
     widths = {
@@ -79,6 +81,7 @@ def to_onnx(program: Program, names: Sequence[str], texts: Collection[str]) -> b
     outputs = [
         described(_OUTPUTS[0], helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
         described(_OUTPUTS[1], types.DOUBLE, ["rows", program.proba.width]),
+        *(described(name, types.DOUBLE, ["rows", 1]) for name in further),
     ]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "csopt", inputs, outputs, list(graph.constants.values())),

@@ -87,7 +87,8 @@ def _results(
     """The columns of `csopt predict`; and the row's number, if a capacity reorders the rows."""
     make, formula, policy = scalars.make, scalars.formula, program.policy
     outputs = program.ranked, program.ranking_costs, program.expected_costs, program.proba
-    ranked, plain, expected, proba = scalars.columns(*outputs)
+    further = [] if program.propensity is None else [program.propensity]
+    ranked, plain, expected, proba, *propensity = scalars.columns(*outputs, *further)
     decision: Value = make("argmin", *ranked)
     capacity, limited, position = policy.settings.capacity, policy.settings.limited, None
     if capacity is not None:
@@ -107,6 +108,7 @@ def _results(
         "decision": make("label", decision, data=list(policy.table.decisions)),
         "expected_cost": make("choose", decision, *expected),
         **{f"p_{label}": each for label, each in zip(policy.table.classes, proba, strict=True)},
+        **({"propensity": propensity[0][0]} if propensity else {}),
     }, position
 
 

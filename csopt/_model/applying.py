@@ -10,21 +10,27 @@ import pandas as pd
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.labels import Label, class_numbers
+from csopt._base.matrices import is_sparse
 from csopt._base.messages import warn
 from csopt._base.notes import Notes
-from csopt._base.spec import CostsSpec, DecideSpec
+from csopt._base.spec import CostsSpec, DecideSpec, is_number
 from csopt._data.costs.costs import Costs
 from csopt._data.costs.parsing import parse_costs
+from csopt._data.table.columns import Text
 from csopt._data.table.frames import column_of
 from csopt._data.table.schema import Schema
+from csopt._data.table.typed_rows import TypedRows
+from csopt._decide.exploring import draws_of
 from csopt._decide.focus import far_from_focus
 from csopt._decide.policy import Batch, Decided, Policy
 from csopt._decide.settings import Settings, positive_class
 from csopt._decide.validation import summarised
 from csopt._model.fitted import Fitted
 from csopt._model.profile import Answers
+from csopt._model.wrapped import RawSchema
 from csopt.protocols import Array
 
+_FEWEST_TO_SEE_TWINS = 100
 M = TypeVar("M", bound=Fitted)
 
 
@@ -33,15 +39,39 @@ def apply(
 ) -> tuple[Policy, Decided]:
     """`features` are the rows `X` as the schema reads them, where the caller has those."""
     if features is None:
-        features = (model.schema.apply if model.expectations else model.schema.apply_quickly)(X)
+        needs_frame = model.expectations or spec.explore
+        features = (model.schema.apply if needs_frame else model.schema.apply_quickly)(X)
     proba, table = model.predictor.proba(features), repriced(model, costs) or model.pricing
     prices = priced(model, table, X, features)
-    batch = Batch(proba, prices, Groups(model.schema).read(X, spec.per, len(proba)))
+    groups = Groups(model.schema).read(X, spec.per, len(proba))
+    batch = Batch(proba, prices, groups, draws=draws_for(model.schema, features, spec))
     policy = policy_for(model, spec, table, prices, [batch])
     doubts = [] if table == model.pricing or table.by_row is not None else table.doubts(prices)
     for warning in doubts + policy.warnings:
         warn(warning)
     return policy, policy.decide(batch)
+
+
+def draws_for(schema: Schema, features: Any, spec: DecideSpec) -> Array | None:
+    """Each row's random number, if `spec` explores."""
+    if not spec.explore:
+        return None
+    if isinstance(schema, RawSchema):
+        raise CsoptError("decide.explore needs rows that csopt has read, so no wrapped estimator.")
+    if is_sparse(features):
+        values = features @ np.cos(np.arange(1, features.shape[1] + 1))[:, None]
+    else:
+        values = TypedRows(features).matrix(features).astype(float)
+    for at, column in enumerate(schema.features):
+        if isinstance(column, Text) and column.prose:
+            values[:, at] = pd.util.hash_pandas_object(features[column.name], index=False) % 2**30
+    draws = draws_of(values, int(spec.seed or 0) if is_number(spec.seed) else 0)
+    if len(draws) >= _FEWEST_TO_SEE_TWINS and len(np.unique(draws)) < len(draws) / 2:
+        warn(
+            "Many rows have the same values, and such rows are explored all together or not at "
+            "all. Give each batch another decide.seed, so that every kind of row gets its turn."
+        )
+    return draws
 
 
 def costs_in_force(model: Fitted, X: Any, costs: Any, y: Any) -> tuple[Costs, Array]:
@@ -146,7 +176,8 @@ def without_rows(model: M) -> M:
 def _for_each_row(spec: DecideSpec) -> DecideSpec:
     priors = spec.priors.tolist() if isinstance(spec.priors, np.ndarray) else spec.priors
     priors = dict(priors.items()) if hasattr(priors, "items") else priors
-    return replace(spec, capacity=None, per=None, priors=priors)
+    explore = None if spec.share is None else spec.explore or None
+    return replace(spec, capacity=None, per=None, priors=priors, explore=explore, seed=None)
 
 
 def decided_frame(decided: Decided, table: Costs, index: Any = None) -> pd.DataFrame:
@@ -155,6 +186,7 @@ def decided_frame(decided: Decided, table: Costs, index: Any = None) -> pd.DataF
             "decision": label_array(table.decisions)[decided.decisions],
             "expected_cost": decided.expected_cost,
             **{f"p_{label}": decided.proba[:, at] for at, label in enumerate(table.classes)},
+            **({} if decided.propensity is None else {"propensity": decided.propensity}),
         },
         index=index,
     )

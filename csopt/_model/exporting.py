@@ -13,11 +13,12 @@ from csopt._base.spec import DecideSpec
 from csopt._base.wording import amount
 from csopt._data.history.past import Past
 from csopt._data.io.cells import find_name
+from csopt._data.table.columns import Text
 from csopt._data.table.numeric import Number
 from csopt._data.table.summaries import History
 from csopt._decide.policy import Policy
 from csopt._export.columns import Reader
-from csopt._export.deciding import program_of
+from csopt._export.deciding import exploring, program_of
 from csopt._export.history import short_names
 from csopt._export.onnx import SPARSE_INPUT, to_onnx
 from csopt._export.sql import SourceTable, to_sql
@@ -60,6 +61,9 @@ def export(
     _check_runs_outside(model, proba := model.predictor.to_graph(rows))
     expected = {key: one.to_graph(rows) for key, one in model.expectations.items()}
     program = program_of(proba, policy, reader, expected)
+    if policy.settings.explore:
+        _check_explores_outside(model, policy)
+        program = exploring(program, proba, rows.inputs[0])
     written: str | bytes
     if format == "onnx":
         written = to_onnx(program, *_inputs(model, policy, reader))
@@ -88,6 +92,19 @@ def _check_runs_outside(model: Fitted, proba: Node) -> None:
         way = "Train the model again" if opaque[-1].name == HASHED else way
         raise CsoptError(
             f"This model cannot be exported, since only Python can run {opaque[-1].name}. {way}."
+        )
+
+
+def _check_explores_outside(model: Fitted, policy: Policy) -> None:
+    obstacles = {
+        "a capacity": policy.settings.capacity is not None,
+        "sparse rows": model.schema.sparse_width is not None,
+        "prose": any(isinstance(one, Text) and one.prose for one in model.schema.features),
+    }
+    if obstacle := next((name for name in obstacles if obstacles[name]), None):
+        raise CsoptError(
+            f"With {obstacle}, decide.explore cannot be exported, since other rows would be "
+            "explored than in Python. Export with decide.explore=0, or use `csopt predict`."
         )
 
 

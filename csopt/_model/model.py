@@ -14,6 +14,7 @@ from csopt._base.notes import Notes
 from csopt._base.spec import DecideSpec
 from csopt._data.history.past import Past
 from csopt._data.table.frames import as_frame
+from csopt._decide.policy import exploring_in_words
 from csopt._model.applying import apply, decided_frame, priced, without_rows
 from csopt._model.codec import from_first_pickle, model_from_state, model_to_state
 from csopt._model.drift import drift
@@ -135,6 +136,8 @@ class DecisionModel(Fitted):
         min_recall: float | None = None,
         confidence: float | None = None,
         share: float | None = None,
+        explore: float | None = None,
+        seed: int | None = None,
         reasons: int = 0,
         history: Any = None,
         events: Any = None,
@@ -162,6 +165,10 @@ class DecisionModel(Fitted):
             How surely the floor must hold; 0.95 unless the run said otherwise.
         share : float, default=None
             The long-run share of rows that may get `decision`.
+        explore : float, default=None
+            The share of rows that get their second-best decision by chance. Adds `propensity`.
+        seed : int, default=None
+            With a row's values, it settles whether the row is explored; 0 by default.
         reasons : int, default=0
             Adds so many columns that pushed hardest toward each decision, as `reason_1`,
             `reason_1_text` and so on.
@@ -172,7 +179,7 @@ class DecisionModel(Fitted):
         -------
         DataFrame
             `decision`, `expected_cost`, and `p_LABEL` for each class. Its `attrs` hold `notes`
-            and, where they apply, `priors`, `price` and `worth_of_one_more`.
+            and, where they apply, `priors`, `price`, `worth_of_one_more` and `price_of_exploring`.
 
         Examples
         --------
@@ -186,7 +193,16 @@ class DecisionModel(Fitted):
         """
         limit: Any = capacity  # A whole number, or infinity to lift the run's own.
         given = DecideSpec(
-            limit, per, decision, priors, min_precision, min_recall, confidence, share
+            limit,
+            per,
+            decision,
+            priors,
+            min_precision,
+            min_recall,
+            confidence,
+            share,
+            explore,
+            seed,
         )
         spec = self.limits.overlaid(given)
         check_reasons(self, reasons)
@@ -202,6 +218,9 @@ class DecisionModel(Fitted):
                 **reasons_for(self, X, features, made, policy.table, prices, reasons)
             )
         decided.attrs["notes"] = policy.notes
+        if explored := policy.settings.explore:
+            decided.attrs["notes"].append(exploring_in_words(explored, made.price, len(decided)))
+            decided.attrs["price_of_exploring"] = made.price
         if policy.fitted_limits.priors is not None:
             decided.attrs["priors"] = dict(
                 zip(self.classes, policy.fitted_limits.priors.tolist(), strict=True)

@@ -17,13 +17,21 @@ from csopt._data.table.summaries import OWN_ROWS, History
 from csopt._features.history.choice import Chosen, choose_history, with_summaries
 
 
-def with_history(data: RunData, spec: RunSpec, frame: Any, like: History | None = None) -> RunData:
-    """`like` has the summaries of an earlier run, which then need no choosing."""
+def with_history(
+    data: RunData, spec: RunSpec, frame: Any, like: History | None = None, past: Any = None
+) -> RunData:
+    """`like` has the summaries of an earlier run, which then need no choosing.
+
+    `past` holds the earlier rows, if the table itself does not.
+    """
     history = data.train.schema.history
     if not (history and history.entity):
         return data
     table = frame if hasattr(frame, "columns") else open_again(spec.dataset, frame)
     chosen = choose_history(data.train, table, spec.events, spec.dataset, data.notes, like)
+    if past is not None:
+        summaries = Past(past, chosen.events).summaries(table, chosen.schema, data.notes)
+        chosen, table = replace(chosen, values=summaries), past
     data.notes.hint(
         f"Kept {counted(chosen.values.shape[1], 'feature')} of the past. The model needs that "
         "past to decide, in --history and any --events."

@@ -19,9 +19,9 @@ from csopt._data.history.past import Past
 from csopt._data.io.write import write_table
 from csopt._data.table.frames import column_of
 from csopt._data.table.later import read_chunks
-from csopt._decide.policy import Batch, Policy
+from csopt._decide.policy import Batch, Decided, Policy, exploring_in_words
 from csopt._graph.trees import answering_once
-from csopt._model.applying import Groups, decided_frame, policy_for, priced, repriced
+from csopt._model.applying import Groups, decided_frame, draws_for, policy_for, priced, repriced
 from csopt._model.explain.reasons import check_reasons, reasons_for
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load
@@ -52,17 +52,27 @@ def predict(
     table = repriced(model, costs, notes) or model.pricing
     spec = model.limits.overlaid(decide or DecideSpec())
     chunks = _scored(
-        model, path, dataset or DatasetSpec(), table, spec.per, ids, notes, keep=reasons > 0
+        model, path, dataset or DatasetSpec(), table, spec, ids, notes, keep=reasons > 0
     )
     first = next(chunks)
     with ExitStack() as stack:
         replay = _Replay(chain([first], chunks), stack)
         policy = policy_for(model, spec, table, first[0].costs, replay)
-        write_table((_rows(model, policy, reasons, *chunk) for chunk in replay.last_pass()), output)
+        price, n_rows = 0.0, 0
+
+        def decide_on(chunk: _Chunk) -> pd.DataFrame:
+            nonlocal price, n_rows
+            decided = policy.decide(chunk[0])
+            price, n_rows = price + decided.price, n_rows + len(decided.decisions)
+            return _rows(model, policy, reasons, decided, *chunk)
+
+        write_table(map(decide_on, replay.last_pass()), output)
+    explored = policy.settings.explore
     changed = table != model.pricing
     return [
         *([f"Costs: {'; '.join(table.in_words())}."] if changed else []),
         *policy.notes,
+        *([exploring_in_words(explored, price, n_rows)] if explored else []),
         *worded(notes, [*(table.doubts(first[0].costs) if changed else []), *policy.warnings]),
     ]
 
@@ -118,7 +128,7 @@ def _scored(
     path: Path,
     dataset: DatasetSpec,
     table: Costs,
-    per: Any,
+    spec: DecideSpec,
     ids: Sequence[str],
     notes: Notes,
     *,
@@ -129,10 +139,14 @@ def _scored(
     for rows in read_chunks(path, schema, notes, dataset):
         features = schema.apply(rows, notes)
         proba = model.predictor.proba(features)
-        groups = grouping.read(rows, per, len(proba))
+        groups = grouping.read(rows, spec.per, len(proba))
         costs = priced(model, table, rows, features)
         named = [column_of(rows, name) for name in ids]
-        yield Batch(proba, costs, groups, start), named, (rows, features) if keep else None
+        yield (
+            Batch(proba, costs, groups, start, draws_for(schema, features, spec)),
+            named,
+            (rows, features) if keep else None,
+        )
         start += len(proba)
 
 
@@ -140,11 +154,11 @@ def _rows(
     model: DecisionModel,
     policy: Policy,
     reasons: int,
+    decided: Decided,
     batch: Batch,
     ids: list[pd.Series],
     kept: tuple[Any, Any] | None,
 ) -> pd.DataFrame:
-    decided = policy.decide(batch)
     rows = decided_frame(decided, policy.table)
     if kept:
         rows = rows.assign(**reasons_for(model, *kept, decided, policy.table, batch.costs, reasons))

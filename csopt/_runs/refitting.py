@@ -12,7 +12,7 @@ from csopt._base.errors import CsoptError
 from csopt._base.notes import Notes
 from csopt._base.records import Candidate
 from csopt._base.result import Result
-from csopt._base.spec import BaselineSpec, RunSpec
+from csopt._base.spec import BaselineSpec, DatasetSpec, RunSpec
 from csopt._base.states import from_state
 from csopt._base.wording import amount, counted, decimals_for
 from csopt._data.io.cells import find_name
@@ -21,12 +21,21 @@ from csopt._data.loading.run_data import RunData
 from csopt._data.loading.stacked import Stacked
 from csopt._data.table.columns import Text
 from csopt._data.table.repeats import TrainedRows
+from csopt._data.table.schema import Schema
 from csopt._evidence.results.reading import read_json, read_result
 from csopt._evidence.verdict import interval_in_words
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load
-from csopt._search.plan import Plan, Recipe
+from csopt._search.plan import ChosenSettings, Plan
 from csopt._search.teacher import Teacher
+from csopt.protocols import Array
+
+_SHARE_TO_REFIT = 0.75
+"""Of a blend. Its smallest parts add little, and take as long as the largest."""
+_FOLDS, _MOST_ROWS_FOR_FOLDS = 3, 60_000
+"""A search needs more folds to tell trials apart, and on more rows a hold-out serves."""
+_NEW_ROLES = ("time", "propensity")
+"""Those that a run need not have had."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +46,28 @@ class Refitting:
     model: DecisionModel
     result: Result
     """The parent's, as is `model`."""
-    chosen: Recipe
+    chosen: ChosenSettings
     spec: RunSpec
     files: Sequence[Path]
     rows: Stacked | None
     """None for a LIBSVM file, which is read as it stands."""
     notes: Notes
+    history: str | None
+    """For a model that uses the past: its rows, if not those of `files`."""
 
     @classmethod
-    def of(cls, parent: Path, files: Sequence[Path], spec: RunSpec) -> Self:
+    def of(cls, parent: Path, files: Sequence[Path], spec: RunSpec, history: str | None) -> Self:
         """`spec` has the parent's settings, and whatever the user has changed."""
         result, model, notes = read_result(parent), load(parent), Notes()
-        schema, rows = model.schema, None
+        if history and not (model.schema.history and model.schema.history.summaries):
+            raise CsoptError(f"{parent} does not use the past. Leave out --history.")
+        schema, rows = model.schema.without_summaries(), None
         if schema.sparse_width is None:
-            needed = [*schema.roles.values(), *model.pricing.named]
+            spec = replace(spec, dataset=_with_roles(spec.dataset, schema))
+            roles = [getattr(spec.dataset, role) for role in _NEW_ROLES]
+            named = [str(name) for name in roles if name not in (None, "none")]
+            needed = [*schema.roles.values(), *model.pricing.named, *named]
+            needed += schema.history.entity if schema.history else ()
             rows = Stacked(files, schema, spec.dataset, needed, notes)
             spec = _with_columns(spec, model, rows, notes)
         elif files[1:]:
@@ -61,7 +78,9 @@ class Refitting:
             dataset.positive = model.classes[model.target.positive]
         dataset.name = dataset.name or result["data"]["name"]
         spec = replace(spec, dataset=dataset)
-        return cls(parent, model, result, _chosen(parent, model, result), spec, files, rows, notes)
+        return cls(
+            parent, model, result, _chosen(parent, model, result), spec, files, rows, notes, history
+        )
 
     @property
     def parent_run_id(self) -> str | None:
@@ -83,7 +102,10 @@ class Refitting:
         if batch is None and plan.decide.per is None:
             # A capacity is still meant for as many rows as the search took it to be.
             batch = self.section()["n_test"] or None
-        plan = replace(plan, identity=identity, batch=batch).repeating(self.chosen)
+        search = plan.search
+        if search.folds is None and len(data.train.rows) <= _MOST_ROWS_FOR_FOLDS:
+            search = replace(search, folds=_FOLDS)
+        plan = replace(plan, identity=identity, batch=batch, search=search).repeating(self.chosen)
         return replace(data, notes=notes, doubts=data.doubts + doubts), plan
 
     def section(self) -> dict[str, Any]:
@@ -95,14 +117,18 @@ class Refitting:
             "n_test": (self.result.get("refit") or self.result["data"]).get("n_test"),
         }
 
+    def seen_by_parent(self, file: Any) -> Array:
+        """For each labelled row, whether the parent is known to have been trained on it."""
+        trained, model = TrainedRows.beside(self.parent), self.model
+        schema = model.schema.without_summaries()
+        rows = read_labelled(file, schema, model.target, model.pricing, Notes())[0]
+        return trained.among(rows) if trained else np.zeros(len(rows), bool)
+
     def _doubts(self, data: RunData) -> list[str]:
         """Rows that chose the settings are no fair test of them."""
-        trained, model = TrainedRows.beside(self.parent), self.model
-        if data.test is None or trained is None:
+        if data.test is None:
             return []
-        tested = self.spec.dataset.test_path or self.rows or self.files[0]
-        rows = read_labelled(tested, model.schema, model.target, model.pricing, Notes())[0]
-        seen = trained.among(rows)
+        seen = self.seen_by_parent(self.spec.dataset.test_path or self.rows or self.files[0])
         if self.spec.dataset.test_path is None:
             seen = np.delete(seen, data.trained.places)
         doubt = (
@@ -132,30 +158,50 @@ class Refitting:
         return [*sentences, "`csopt compare` judges the two on later rows."]
 
 
-def _digest(chosen: Recipe) -> str:
+def _digest(chosen: ChosenSettings) -> str:
     return hashlib.sha256(repr(chosen).encode()).hexdigest()[:12]
 
 
-def _chosen(parent: Path, model: DecisionModel, result: Result) -> Recipe:
+def _chosen(parent: Path, model: DecisionModel, result: Result) -> ChosenSettings:
     """From the trials, since a model's parts also fix the rounds that suited the old rows."""
     trials = {trial["number"]: trial["candidate"] for trial in read_json(parent / "trials.json")}
-    numbers = [result["best"]["trial"] if x.trial is None else x.trial for x in model.parts]
+    parts = sorted(model.parts, key=lambda part: -part.share)
+    n_main = 1 + np.searchsorted(np.cumsum([part.share for part in parts]), _SHARE_TO_REFIT)
+    numbers = [result["best"]["trial"] if x.trial is None else x.trial for x in parts[:n_main]]
+    # Or a blend would lose a few parts at every refit.
+    numbers = list(trials) if "refit" in result else numbers
     teacher = Teacher.kept_in(parent)
     own = tuple(from_state(Candidate, trials[number]) for number in dict.fromkeys(numbers))
-    return Recipe(own, teacher.candidates if teacher else ())
+    return ChosenSettings(own, teacher.candidates if teacher else ())
+
+
+def _with_roles(options: DatasetSpec, schema: Schema) -> DatasetSpec:
+    """Each by its name in the training file, also where the run found it for itself."""
+    named = {role: getattr(options, role) for role in _NEW_ROLES}
+    given: dict[str, Any] = {
+        role: find_name(x, schema.file_columns) or x for role, x in named.items() if x
+    }
+    own: dict[str, Any] = {
+        role: name for role, name in schema.roles.items() if hasattr(options, role)
+    }
+    return replace(options, **{**given, **own})
 
 
 def _with_columns(spec: RunSpec, model: DecisionModel, rows: Stacked, notes: Notes) -> RunSpec:
     """Settings under which each column has the part that it had, whatever these rows suggest."""
-    schema, options = model.schema, spec.dataset
-    used = {*schema.columns, *schema.roles.values(), *model.pricing.named}
+    schema, options = model.schema.without_summaries(), spec.dataset
+    used = {
+        options.time,
+        options.propensity,
+        *schema.columns,
+        *schema.roles.values(),
+        *model.pricing.named,
+    }
     dropped = [name for name in rows.names if name not in used]
-    time = schema.roles.get("time")
-    dropped += [time] if time and time not in schema.columns else []
+    dropped += [options.time] * (options.time in rows.names and options.time not in schema.columns)
     texts = [column for column in schema.features if isinstance(column, Text)]
     dataset = replace(
         options,
-        **schema.roles,
         drop=dropped or None,
         categorical=[column.name for column in texts if not column.prose] or None,
         text=[column.name for column in texts if column.prose] or None,

@@ -7,7 +7,7 @@ from pathlib import Path
 from csopt._base.records import TrialRecord
 from csopt._base.result import Result
 from csopt._model.model import DecisionModel
-from csopt._search.plan import Recipe
+from csopt._search.plan import ChosenSettings
 from csopt._search.study.engine import StudyResult
 from csopt.protocols import Array
 
@@ -24,7 +24,7 @@ class TuneResult:
     """Measures which params and features mattered, which takes a moment."""
     new_keys: Callable[..., dict[str, Array]] = dict
     """From the keys of the training and test rows and the test's features: see `with_new_keys`."""
-    chosen: Recipe | None = None
+    chosen: ChosenSettings | None = None
 
 
 class Observer:

@@ -32,7 +32,7 @@ from csopt._search.monotone import monotone_section, with_directions
 from csopt._search.new_keys import Refit, with_new_keys
 from csopt._search.observer import Observer, TuneResult
 from csopt._search.outcomes import with_expected_costs
-from csopt._search.plan import Plan, Recipe
+from csopt._search.plan import ChosenSettings, Plan
 from csopt._search.search import Search, problem_of
 from csopt._search.sizes import by_size
 from csopt._search.space import SearchSpace, check_steps
@@ -152,7 +152,9 @@ def _conclude(
         [_CUT_SHORT] * cut_short + stale_warnings(search.job.limited_goal, search.records),
         importances,
         new_keys,
-        Recipe(tuple(r.candidate for r, _ in final.parts), teacher.candidates if teacher else ()),
+        ChosenSettings(
+            tuple(r.candidate for r, _ in final.parts), teacher.candidates if teacher else ()
+        ),
     )
 
 

@@ -46,7 +46,7 @@ class Abilities:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ChosenSettings:
     """The settings behind a model, which a refit trains again."""
 
     trials: tuple[Candidate, ...]
@@ -87,7 +87,7 @@ class Plan:
 
     taught: bool = True
     """If not, every backend learns from the labels, whatever its params say."""
-    chosen: Recipe | None = None
+    chosen: ChosenSettings | None = None
     """For a refit: its only trials, each of which runs to its end."""
 
     @classmethod
@@ -100,7 +100,7 @@ class Plan:
             spec.backend, spec.loss, spec.features, spec.search, spec.decide, spec.seed, **more
         )
 
-    def repeating(self, chosen: Recipe) -> Self:
+    def repeating(self, chosen: ChosenSettings) -> Self:
         search = replace(self.search, n_trials=len(chosen.trials), timeout=None, prune=False)
         return replace(self, search=search, chosen=chosen)
 

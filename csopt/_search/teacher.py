@@ -33,7 +33,7 @@ from csopt._search.final import build_final
 from csopt._search.folds import Folds
 from csopt._search.lessons import lesson, longer_lesson
 from csopt._search.limited_goal import GoalWithLimits
-from csopt._search.plan import Plan, Recipe
+from csopt._search.plan import ChosenSettings, Plan
 from csopt._search.search import Search
 from csopt._search.space import SearchSpace
 from csopt._search.study.job import Proposal, TrialLimits
@@ -76,7 +76,7 @@ class Teacher:
         )
         if again:
             backend = ComponentSpec([candidate.backend for candidate in again])
-            plan = replace(plan, backend=backend).repeating(Recipe(again))
+            plan = replace(plan, backend=backend).repeating(ChosenSettings(again))
         search = Search(rows, _ANY_GOAL, plan)
         search.settings = replace(plan.search, n_trials=len(search.job.space.planned))
         if search.run(None, lambda *_: None, lambda *_: None).interrupted:

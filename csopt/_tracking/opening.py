@@ -90,17 +90,38 @@ def open_tracker(
     return Session(address, heading, warn, spec.keep_rows)
 
 
-def log_drift(spec: TrackingSpec, drift: Mapping[str, Any], files: Sequence[Path]) -> str:
-    """Log what `csopt monitor` found as a run of its own, and return the run's ID."""
+def log_check(
+    spec: TrackingSpec,
+    name: str,
+    figures: Mapping[str, float | None],
+    tags: Mapping[str, Any],
+    files: Sequence[Path],
+) -> str:
+    """Log what a command found out about a model as a run of its own, and return the run's ID."""
     prepare(spec)
-    from csopt._tracking.store import log_drift_run
+    from csopt._tracking.checks import log_check_run
 
     address, same_store = _address(spec)
-    experiment, name = _experiment(spec, same_store=same_store), f"monitor {drift['file']}"
+    experiment = _experiment(spec, same_store=same_store)
     try:
-        return log_drift_run(address, *experiment, spec.name or name, drift, files)
+        return log_check_run(address, *experiment, spec.name or name, figures, tags, files)
     except Exception as error:
         raise CsoptError(f"Cannot log to MLflow at {address}: {library.cause(error)}.") from error
+
+
+def move_alias(logged: Mapping[str, Any], name: str, alias: str) -> str:
+    """Point `name@alias` at a run's model, whose version it returns. `logged` is its `mlflow`."""
+    spec = TrackingSpec(uri=logged["tracking_uri"])
+    prepare(spec)
+    from csopt._tracking.checks import set_alias
+
+    address = _address(spec)[0]
+    try:
+        return set_alias(address, logged["model_uri"], logged["run_id"], name, alias)
+    except Exception as error:
+        raise CsoptError(
+            f"Cannot move {name}@{alias} at {address}: {library.cause(error)}."
+        ) from error
 
 
 def _address(spec: TrackingSpec) -> tuple[Address, bool]:

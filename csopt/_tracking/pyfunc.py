@@ -58,6 +58,7 @@ def build(model_dir: Path, headers: Mapping[str, Any], scratch: Path, keep_rows:
 
 def _signature(model: DecisionModel, headers: Mapping[str, Any]) -> ModelSignature:
     numbers = ["expected_cost", *(f"p_{label}" for label in model.classes)]
+    numbers += ["propensity"] * bool(model.limits.explore)
     outputs = [ColSpec(AnyType(), "decision"), *(ColSpec("double", name) for name in numbers)]
     # MLflow matches names exactly, so one that csopt has tidied is taken in either spelling.
     alike = {name_key(name): given for name, given in headers.items()}

@@ -1,11 +1,10 @@
 """The few things that csopt asks of an MLflow store, through MLflow's client."""
 
 import shutil
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Metric, Param, Run, RunTag
@@ -20,8 +19,6 @@ from csopt._tracking.entries import (
     PARENT_TAG,
     STUDY_TAG,
     TRIAL_MODEL,
-    as_text,
-    texts,
 )
 
 TRIAL_MODELS = "the trials' models"
@@ -145,33 +142,3 @@ def _stored(run: Run) -> Stored:
     info, tags = run.info, run.data.tags
     key, ended = tags.get(KEY_TAG, ""), info.status != "RUNNING"
     return Stored(info.start_time, info.run_id, key, ended, tags.get(PARENT_TAG), MODEL_TAG in tags)
-
-
-def log_drift_run(
-    address: Address,
-    experiment: str,
-    chosen_id: str | None,
-    name: str,
-    drift: Mapping[str, Any],
-    files: Sequence[Path],
-) -> str:
-    """One check for drift as a run, whose ID it returns. `chosen_id` goes before the name."""
-    store, now = MlflowStore(address, lambda slow: None), entries.milliseconds(time.time())
-    tags = texts({"csopt.monitored": drift["file"], "csopt.model": drift["model"]})
-    experiment = store.client().get_experiment(chosen_id).name if chosen_id else experiment
-    run = store.start(store.experiment(experiment).experiment_id, as_text(name)[:250], now, tags)
-    figures = {
-        "n_rows": drift["n_rows"],
-        "n_alerts": len(drift["alerts"]),
-        "expected_cost": drift["expected_cost"]["now"],
-        "largest_shift": max((column["shift"] for column in drift["columns"]), default=0),
-    }
-    status = "FAILED"
-    try:
-        store.log(run.run_id, [(key, value, now, 0) for key, value in figures.items()])  # type: ignore[misc]
-        for file in files:
-            store.client().log_artifact(run.run_id, str(file))
-        status = "FINISHED"
-    finally:
-        store.client().set_terminated(run.run_id, status)
-    return run.run_id

@@ -124,7 +124,11 @@ def _load_table(
         for name in roles.features(source, prices)
     )
     features, typed = _features(columns, source, roles, style, notes)
-    measures = {rule, *map(roles.single.get, ("time", "weight", "known")), *costs.named}
+    measures = {
+        rule,
+        *map(roles.single.get, ("time", "weight", "propensity", "known")),
+        *costs.named,
+    }
     measures -= {label, *(column.name for column in features if isinstance(column, Number))}
     frame.attrs[READINGS] = Readings(style)
     schema = Schema(
@@ -176,7 +180,7 @@ def _measures(frame: pd.DataFrame, names: list[str], style: Style) -> Iterator[N
 
 
 def _load_sparse(source: Libsvm, spec: RunSpec, needs: GoalNeeds, notes: Notes) -> TrainingData:
-    roles = "group", "time", "entity", "label_delay", "weight", "outcome"
+    roles = "group", "time", "entity", "label_delay", "weight", "propensity", "outcome"
     keys = (*roles, "drop", "keep", "categorical", "text")
     if named := [
         f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [], "none")

@@ -23,6 +23,8 @@ from csopt._data.table.schema import Schema
 from csopt._data.table.target import UNLABELLED, Target
 from csopt.protocols import Array
 
+NO_LABEL = "Dropped rows without a label"
+
 
 @dataclass(frozen=True)
 class Labelled:
@@ -31,6 +33,7 @@ class Labelled:
     labels: Array
     rows: Array | slice
     n_unlabelled: int = 0
+    are_real: bool = True
 
     @classmethod
     def of(cls, cells: pd.Series, target: Target, path: Path, notes: Notes) -> "Labelled":
@@ -43,18 +46,19 @@ class Labelled:
         if not unlabelled.any():
             return cls(labels, slice(None))
         notes.tally(
-            "repair",
-            "Dropped rows without a label",
+            "warning",
+            NO_LABEL,
             unlabelled.sum(),
             unit="row",
-            remedy=f"The first: {first_row(cells, unlabelled)}.",
+            remedy=f"The first: {first_row(cells, unlabelled)}. If a decision hid their outcomes, "
+            "the rest are no fair sample; decide.explore and dataset.propensity make one.",
         )
         return cls(labels[~unlabelled], np.flatnonzero(~unlabelled), int(unlabelled.sum()))
 
     def others(self) -> "Labelled":
         """The rows without a label, as if they were of the first class."""
         rows = np.delete(np.arange(len(self.labels) + self.n_unlabelled), self.rows)
-        return Labelled(np.zeros(len(rows), self.labels.dtype), rows)
+        return Labelled(np.zeros(len(rows), self.labels.dtype), rows, are_real=False)
 
     def dataset(
         self,
@@ -72,14 +76,21 @@ class Labelled:
         times = (
             times_of(frame, roles["time"], schema, gaps=gaps_in_time) if "time" in roles else None
         )
+        weights = _weights(frame, roles["weight"], schema) if "weight" in roles else None
+        chances = None
+        if "propensity" in roles:
+            chances = _chances(frame, roles["propensity"], schema, notes, is_seen=self.are_real)
+            weights = np.ones(len(chances)) if weights is None else weights
+            weights = weights / chances if self.are_real else weights
         return Dataset(
             features,
             self.labels,
             costs.bind(len(self.labels), partial(schema.numbers, frame), labels=self.labels),
-            _weights(frame, roles["weight"], schema) if "weight" in roles else None,
+            weights,
             None if names is None else _groups(names, roles["group"], notes),
             times,
             names,
+            propensity=chances,
             n_unlabelled=self.n_unlabelled,
             known=known_times(frame, schema, times, gaps=gaps_in_time),
             n_summaries=len(schema.history.summaries) if schema.history else 0,
@@ -108,7 +119,12 @@ def read_labelled(
     label = _required(target.name, "label", source)
     costs = costs.among(source.names, strict=False)
     found = {name: _required(name, "cost", source) for name in costs.named}
-    for role in ("weight", "group", "time"):
+    if options and options.propensity is not None:
+        # A run's test file may lack the column, as it may lack those of the other roles.
+        name = find_name(options.propensity, [schema.roles.get("propensity", "")])
+        name = name or _required(str(options.propensity), "propensity", source)
+        schema = replace(schema, roles={**schema.roles, "propensity": name})
+    for role in ("weight", "propensity", "group", "time"):
         if (name := schema.roles.get(role)) is None:
             continue
         if (present := find_name(name, source.names)) is None:
@@ -201,6 +217,23 @@ def _weights(frame: pd.DataFrame, name: str, schema: Schema) -> Array:
     if not weights.any():
         raise CsoptError(f"Every weight in {name!r} is 0; name another dataset.weight.")
     return weights
+
+
+def _chances(
+    frame: pd.DataFrame, name: str, schema: Schema, notes: Notes, *, is_seen: bool
+) -> Array:
+    """Of each row's outcome being seen. A row without a propensity was not left to chance."""
+    values, is_blank = schema.numbers(frame, name, needed=False), schema.groups(frame, name) == ""
+    what = "Rows without a propensity were taken to be decided without exploring"
+    notes.tally("warning", what, is_blank.sum(), unit="row", column=name)
+    values = np.where(is_blank, 1.0, values)
+    if (faulty := ~((values > 0 if is_seen else values >= 0) & (values <= 1))).any():
+        raise CsoptError(
+            f"A propensity is above 0 and at most 1, but in {name!r} "
+            f"{first_row(frame[name], faulty)}. Correct it, or name another dataset.propensity."
+        )
+    # For a hidden outcome, logs hold the chance of either decision. The lesser is the careful one.
+    return values if is_seen else np.minimum(values, 1 - values)
 
 
 def _groups(keys: Array, name: str, notes: Notes) -> Array:

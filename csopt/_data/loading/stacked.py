@@ -43,7 +43,10 @@ class Stacked(Source):
             found = Notes()
             sources.append(source := _opened(path, schema, options, found))
             places = match_names(names, source.names)
-            wanted = dict.fromkeys([*schema.columns, *needed])
+            # Rows from before any exploring have no propensity.
+            wanted = [
+                x for x in dict.fromkeys([*schema.columns, *needed]) if x != options.propensity
+            ]
             if missing := [name for name in wanted if name in names and name not in places]:
                 raise CsoptError(f"{path} lacks {listing(missing)}, which the run used. Add that.")
             self.lacking |= set(names) - set(places)
@@ -60,16 +63,18 @@ class Stacked(Source):
         numbers = [one for one in schema.number_columns.values() if one.name in names]
         ways = {one.name: _one_way(one, sources, tables) for one in numbers}
         orders = {ways[one.name] for one in numbers if one.dates} - {None}
-        self.day_first = orders.pop() if len(orders) == 1 else None
+        self.day_first = bool(orders.pop()) if len(orders) == 1 else None
         """A few weeks' dates may not show their order, which the model knows."""
 
-    def part(self, rows: Array, label: str | None = None, known: Array | None = None) -> Self:
-        """The rows that a mask keeps. Only those that are `known` keep their `label`."""
+    def part(
+        self, rows: Array | None = None, label: str | None = None, known: Array | None = None
+    ) -> Self:
+        """A copy with the rows that a mask keeps. Only the `known` ones keep their `label`."""
         part, table = copy.copy(self), self.table
         if label is not None:
             cells = pc.if_else(pa.array(known), table[label], None)
             table = table.set_column(self.names.index(label), label, cells)
-        part.table, part.marks = table.filter(rows), {}
+        part.table, part.marks = table if rows is None else table.filter(rows), {}
         vars(part).pop("head", None)
         return part
 

@@ -28,6 +28,8 @@ class Dataset:
     """A teacher's class probabilities, which a backend may learn from in place of the labels."""
     beside: Any = None
     """A frame of the cells that only the evidence reads, such as those to slice by."""
+    propensity: Array | None = None
+    """Each row's chance of having a label. `weights` are already divided by it, if it has one."""
     n_unlabelled: int = 0
     """How many rows of the file had no label, and so are not here."""
     known: Array | None = None
@@ -48,7 +50,7 @@ class Dataset:
         return self.features.iloc[:, : -self.n_summaries] if self.n_summaries else self.features
 
     def take(self, rows: Array) -> Self:
-        names = ("weights", "groups", "times", "known", "group_names", "taught")
+        names = ("weights", "groups", "times", "known", "group_names", "taught", "propensity")
         optional = {name: getattr(self, name) for name in names}
         return replace(
             self,

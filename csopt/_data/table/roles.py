@@ -9,13 +9,13 @@ from csopt._base.spec import BaselineSpec, DatasetSpec, RunSpec
 from csopt._data.io.cells import find_name
 from csopt._data.io.source import Source
 
-_SINGLE = ("target", "group", "time", "weight")
+_SINGLE = ("target", "group", "time", "weight", "propensity")
 
 
 @dataclass(frozen=True)
 class Roles:
     single: Mapping[str, str]
-    """The target, and the group, time, weight and `known` columns if there are any."""
+    """The target, and the group, time, weight, propensity and `known` columns if there are any."""
     drop: frozenset[str]
     keep: frozenset[str]
     categorical: frozenset[str]

@@ -52,7 +52,7 @@ class TypedRows(Table):
         if needed is None or self.frame in needed:
             found[self.frame] = features.frame if isinstance(features, FewRows) else features
         if needed is None or self.inputs[0] in needed:
-            found[self.inputs[0]] = self._matrix(features)
+            found[self.inputs[0]] = self.matrix(features)
         return found
 
     def compute(
@@ -74,7 +74,7 @@ class TypedRows(Table):
             runner.run(self.given(part, runner.given) | known, out[block])
         return out
 
-    def _matrix(self, features: Any) -> Any:
+    def matrix(self, features: Any) -> Any:
         if isinstance(features, FewRows):
             return features.values
         if not isinstance(features, pd.DataFrame):

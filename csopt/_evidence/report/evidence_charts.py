@@ -51,7 +51,8 @@ def savings_chart(result: Result) -> Chart:
         colour = {"better": COLOURS[2], "worse": COLOURS[1]}.get(words.standing(baseline), GREY)
         if interval := baseline["saving_interval"]:
             axes.plot(interval, [place, place], color=colour, linewidth=2.5)
-        axes.plot(baseline["saving"], place, "o", color=colour, markersize=8)
+        ends = baseline.get("saving_range") or [baseline["saving"]] * 2
+        axes.plot(ends, [place, place], "o-", color=colour, markersize=8, linewidth=8)
     axes.set_yticks(range(len(baselines)), list(baselines))
     axes.set_ylim(len(baselines) - 0.5, -0.5)
     caption = "Paired 95% intervals. One that crosses 0 is within noise."

@@ -14,6 +14,7 @@ from csopt._base.files import replacing, write_text
 from csopt._base.math.costs import confusion
 from csopt._base.result import Result
 from csopt._base.wording import counted, printable, redact
+from csopt._evidence.report.backtest_charts import backtest_charts
 from csopt._evidence.report.cone_chart import bound_figure, cone_figure
 from csopt._evidence.report.curves import HeldOut, paired_differences
 from csopt._evidence.report.drawing import Chart, house_style
@@ -82,6 +83,16 @@ def write_comparison(
 
 def write_drift(drift: Mapping[str, Any], page: Path) -> Path:
     return _render("drift.html", page, drift=drift)
+
+
+def write_challenge(found: Mapping[str, Any], page: Path) -> Path:
+    return _render("compare.html", page, found=found)
+
+
+def write_backtest(found: Mapping[str, Any], page: Path) -> Path:
+    with house_style():
+        charts = backtest_charts(found)
+    return _render("backtest.html", page, found=found, charts=charts)
 
 
 def _render(template: str, page: Path, **context: Any) -> Path:

@@ -181,7 +181,7 @@ def score_table(evidence: Result) -> TextTable:
     like = scale(evidence)
     rows = [["tuned model", number(test[key], like), "", "", ""]]
     for name, baseline in evidence["baselines"].items():
-        saving = [number(baseline["saving"], like), span(baseline["saving_interval"], like)]
+        saving = [saving_of(baseline, like), span(baseline["saving_interval"], like)]
         rows.append([name, number(baseline[key], like), *saving, standing(baseline)])
     gain = "Gain" if goal_of(evidence).scale.rises else "Saving"
     header = ["", metric_name(evidence), gain, "95% interval", "The model is"]
@@ -241,7 +241,15 @@ def headline_baselines(result: Result) -> dict[str, Comparison]:
     return dict(zip(kinds, (lower, higher), strict=True))
 
 
+def saving_of(baseline: Comparison, like: float | None) -> str:
+    """A range, where outcomes are missing."""
+    ends = baseline.get("saving_range")
+    return span(ends, like) if ends else number(baseline["saving"], like)
+
+
 def standing(baseline: Comparison) -> str:
+    if baseline.get("n_unknown") and not baseline["significant"]:
+        return "unknown"
     if baseline.get("in_doubt"):
         return "in doubt"
     if not baseline["significant"]:

@@ -22,6 +22,7 @@ _MOST_REASONS = 100
 # Rounding errors, which depend on the rows nearby, must neither make a reason nor break a tie.
 _DIGITS = 6
 _VALUES_TRIED, _COLUMNS_TRIED = 32, 12
+_EXPLORED = {"reason_1": "(explored)", "reason_1_text": "Chosen at random, to learn the outcome"}
 
 
 def check_reasons(model: Fitted, count: Any) -> None:
@@ -51,7 +52,12 @@ def reasons_for(
             columns[:, rows], sizes[:, rows] = strongest(lost, count)
     cells = features if is_sparse(features) else schema.columns_of(X)
     toward = pa.array(map(str, table.decisions), pa.string()).take(decided.decisions)
-    return reason_columns(Reasons(columns, sizes, from_best, toward), schema.columns, cells)
+    found = reason_columns(Reasons(columns, sizes, from_best, toward), schema.columns, cells)
+    if decided.propensity is not None:
+        # No column is the reason for a decision that was drawn.
+        for name, texts in found.items():
+            texts[decided.propensity < 0.5] = _EXPLORED.get(name, "")
+    return found
 
 
 def favoured_classes(decisions: Array, costs: Array, proba: Array, usual: Array) -> Array:
