@@ -89,7 +89,7 @@ def test_evaluate_scores_the_same_baselines(finished, cli):
     folder, _, result = finished
     ending = cli("evaluate", folder / "run", folder / "later=new.csv", "-o", "scores.json")
     scores = json.loads(Path("scores.json").read_bytes())
-    assert (ending.code, scores["test"]["n_rows"]) == (0, 400)
+    assert (ending.code, scores["test"]["n_rows"], scores["n_trained_on"]) == (0, 100, 300)
     assert list(scores["baselines"]) == list(result["baselines"])
     assert scores["verdict"][0] in ending.out
 
