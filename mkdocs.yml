@@ -34,6 +34,7 @@ nav:
       - Tune for another measure: measures.md
       - Keep to limits: decisions.md
       - Compare with today's rule: evidence.md
+      - Teach a small model: teacher.md
       - Build a scorecard: scorecards.md
       - Give reasons: reasons.md
       - Export to SQL or ONNX: export.md
