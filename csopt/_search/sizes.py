@@ -12,6 +12,8 @@ from csopt._search.teacher import Teacher
 from csopt._search.trial import calibrator_for
 from csopt.protocols import Array
 
+_FEWEST_POINTS = 3
+
 
 def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> Result:
     """The result's `by_size`, for a backend that has a size. All scores are from validation."""
@@ -31,7 +33,7 @@ def by_size(search: Search, best: TrialRecord, teacher: Teacher | None) -> Resul
     )
     scores = {own: score(trial.proba)}
     for size in sorted({max(math.ceil(own * share), 1) for share in abilities.other_sizes} - {own}):
-        if size > own and search.is_overdue():
+        if search.is_overdue() and (size > own or len(scores) >= _FEWEST_POINTS):
             break
         resized = replace(candidate, backend_params=candidate.backend_params | {param: size})
         # A smaller fit is quick, and one that was cut short would misprice its size.

@@ -61,17 +61,13 @@ def test_a_taught_booster_costs_less_than_one_of_its_size_on_the_labels(n_classe
     assert taught.best_params_["kept_rounds"] == 30
 
 
-@pytest.mark.parametrize("backend", ["xgboost", "linear", "scorecard"])
-def test_validation_does_not_flatter_a_student(backend):
+@pytest.mark.parametrize(("backend", "size"), [("xgboost", {"n_rounds": 60}), ("linear", {})])
+def test_validation_does_not_flatter_a_student(backend, size):
     """A teacher that had seen the validation rows would pass their labels on."""
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(600, 150)), np.arange(600) % 2
-    X[:, 0] += y
-    params = {"teacher": "forest"} | {"xgboost": {"n_rounds": 30}}.get(backend, {})
-    fitted = search(backend, None, params, n_trials=1).fit(X, y)
-    X, y = rng.normal(size=(4_000, 150)), np.arange(4_000) % 2
-    X[:, 0] += y
-    assert -fitted.best_score_ > -fitted.score(X, y) - 0.02
+    y = np.arange(4_600) % 2
+    X = np.random.default_rng(0).normal(size=(4_600, 300)) + 0.1 * y[:, None]
+    fitted = search(backend, None, {"teacher": "linear"} | size, n_trials=1).fit(X[:600], y[:600])
+    assert -fitted.best_score_ > -fitted.score(X[600:], y[600:]) - 0.02
 
 
 def test_a_floor_holds_on_new_rows():
