@@ -171,12 +171,20 @@ def _sections(search: Search, final: Final, metrics: dict[str, float]) -> Result
 
 
 def _losses(search: Search) -> dict[str, Any] | None:
-    """The best smoothed score of either loss, if both were tried."""
-    bregman = [record for record in ranked(search.ranking) if record.candidate.loss == "bregman"]
-    if not (bregman and (plain := best_cross_entropy(search.ranking))):
+    """Either loss at its best, for the best backend and features that were tried with both."""
+    kinds: dict[tuple[str, str], list[TrialRecord]] = {}
+    for record in ranked(search.ranking):
+        kinds.setdefault((record.candidate.backend, record.candidate.features), []).append(record)
+    for records in kinds.values():
+        bregman = [record for record in records if record.candidate.loss == "bregman"]
+        if bregman and (plain := best_cross_entropy(records)):
+            break
+    else:
         return None
     smoothed = search.job.goal.scale.smoothed
     return {
+        "backend": bregman[0].candidate.backend,
+        "features": bregman[0].candidate.features,
         "tried": sorted({record.candidate.params["R"] for record in bregman}),
         "R": bregman[0].candidate.params["R"],
         "bregman": smoothed(bregman[0].scored.value),

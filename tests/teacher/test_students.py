@@ -29,8 +29,8 @@ def search(backend="xgboost", costs=COSTS, params=SMALL, **more):
     return csopt.CostSearchCV(costs, backend=backend, param_distributions=params, **settings)
 
 
-def run(folder, *overrides):
-    X, y = slanted(500)
+def run(folder, *overrides, rows=None):
+    X, y = rows or slanted(500)
     X.assign(y=y).to_csv(path := folder.parent / "rows.csv", index=False)
     data = [f"dataset.path={path}", "dataset.target=y", "costs.fn=4", "costs.fp=1"]
     budget = ["search.folds=2", "search.n_trials=2", "tracking=off", f"output={folder}"]
@@ -126,6 +126,16 @@ def test_a_student_has_generated_features_and_three_values_of_R_in_four_trials(s
     _, result, _ = student
     assert result["best"]["features"] == "generated"
     assert result["losses"]["tried"] == [2, 8, 32]
+
+
+def test_the_losses_are_compared_on_the_same_backend(tmp_path):
+    X, _ = slanted(300)
+    settings = ["backend=[linear,xgboost]", "features=plain", "search.prune=false"]
+    rows = X, (X["x0"].abs() > 1).astype(int)
+    result = run(tmp_path / "run", *settings, "search.n_trials=3", rows=rows)
+    losses = result["losses"]
+    assert (result["best"]["backend"], losses["backend"]) == ("xgboost", "linear")
+    assert losses["cross_entropy"] > 3 * result["best"]["value"]
 
 
 def test_the_earlier_run_is_the_teacher_that_the_student_is_priced_against(blend, student):

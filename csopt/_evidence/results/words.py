@@ -149,13 +149,15 @@ def loss_line(result: Result) -> str:
     if lead > 0:
         line = f"The {bregman} won in validation: {ours} against {plain} for cross-entropy"
     values = ", ".join(tried) if len(tried) <= 5 else f"{len(tried)} from {tried[0]} to {tried[-1]}"
-    line += f", smoothed. Values of R tried: {values}."
+    learner = f"{losses['backend']} on {losses['features']} features"
+    line += f". Both are smoothed scores of {learner}. Values of R tried: {values}."
     baseline = result["baselines"].get("cross_entropy") if result["test"] else None
-    if lead > 0 and baseline and not result.get("blend"):
+    if baseline and result["best"]["loss"] == "bregman" and not result.get("blend"):
         saving, interval = baseline["saving"], baseline["saving_interval"]
         line += (
-            f" On the test rows its lead is {number(saving, scale(result))} (95% interval "
-            f"{span(interval, scale(result))}): {standing(baseline)}."
+            f" On the test rows, the model's lead over the best cross-entropy trial is "
+            f"{number(saving, scale(result))} (95% interval {span(interval, scale(result))}): "
+            f"{standing(baseline)}."
         )
     return line
 
