@@ -244,8 +244,8 @@ def test_the_users_session_is_left_as_it_was(study, monkeypatch, nest):
 def test_tracking_that_is_off_imports_no_mlflow():
     script = """
 import sys
-from csopt._base import TrackingSpec
-from csopt._tracking import open_tracker
+from csopt._base.spec import TrackingSpec
+from csopt._tracking.opening import open_tracker
 tracker = open_tracker(TrackingSpec(False), study_id="a", name="", params={}, tags={}, warn=print)
 assert tracker.where()["run_id"] is None and "mlflow" not in sys.modules
 """
