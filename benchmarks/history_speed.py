@@ -79,9 +79,10 @@ def beside_featuretools(run: Path, folder: Path, python: str) -> None:
     start = time.process_time()
     made = model.features(decided, history=decided, events={"payments": payments})
     own, own_count = time.process_time() - start, made.shape[1] - decided.shape[1]
+    ratio = (seconds / count) / (own / own_count)
     print(
-        f"Featuretools: {count:.0f} features in {seconds:.0f} s. csopt: {own_count} in {own:.2f} s, "
-        f"or {seconds / count / (own / own_count):.0f} times as quick a feature"
+        f"Featuretools: {count:.0f} features in {seconds:.0f} s. "
+        f"csopt: {own_count} in {own:.2f} s, or {ratio:.0f} times as quick a feature"
     )
 
 

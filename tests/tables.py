@@ -38,7 +38,7 @@ def loaded(path, costs=None, task="cost", **keys):
     """What a run would learn from, without the search. No rows are set aside unless asked."""
     dataset = DatasetSpec(path=str(path), **{"test_size": 0, "min_text_rows": 1} | keys)
     needs = GoalNeeds(costs=task == "cost", positive_class=task == "fmeasure")
-    run = RunData.of(RunSpec(dataset, CostsSpec(**costs or {}), TaskSpec(task)), needs)
+    run = RunData.of(RunSpec(dataset, costs=CostsSpec(**costs or {}), task=TaskSpec(task)), needs)
     return SimpleNamespace(
         data=run.train.rows,
         test=run.test,

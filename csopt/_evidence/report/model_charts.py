@@ -42,7 +42,7 @@ def _figure(effect: Mapping[str, Any], classes: dict[int, str], top: float) -> F
     figure, axes = canvas(risk, left=0.32) if is_text else canvas(name, risk)
     if effect["kind"] == "date":
         values = np.array(values, "datetime64[s]")
-        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     order = np.argsort(proba[:, next(iter(classes))])
     for at, label in classes.items():
