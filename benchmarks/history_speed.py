@@ -2,9 +2,10 @@
 
     python benchmarks/history_speed.py [--events 10000000] [--featuretools PYTHON]
 
-It writes simulated payments and a tenth as many decisions, with one card holding a tenth of both,
-and runs `csopt features` on the whole and on a tenth. With a Python that has Featuretools, it also
-times that library on 2,000 decisions with cutoff times, beside csopt on the same rows.
+It writes simulated payments and a tenth as many decisions, with one card holding a tenth of both.
+On the whole and on a tenth, it times a run of one trial, and then 28 summaries: eight of
+Featuretools' primitives, over all the past and over 30 days. With a Python that has Featuretools,
+it also times that library with cutoff times, beside csopt, on 2,000 decisions.
 """
 
 import argparse
@@ -13,7 +14,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS")})
 
@@ -42,12 +46,10 @@ def simulated(n_events: int, folder: Path, heavy: float = 0.1) -> tuple[Path, Pa
 
 def command(*words: object) -> tuple[float, float]:
     """Processor seconds, and the peak of memory in GB."""
-    process = subprocess.Popen(
-        [sys.executable, "-m", "csopt", *map(str, words)], stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"csopt {words[0]} failed.")
+        raise SystemExit(f"This failed: {words}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
 
 
@@ -69,26 +71,42 @@ def in_featuretools(rows: Path, events: Path) -> None:
     print(time.process_time() - start, sum(map(len, made)))
 
 
-def beside_featuretools(run: Path, folder: Path, python: str) -> None:
-    import csopt
+def in_csopt(run: Path, rows: Path, events: Path) -> None:
+    import duckdb  # noqa: F401 - neither side's time includes its imports
 
-    rows, events = simulated(20_000, folder, heavy=0)
-    printed = subprocess.check_output([python, __file__, "--in-featuretools", rows, events])
-    seconds, count = map(float, printed.split())
-    model, decided, payments = csopt.load(run), pd.read_parquet(rows), pd.read_parquet(events)
-    start = time.process_time()
-    made = model.features(decided, history=decided, events={"payments": payments})
-    own, own_count = time.process_time() - start, made.shape[1] - decided.shape[1]
-    ratio = (seconds / count) / (own / own_count)
-    print(
-        f"Featuretools: {count:.0f} features in {seconds:.0f} s. "
-        f"csopt: {own_count} in {own:.2f} s, or {ratio:.0f} times as quick a feature"
+    import csopt
+    from csopt._data.table.summaries import Summary, Value
+
+    kinds: list[Any] = [(statistic, None) for statistic in ("count", "since_last", "since_first")]
+    kinds += product(("sum", "mean", "min", "max", "last"), map(Value, ("amount", "fee")))
+    kinds += [("last", Value("time"))]
+    summaries = tuple(
+        Summary(f"{kind} {days}", "payments", ("card",), *kind, days)
+        for kind, days in product(kinds, (None, 30.0))
     )
+    model, decided = csopt.load(run), pd.read_parquet(rows)
+    history = replace(model.schema.history, summaries=summaries)
+    model.schema, start = replace(model.schema, history=history), time.process_time()
+    model.features(decided, history=rows, events={"payments": events})
+    print(time.process_time() - start, len(summaries))
+
+
+def beside_featuretools(run: Path, folder: Path, python: str) -> None:
+    files = simulated(20_000, folder, heavy=0)
+    sides = [python, __file__, "--in-featuretools"], [sys.executable, __file__, "--in-csopt", run]
+    printed = [
+        subprocess.check_output([*side, *files], stderr=subprocess.DEVNULL) for side in sides
+    ]
+    (theirs, their_count), (ours, our_count) = (map(float, each.split()) for each in printed)
+    print(f"Featuretools: {their_count:.0f} features in {theirs:.0f} s.", end=" ")
+    print(f"csopt: {our_count:.0f} in {ours:.2f} s, {theirs / ours:.0f} times as quick")
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["--in-featuretools"]:
-        return in_featuretools(*map(Path, sys.argv[2:]))
+    if side := {"--in-featuretools": in_featuretools, "--in-csopt": in_csopt}.get(
+        *sys.argv[1:2] or [""]
+    ):
+        return side(*map(Path, sys.argv[2:]))
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--events", type=int, default=10_000_000)
     parser.add_argument("--featuretools", metavar="PYTHON")
@@ -97,31 +115,12 @@ def main() -> None:
         folder = Path(scratch)
         for n_events in (options.events // 10, options.events):
             (rows, events), run = simulated(n_events, folder), folder / f"run_{n_events}"
-            keys = [
-                f"dataset.path={rows}",
-                "dataset.entity=card",
-                "dataset.time=time",
-                "backend=linear",
-            ]
-            keys += [f"events.payments.path={events}", "search.n_trials=1", "tracking=off"]
-            trained = command("run", *keys, f"output={run}")
-            past = [
-                "--history",
-                rows,
-                "--events",
-                f"payments={events}",
-                "-o",
-                folder / "out.parquet",
-            ]
-            written = command("features", run, rows, *past)
-            count = pd.read_parquet(folder / "out.parquet").shape[1] - 4
-            print(f"{n_events:,} events, {count} summaries:", end=" ")
-            print(
-                "a run {:.0f} s and {:.1f} GB; the features {:.0f} s and {:.1f} GB".format(
-                    *trained, *written
-                ),
-                flush=True,
-            )
+            keys = [f"dataset.path={rows}", "dataset.entity=card", "dataset.time=time"]
+            keys += [f"events.payments.path={events}", "backend=linear", "search.n_trials=1"]
+            trained = command("-m", "csopt", "run", *keys, "tracking=off", f"output={run}")
+            summarised = command(__file__, "--in-csopt", run, rows, events)
+            words = "{:,} events: a run {:.0f} s and {:.1f} GB; 28 summaries {:.0f} s and {:.1f} GB"
+            print(words.format(n_events, *trained, *summarised), flush=True)
         if options.featuretools:
             beside_featuretools(run, folder, options.featuretools)
     return None

@@ -65,7 +65,7 @@ def read_rows(rows: Any, schema: Schema) -> Timeline:
     """Of the rows to decide, which need no label."""
     summaries = schema.history.summaries if schema.history else ()
     own = dict.fromkeys(x.value for x in summaries if x.value and x.statistic in COMPARISONS)
-    return Timeline.read(rows, OWN_ROWS, schema, (), own, "the rows")
+    return Timeline.read(rows, OWN_ROWS, schema, (), own, "the table to decide")
 
 
 def read_past(given: Any, table: str, schema: Schema) -> Timeline:

@@ -144,7 +144,7 @@ class _Cells:
     def check_times(self, name: str) -> None:
         if (faulty := ~np.isfinite(self.amount(name))).any():
             raise CsoptError(
-                f"Every row of {self._title} needs a time, but in {name!r} "
+                f"In {self._title}, every row needs a time, but in {name!r} "
                 f"{first_row(self.column(name), faulty)}. Fill it in, or remove such rows."
             )
 

@@ -14,7 +14,7 @@ from csopt._data.io.cells import distinct
 from csopt.protocols import Array
 
 _LONGEST_VALUE = 60
-_MOST_DIGITS, _DIGITS_KEPT = 10, 4
+_MOST_DIGITS, _MOST_SINGLE_DIGITS, _DIGITS_KEPT = 10, 6, 4
 _FRACTION = re.compile(r"[-+]?(?:\d*\.\d+(?:e[-+]?\d+)?|\d+e[-+]\d+)", re.IGNORECASE)
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d)(:\d\d)?(?:\.\d+)?(?:Z|[-+][\d:]+)?")
 _NO_COLUMN = "(costs and limits)"
@@ -64,7 +64,8 @@ def _texts(cells: pd.Series) -> pa.Array:
         return _each(_written, *distinct(cells))
     # Each precision has its own shortest way to write a number.
     codes, values = pd.factorize(cells.to_numpy(na_value=np.nan), use_na_sentinel=False)
-    return _each(lambda value: _number(str(value)) if value == value else "missing", codes, values)
+    most = _MOST_DIGITS if values.itemsize > 4 else _MOST_SINGLE_DIGITS
+    return _each(lambda x: _number(str(x), most) if x == x else "missing", codes, values)
 
 
 def _written(text: str) -> str:
@@ -77,12 +78,12 @@ def _written(text: str) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
 
 
-def _number(text: str) -> str:
+def _number(text: str, most: int = _MOST_DIGITS) -> str:
     """Whoever typed a number gave it few digits. One that a program computed is rounded."""
-    if len(text) <= _MOST_DIGITS and "e" not in text:
+    if len(text) <= most and "e" not in text:
         return text.removesuffix(".0")
     value = float(text)
-    if float(f"{value:.{_MOST_DIGITS}g}") != value:
+    if float(f"{value:.{most}g}") != value:
         value = float(f"{value:.{_DIGITS_KEPT}g}") if abs(value) < 1_000 else np.rint(value)
     return np.format_float_positional(value, trim="-") if 1e-9 < abs(value) < 1e16 else f"{value:g}"
 
