@@ -25,7 +25,7 @@ plugins:
 nav:
   - index.md
   - install.md
-  - Tutorials: [tutorials/loans.md, tutorials/rare-class.md, tutorials/own-xgboost.md]
+  - Tutorials: [tutorials/loans.md, tutorials/loan-book.md, tutorials/rare-class.md, tutorials/own-xgboost.md]
   - How to:
       - Give costs: costs.md
       - Read a file: data.md
@@ -39,6 +39,8 @@ nav:
       - Give reasons: reasons.md
       - Export to SQL or ONNX: export.md
       - Monitor a model: monitoring.md
+      - Refit, compare and backtest: lifecycle.md
+      - Count hidden outcomes: missing-labels.md
       - Track and deploy in MLflow: mlflow.md
       - Use scikit-learn: estimators.md
       - Use your own booster: boosters.md

@@ -59,10 +59,12 @@ def measure(name: str, data_dir: Path, folder: Path, seed: int) -> dict[str, flo
         ),
         "refit seconds": seconds_of("refit", folder / "old", files["all"], output=folder / "refit"),
     }
+    bills = {}
     for run in ("old", "search", "refit"):
         decisions = cheapest(csopt.load(folder / run).predict_proba(split.test), split.test_costs)
-        figures[f"{run} cost"] = paid(split.test_labels, decisions, split.test_costs).mean()
-    return figures
+        bills[run] = paid(split.test_labels, decisions, split.test_costs)
+        figures[f"{run} cost"] = float(bills[run].mean())
+    return figures | {"error": float(pd.Series(bills["refit"] - bills["search"]).sem())}
 
 
 def main() -> None:
@@ -87,7 +89,8 @@ def main() -> None:
         }
     )
     ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean())
-    print("Over those of the new search:", ratios.round(3), sep="\n")
+    ratios["standard error of refit cost"] = found["error"] / found["search cost"]
+    print("Over those of the new search:", ratios.round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -121,7 +121,8 @@ def show_challenge(found: Found) -> None:
         header = ["Old decides", "New decides", "Labelled rows", "Others", "Saving in all"]
         terminal.table(header, swaps, right=(2, 3, 4))
     view: Any = {**found, "test": found["new"], "baselines": {}}
-    for table in words.slice_tables(view):
+    has_savings = any("against" in one for one in found["slices"])
+    for table in words.slice_tables(view) if has_savings else ():
         header = [title.replace("against incumbent", "against old") for title in table.header]
         terminal.table(header, table.rows, right=range(1, len(header) - 1))
     terminal.field("Verdict", *found["verdict"])

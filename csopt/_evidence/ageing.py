@@ -134,7 +134,7 @@ def _verdict(found: dict[str, Any], every: Every, scale: Scale, n_rows: int) -> 
         f"{'is more than' if found['significant'] else 'may be'} noise."
     ]
     if not found["refit_every"]:
-        return [*sentences, "These rows show no ageing, so they give no reason to refit so often."]
+        return [*sentences, "These rows show no clear ageing, so they call for no schedule."]
     if first := next(filter(_is_loss, ages), None):
         sentences.append(
             f"A model has clearly aged after {every.times(first['periods'])}, when it loses "

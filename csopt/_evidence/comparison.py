@@ -27,7 +27,12 @@ from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.paired import Bootstrap, PairedComparison
 from csopt._evidence.slices import TODAY, Everyone, Slicer, failures_in_words
 from csopt._evidence.today import better_constant, constants, per_year, swap_set
-from csopt._evidence.unknown_outcomes import effective_rows, saving_on_all_rows, unknowns_in_words
+from csopt._evidence.unknown_outcomes import (
+    effective_rows,
+    has_every_outcome,
+    saving_on_all_rows,
+    unknowns_in_words,
+)
 from csopt._evidence.verdict import constant_title, verdict, was_cut_short
 from csopt._model.applying import policy_for, priced
 from csopt._model.fitted import Fitted
@@ -104,7 +109,8 @@ def judge(
     }
     for name in known if report.volume and goal.uses_costs else ():
         baselines[name] |= per_year(baselines[name], report.volume or 0)
-    slices = slices_of(model, pricing, paired, everyone, known, free, report.by or (), seed)
+    in_slices = {name: made for name, made in known.items() if has_every_outcome(baselines[name])}
+    slices = slices_of(model, pricing, paired, everyone, in_slices, free, report.by or (), seed)
     for name, decisions in by_baseline.items() if policy.settings.floors else ():
         counts = confusion(data.labels, decisions, costs, data.weights)[0]
         baselines[name] |= _precision_and_recall(model, policy, goal, counts)

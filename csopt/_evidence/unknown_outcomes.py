@@ -79,6 +79,11 @@ def saving_on_all_rows(paired: PairedComparison, everyone: Everyone, other: Arra
     return found
 
 
+def has_every_outcome(found: Comparison) -> bool:
+    """If not, a slice's labelled rows are too few, or the wrong ones, to show its saving."""
+    return not found.get("n_unknown") and "effective_rows" not in found
+
+
 def effective_rows(weights: Array) -> float:
     """How many rows of equal weight would give a mean that is as precise (Kish)."""
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0

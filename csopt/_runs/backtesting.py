@@ -1,5 +1,6 @@
 """The past replayed period by period, with a model refitted before each."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -61,7 +62,7 @@ def backtest(
             own = np.flatnonzero(periods == period)
             made = replace(later, rows=later.rows.take(own), unlabelled=None).decided().decisions
             decisions[fit, own] = later.numbered_as_in(whole.costs, made)
-        start_value = written if whole.has_dates else float(moment)
+        start_value = written if whole.has_dates else json.loads(written)
         described.append({"start": start_value, "n_train": int((known < moment).sum())})
 
     replayed = np.flatnonzero(periods >= 0)

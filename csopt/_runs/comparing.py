@@ -23,7 +23,11 @@ from csopt._evidence.doubts import absent_classes
 from csopt._evidence.paired import Bootstrap, PairedComparison
 from csopt._evidence.slices import Everyone, failures_in_words
 from csopt._evidence.today import per_year, swap_set
-from csopt._evidence.unknown_outcomes import saving_on_all_rows, unknowns_in_words
+from csopt._evidence.unknown_outcomes import (
+    has_every_outcome,
+    saving_on_all_rows,
+    unknowns_in_words,
+)
 from csopt._evidence.verdict import comparison_in_words
 from csopt._model.applying import repriced
 from csopt._model.model import DecisionModel
@@ -202,7 +206,7 @@ def _evidence(
     if report.volume and goal.uses_costs and is_point:
         found |= per_year(found, report.volume)
     winner = "neither" if not found["significant"] else "new" if found["saving"] > 0 else "old"
-    rival = {"incumbent": before[:n_rows]} if is_point else {}
+    rival = {"incumbent": before[:n_rows]} if has_every_outcome(found) else {}
     slices = slices_of(model, table, paired, everyone, rival, {}, report.by or (), 0)
     scores = {"old": replace(paired, decisions=before[:n_rows]).own(), "new": paired.own()}
     verdict = [_OUTCOMES[winner]]

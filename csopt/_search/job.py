@@ -53,7 +53,7 @@ class TuningJob:
     @property
     def refits(self) -> bool:
         """Whether the final model is trained afresh, or averages the fold models."""
-        return not self.blends or self.folds.splits.partial
+        return not self.blends or self.folds.splits.partial or self.plan.chosen is not None
 
     def identity(self) -> dict[str, Any]:
         validation = {"folds": len(self.folds), "repeats": round(self.folds.splits.repeats)}

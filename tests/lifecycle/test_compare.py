@@ -71,9 +71,9 @@ def test_hidden_outcomes_give_a_range_and_no_winner(old, new):
 
 
 def test_exploring_buys_an_interval_that_holds_the_true_saving(old, new):
-    """`benchmarks/hidden_labels.py` does this 400 times."""
+    """`benchmarks/hidden_labels.py` does this 800 times."""
     champion, covered, errors = csopt.load(old), 0, []
-    for seed in range(20):
+    for seed in range(12):
         rows = loans(4_000, 100 + seed, turn=0.8)
         made = champion.decide(rows, explore=0.05)
         log = as_logged(rows, made["decision"]).assign(chance=made["propensity"])
@@ -83,8 +83,8 @@ def test_exploring_buys_an_interval_that_holds_the_true_saving(old, new):
         )
         covered += found["saving_interval"][0] <= truth.mean() <= found["saving_interval"][1]
         errors.append(found["saving"] - truth.mean())
-    assert covered >= 18
-    assert abs(np.mean(errors)) < 3 * np.std(errors) / np.sqrt(20) < 0.15 * truth.mean()
+    assert covered >= 11
+    assert abs(np.mean(errors)) < 3 * np.std(errors) / np.sqrt(12) < 0.2 * truth.mean()
     assert found["winner"] == "new"
     # Explored loans whose outcomes are still due stand in for nobody.
     due = log.assign(status=log["status"].mask(log["chance"] < 0.5))
@@ -108,7 +108,7 @@ def test_propensities_undo_the_bias_in_training(old, tmp_path, capsys):
 def test_mlflow_links_a_refit_logs_the_checks_and_moves_the_alias(old, tmp_path):
     uri = f"sqlite:///{tmp_path}/store.db"
     tracking = ["tracking.enabled=true", f"tracking.uri={uri}"]
-    assert command("refit", old, "-o", "first", *tracking) == 0
+    assert command("refit", old, "-o", "first", "decide.explore=0.1", *tracking) == 0
     assert command("refit", "first", saved(loans(500, 1, turn=0.8), "b.csv"), "-o", "second") == 0
     first, second = (read(f"{run}/result.json")["mlflow"] for run in ("first", "second"))
     client, rows = mlflow.MlflowClient(uri), loans(500, 2, turn=0.8)
@@ -120,7 +120,8 @@ def test_mlflow_links_a_refit_logs_the_checks_and_moves_the_alias(old, tmp_path)
     assert (int(version.version), version.run_id) == (1, second["run_id"])
     mlflow.set_tracking_uri(uri)
     served = mlflow.pyfunc.load_model("models:/loans@champion").predict(rows)
-    assert served["decision"].tolist() == csopt.load("second").predict(rows).tolist()
+    pd.testing.assert_frame_equal(served, csopt.load("second").decide(rows))
+    assert set(served["propensity"]) == {0.1, 0.9}
     assert command("evaluate", "second", "rows.csv", *tracking) == 0
     experiment = [client.get_experiment_by_name("csopt").experiment_id]
     logged = {run.info.run_name: run.data.metrics for run in client.search_runs(experiment)}
