@@ -25,11 +25,12 @@ plugins:
 nav:
   - index.md
   - install.md
-  - Tutorials: [tutorials/loans.md, tutorials/loan-book.md, tutorials/rare-class.md, tutorials/own-xgboost.md]
+  - Tutorials: [tutorials/loans.md, tutorials/loan-book.md, tutorials/students.md, tutorials/rare-class.md, tutorials/own-xgboost.md]
   - How to:
       - Give costs: costs.md
       - Read a file: data.md
       - Use prose and dates: features.md
+      - Learn from the past: history.md
       - Tune for an F-measure: fmeasure.md
       - Tune for another measure: measures.md
       - Keep to limits: decisions.md
