@@ -30,8 +30,6 @@ from csopt._search.plan import ChosenSettings, Plan
 from csopt._search.teacher import Teacher
 from csopt.protocols import Array
 
-_SHARE_TO_REFIT = 0.75
-"""Of a blend. Its smallest parts add little, and take as long as the largest."""
 _FOLDS, _MOST_ROWS_FOR_FOLDS = 3, 60_000
 """A search needs more folds to tell trials apart, and on more rows a hold-out serves."""
 _NEW_ROLES = ("time", "propensity")
@@ -165,9 +163,10 @@ def _digest(chosen: ChosenSettings) -> str:
 def _chosen(parent: Path, model: DecisionModel, result: Result) -> ChosenSettings:
     """From the trials, since a model's parts also fix the rounds that suited the old rows."""
     trials = {trial["number"]: trial["candidate"] for trial in read_json(parent / "trials.json")}
-    parts = sorted(model.parts, key=lambda part: -part.share)
-    n_main = 1 + np.searchsorted(np.cumsum([part.share for part in parts]), _SHARE_TO_REFIT)
-    numbers = [result["best"]["trial"] if x.trial is None else x.trial for x in parts[:n_main]]
+    # A blend gains from its different backends, so only the largest part of each is trained.
+    by_share = sorted(model.parts, key=lambda part: part.share)
+    leaders = {part.backend: part.trial for part in by_share}.values()
+    numbers = [result["best"]["trial"] if trial is None else trial for trial in leaders]
     # Or a blend would lose a few parts at every refit.
     numbers = list(trials) if "refit" in result else numbers
     teacher = Teacher.kept_in(parent)
