@@ -52,7 +52,7 @@ def savings_chart(result: Result) -> Chart:
         if interval := baseline["saving_interval"]:
             axes.plot(interval, [place, place], color=colour, linewidth=2.5)
         ends = baseline.get("saving_range") or [baseline["saving"]] * 2
-        axes.plot(ends, [place, place], "o-", color=colour, markersize=8, linewidth=8)
+        axes.plot(ends, [place, place], "o-", color=colour, markersize=8, linewidth=5)
     axes.set_yticks(range(len(baselines)), list(baselines))
     axes.set_ylim(len(baselines) - 0.5, -0.5)
     caption = "Paired 95% intervals. One that crosses 0 is within noise."
