@@ -46,7 +46,8 @@ def run(folder, *overrides, graded=False, n_trials=2):
     X, outcome, grade = loans()
     path = folder.parent / "loans.csv"
     X.assign(y=grade if graded else outcome).to_csv(path, index=False)
-    place = [f"dataset.path={path}", "dataset.target=y", f"output={folder}"]
+    # The risk jumps at a date, which a run would take for a drift.
+    place = [f"dataset.path={path}", "dataset.target=y", "dataset.time=none", f"output={folder}"]
     csopt.run([*QUICK, *place, f"search.n_trials={n_trials}", *overrides])
     return json.loads((folder / "result.json").read_text())
 
