@@ -86,8 +86,8 @@ def test_faults_are_named(model, formula, message):
         model.decide(ROWS, {"fn": formula})
 
 
-def loans(n_rows=600):
-    rng = np.random.default_rng(0)
+def loans(n_rows=600, seed=0):
+    rng = np.random.default_rng(seed)
     rows = pd.DataFrame({"debt": rng.normal(size=n_rows).round(3)})
     rows["Loan Amount"] = rng.integers(100, 5_000, n_rows)
     return rows.assign(y=np.where(2 * rows["debt"] + rng.logistic(size=n_rows) > 1, "bad", "good"))
@@ -111,11 +111,13 @@ def test_a_run_equals_one_on_columns_worked_out_by_hand(tmp_path):
     pd.testing.assert_frame_equal(
         csopt.load(tmp_path / "a").decide(rows), csopt.load(tmp_path / "b").decide(by_hand)
     )
+    rows = loans(seed=1)
     rows.to_csv(file := tmp_path / "rows.csv", index=False)
     scores = tmp_path / "scores.json"
     assert main(["evaluate", str(tmp_path / "a"), str(file), "-o", str(scores)]) == 0
     made = csopt.load(tmp_path / "a").predict(rows)
-    bills = np.where(made == rows["y"], 0, np.where(made == "good", by_hand["fn"], by_hand["fp"]))
+    missed, refused = 0.45 * rows["Loan Amount"], rows["Loan Amount"].clip(0, 2000) / 10
+    bills = np.where(made == rows["y"], 0, np.where(made == "good", missed, refused))
     assert json.loads(scores.read_text())["test"]["mean_cost"] == pytest.approx(bills.mean())
 
 

@@ -40,16 +40,24 @@ def assert_doubted(result, words):
     assert not result["baselines"]["constant"]["significant"]
 
 
-@pytest.mark.parametrize(("copies", "with_ids"), [(2, False), (2, True), (12, False)])
-def test_repeated_noise_is_not_called_a_saving(tmp_path, copies, with_ids):
-    table = pd.concat([noise(1200 // copies)] * copies).sample(frac=1, random_state=0)
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_repeated_noise_is_not_called_a_saving(tmp_path, with_ids):
+    table = pd.concat([noise(600)] * 2).sample(frac=1, random_state=0)
     if with_ids:
         table.insert(0, "id", np.arange(len(table)))
     result = run(tmp_path, table, backend="forest")
     assert_doubted(result, "repeat a training row")
     fresh = result["test"]["without_repeats"]
     assert fresh["n_rows"] < 0.4 * result["test"]["n_rows"]
-    assert copies > 2 or fresh["mean_cost"] > 0.35
+    assert fresh["mean_cost"] > 0.35
+
+
+def test_noise_repeated_often_is_judged_as_if_each_row_were_new(tmp_path):
+    table = pd.concat([noise(100)] * 12).sample(frac=1, random_state=0)
+    result = run(tmp_path, table, backend="forest")
+    assert "repeat a training row" in warnings(result)
+    assert result["test"]["mean_cost"] > 0.35
+    assert not result["baselines"]["constant"]["significant"]
 
 
 def test_the_repeats_of_a_narrow_table_are_no_reason_for_doubt(tmp_path):

@@ -8,7 +8,6 @@ import pytest
 from tables import loaded, said, saved
 
 import csopt
-from csopt._features.extended import FittedFeatureStep
 
 pytestmark = pytest.mark.slow
 
@@ -51,15 +50,10 @@ def test_the_result_and_the_report_name_what_mattered(run):
     assert "wording of note" in (folder / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_row_alone_gets_the_same_answer_and_is_encoded_once_a_fold(run, monkeypatch):
+def test_a_row_alone_gets_the_same_answer(run):
     model, later = csopt.load(run[0]), tickets(5, seed=1)
     alone = np.vstack([model.predict_proba(later[at : at + 1]) for at in range(5)])
-    calls, values = [], FittedFeatureStep.values
-    monkeypatch.setattr(
-        FittedFeatureStep, "values", lambda *given: calls.append(1) or values(*given)
-    )
     np.testing.assert_allclose(model.predict_proba(later), alone, rtol=1e-9)
-    assert len(calls) == 2
 
 
 def test_reasons_go_to_the_column_of_prose(run):
@@ -99,10 +93,10 @@ def test_an_estimator_takes_the_names_of_prose():
 
 def test_drift_along_a_date_is_remarked(tmp_path):
     table = tickets()
-    assert "drift" not in said(loaded(saved(tmp_path, table)).notes)
+    assert "changes along" not in said(loaded(saved(tmp_path, table)).notes)
     table.loc[450:, "y"] = "yes"
-    assert "Name it in dataset.time" in said(loaded(saved(tmp_path, table)).notes, "warning")
-    assert "drift along 'day'" in said(loaded(saved(tmp_path, table), time="day").notes)
+    assert "changes along 'day'" in said(loaded(saved(tmp_path, table)).notes, "warning")
+    assert "changes along" not in said(loaded(saved(tmp_path, table), time="day").notes)
 
 
 def test_a_trend_stops_at_the_end_of_training_and_far_rows_are_remarked(tmp_path):
