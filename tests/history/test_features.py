@@ -119,6 +119,21 @@ def test_times_may_be_numbers_and_keys_of_any_type(monkeypatch):
     pd.testing.assert_frame_equal(features(model, rows, respelt, logins), found)
 
 
+@pytest.mark.parametrize("separator", [",", ".", " ", "\N{NARROW NO-BREAK SPACE}"])
+def test_keys_with_thousands_separators_on_one_side_are_refused(model, separator):
+    rows, logins = payments(400)
+    rows["terminal"] += 17_001
+    texts = [f"{key:,.0f}".replace(",", separator) for key in rows.terminal]
+    grouped = rows.assign(terminal=texts)
+    for asked, past in ((rows, grouped), (grouped, rows)):
+        with pytest.raises(csopt.CsoptError, match="without thousands separators"):
+            features(model, asked, past, logins)
+    pd.testing.assert_series_equal(
+        features(model, grouped, grouped, logins)["number of this terminal's earlier rows"],
+        features(model, rows, rows, logins)["number of this terminal's earlier rows"],
+    )
+
+
 @pytest.mark.slow
 def test_the_sql_computes_the_same_summaries(model, database):
     if database.name == "sqlite":

@@ -20,6 +20,7 @@ from csopt.protocols import Array
 
 # The past of a few entities may well be silent for long, or lack the rows' keys.
 _MANY_KEYS = 20
+_IN_THOUSANDS = r"\d{1,3}(?:[,.'\s]\d{3})+"
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,8 @@ def check_match(
             )
         for key in (key for key in history.entity if key in table.keys):
             ours, theirs = rows.keys[key], timeline.keys[key]
+            for one, other in ((ours, theirs), (theirs, ours)):
+                _refuse_thousands(one, other, f"{key!r} of the rows and of {table.title}")
             if ours.names.isin(theirs.names).any() or not (len(ours.names) and len(theirs.names)):
                 continue
             kinds = _kind(ours), _kind(theirs)
@@ -115,6 +118,19 @@ def silences(rows: Timeline, past: Timeline) -> Array:
     """How far each row lies beyond the latest of all the past's rows before it."""
     times = np.sort(np.append(past.times, -np.inf))
     return rows.times - times[np.searchsorted(times, rows.times) - 1]
+
+
+def _refuse_thousands(keys: Keys, other: Keys, title: str) -> None:
+    """A spreadsheet may write the key 17850 as 17,850, which would seem to have no past."""
+    names = pd.Series(keys.names, dtype=object)
+    grouped = names[names.str.fullmatch(_IN_THOUSANDS) & ~names.isin(other.names)]
+    plain = grouped.str.replace(r"\D", "", regex=True)
+    twins = plain[plain.isin(other.names) & ~plain.isin(names)]
+    if len(twins):
+        raise CsoptError(
+            f"The keys in {title} are written in two ways, as in {grouped[twins.index[0]]!r} and "
+            f"{twins.iloc[0]!r}. Save both without thousands separators."
+        )
 
 
 def _kind(keys: Keys) -> str:
