@@ -9,7 +9,7 @@ from mkdocs.structure.files import File
 
 import csopt
 from csopt import graph, protocols
-from csopt._base.spec import RunSpec
+from csopt._base.spec import EventsSpec, RunSpec
 from csopt._cli.schema import key_types
 
 ROOT = Path(__file__).parents[1]
@@ -54,7 +54,9 @@ def _graph() -> str:
 
 
 def _config() -> str:
-    defaults, rows = asdict(RunSpec()), ["| Key | Type | Default |", "| --- | --- | --- |"]
+    events = {f"NAME.{name}": value for name, value in asdict(EventsSpec()).items()}
+    defaults = asdict(RunSpec()) | {"events": events}
+    rows = ["| Key | Type | Default |", "| --- | --- | --- |"]
     for key, hint in key_types().items():
         section, _, name = key.partition(".")
         kind = "any" if hint is Any else getattr(hint, "__name__", str(hint))
