@@ -1,7 +1,7 @@
 """What the estimators share: reading the rows, and deciding with the fitted model."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -59,12 +59,26 @@ ARGUMENTS: Mapping[str, str] = {
 }
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Decider(ClassifierMixin, BaseEstimator):
     # Groups that reach an outer split must reach the inner ones, or those would leak.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _arguments: ClassVar[Mapping[str, str]] = ARGUMENTS
-    min_text_rows: int
     _is_copy = False
+
+    # The arguments that every estimator takes.
+    cv: Any = None
+    n_jobs: int | None = None
+    random_state: Any = 0
+    features: str = "auto"
+    decide: dict[str, Any] | None = None
+    pos_label: Any = None
+    monotone: dict[Any, int] | None = None
+    text: list[str | int] | None = None
+    min_text_rows: int = 5
+    time: str | None = None
+    entity: str | list[str] | None = None
+    label_delay: str | float | None = None
 
     def __sklearn_clone__(self) -> Self:
         """Ensembles fit copies, on labels that they may have replaced by numbers."""
@@ -144,20 +158,20 @@ class Decider(ClassifierMixin, BaseEstimator):
                 notes,
                 pos_label=pos_label,
                 raw=self._wraps(),
-                text=getattr(self, "text", None),
+                text=self.text,
                 outcome=getattr(self, "outcome", None),
                 priced=hasattr(self, "costs"),
                 copied=self._is_copy,
             )
             data = timed.timed(data) if timed else data
             spec, plan = self._settings(data, given.groups)
-            spec.decide = _decide_spec(getattr(self, "decide", None), plan)
-            spec.dataset.monotone = getattr(self, "monotone", None)
+            spec.decide = _decide_spec(self.decide, plan)
+            spec.dataset.monotone = self.monotone
             plan = replace(plan, decide=spec.decide, monotone=spec.dataset.monotone)
             if plan.splits and timed:
                 plan = replace(plan, splits=on_known_labels(plan.splits, data))
             elif plan.splits:
-                is_count = isinstance(getattr(self, "cv", None), Integral | None)
+                is_count = isinstance(self.cv, Integral | None)
                 n_folds = plan.splits.n_folds if is_count else None
                 data, splits = arrange_folds(data, plan.splits, n_folds, plan.seed, notes)
                 plan = replace(plan, splits=splits)
@@ -241,8 +255,6 @@ class CostDecider(Decider):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"costs": True, "groups": True}
     __metadata_request__predict: ClassVar[dict[str, bool]] = {"costs": True}
     __metadata_request__score: ClassVar[dict[str, bool]] = {"costs": True}
-
-    pos_label: Any
 
     def fit(
         self,

@@ -84,19 +84,7 @@ class CostSensitiveClassifier(CostDecider):
     loss: str = "bregman"
     R: float = 2.0
     params: dict[str, Any] | None = None
-    cv: Any = None
-    n_jobs: int | None = None
-    random_state: Any = 0
-    features: str = "auto"
-    decide: dict[str, Any] | None = None
-    pos_label: Any = None
-    monotone: dict[Any, int] | None = None
-    text: list[str | int] | None = None
     outcome: list[str] | None = None
-    min_text_rows: int = 5
-    time: str | None = None
-    entity: str | list[str] | None = None
-    label_delay: str | float | None = None
 
     def predict_proba(self, X: Any, *, history: Any = None, events: Any = None) -> Array:
         """Class probabilities, which are calibrated only with `cv`.

@@ -89,25 +89,13 @@ class ConeSearchCV(MeasureSearcher):
     strategy: str = "cone"
     n_trials: int = 19
     n_candidates: int | None = None
-    pos_label: Any = None
     background: Any = None
     backend: str | list[str] = "linear"
     loss: str = "auto"
     param_distributions: dict[str, Any] | None = None
     timeout: float | None = None
-    cv: Any = None
-    n_jobs: int | None = None
     tracking: bool | dict[str, Any] = False
     verbose: int = 0
-    random_state: Any = 0
-    features: str = "auto"
-    decide: dict[str, Any] | None = None
-    monotone: dict[Any, int] | None = None
-    text: list[str | int] | None = None
-    min_text_rows: int = 5
-    time: str | None = None
-    entity: str | list[str] | None = None
-    label_delay: str | float | None = None
 
     def _positive(self, y: Any) -> Any:
         """Of two classes, naming the background names the positive one."""

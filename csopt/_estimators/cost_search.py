@@ -86,21 +86,9 @@ class CostSearchCV(Searcher, CostDecider):
     param_distributions: dict[str, Any] | None = None
     n_trials: int | None = None
     timeout: float | None = None
-    cv: Any = None
-    n_jobs: int | None = None
     tracking: bool | dict[str, Any] = False
     verbose: int = 0
-    random_state: Any = 0
-    features: str = "auto"
-    decide: dict[str, Any] | None = None
-    pos_label: Any = None
-    monotone: dict[Any, int] | None = None
-    text: list[str | int] | None = None
     outcome: list[str] | None = None
-    min_text_rows: int = 5
-    time: str | None = None
-    entity: str | list[str] | None = None
-    label_delay: str | float | None = None
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:
         return RunSpec(search=SearchSpec(self.n_trials))

@@ -65,27 +65,15 @@ class MetricSearchCV(MeasureSearcher):
     at_recall: float | None = None
     at_precision: float | None = None
     order: Any = None
-    pos_label: Any = None
     background: Any = None
     estimator: Any = None
     backend: str | list[str] = "auto"
     loss: str = "auto"
-    features: str = "auto"
     param_distributions: dict[str, Any] | None = None
     n_trials: int | None = None
     timeout: float | None = None
-    cv: Any = None
-    n_jobs: int | None = None
     tracking: bool | dict[str, Any] = False
     verbose: int = 0
-    random_state: Any = 0
-    decide: dict[str, Any] | None = None
-    monotone: dict[Any, int] | None = None
-    text: list[str | int] | None = None
-    min_text_rows: int = 5
-    time: str | None = None
-    entity: str | list[str] | None = None
-    label_delay: str | float | None = None
 
     def _goal_settings(self, data: TrainingData) -> RunSpec:
         floors: dict[str, Any] = {"at_recall": self.at_recall, "at_precision": self.at_precision}

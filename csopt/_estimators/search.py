@@ -38,14 +38,10 @@ class Searcher(Decider):
     estimator: Any
     backend: str | list[str]
     loss: str
-    features: str
     param_distributions: dict[str, Any] | None
     timeout: float | None
-    cv: Any
-    n_jobs: int | None
     tracking: bool | dict[str, Any]
     verbose: int
-    random_state: Any
     _usual_trials: ClassVar[int | None] = None
     """The number of trials without any budget, if not that of a run."""
     _chosen: ChosenSettings | None = None
@@ -153,8 +149,6 @@ class Searcher(Decider):
 
 class MeasureSearcher(Searcher):
     """A search for the highest score on a measure, which chooses the costs to decide by."""
-
-    pos_label: Any
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, events: Any = None
