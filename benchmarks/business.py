@@ -38,7 +38,7 @@ RESULTS = Path(__file__).parent / "results" / "business.csv"
 FIELDS = [
     *("table", "seed", "goal", "label", "budget", "status", "score", "standard_error"),
     *("wall_seconds", "cpu_seconds", "search_seconds"),
-    *("n_trials", "n_bregman_trials", "n_conditions", "overrides", "decisions"),
+    *("n_trials", "n_bregman_trials", "n_networks", "n_conditions", "overrides", "decisions"),
 ]
 
 
@@ -80,7 +80,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="for csopt")
     add("--label", default="csopt", help="the name of this variant of csopt in the results")
     add("--report", action="store_true", help="print the stored results, and measure nothing")
-    add("--reference", default="autogluon", metavar="LABEL", help="what the report compares with")
+    add("--reference", default="autogluon_best", metavar="LABEL", help="what to compare with")
     args = parser.parse_args()
     if args.label in METHODS and (args.set or args.label != "csopt"):
         parser.error("a variant of csopt needs a --label that is not the name of a method")

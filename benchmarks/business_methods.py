@@ -81,11 +81,8 @@ def csopt(job: StudyJob) -> Outcome:
     }
 
 
-def autogluon(job: StudyJob) -> Outcome:
-    """AutoGluon with five bagged folds and no neural networks, on the raw columns.
-
-    Under costs it minimises log loss, and the cheapest decision is taken.
-    """
+def _autogluon(job: StudyJob, **settings: Any) -> Outcome:
+    """Under costs AutoGluon minimises log loss, and the cheapest decision is taken."""
     from autogluon.tabular import TabularPredictor
 
     split = job.split
@@ -94,20 +91,34 @@ def autogluon(job: StudyJob) -> Outcome:
         model = TabularPredictor("target", eval_metric=metric, path=f"{folder}/run", verbosity=0)
         model.fit(
             split.train.assign(target=split.train_labels),
-            time_limit=job.seconds,
-            num_bag_folds=5,
-            num_stack_levels=0,
-            dynamic_stacking=False,
             num_cpus=1,
             num_gpus=0,
-            excluded_model_types=["NN_TORCH", "FASTAI"],
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
+            **settings,
         )
-        fields = {"n_trials": len(model.model_names())}
+        names = model.model_names()
+        fields = {"n_trials": len(names), "n_networks": sum("NeuralNet" in name for name in names)}
         if job.goal != "cost":
             return model.predict(split.test).to_numpy(dtype=int), fields
         proba = model.predict_proba(split.test)[list(range(split.n_classes))]
     return cheapest(proba.to_numpy(), split.test_costs), fields
+
+
+def autogluon(job: StudyJob) -> Outcome:
+    """AutoGluon in csopt's time: five bagged folds, no stacking and no neural networks."""
+    return _autogluon(
+        job,
+        time_limit=job.seconds,
+        num_bag_folds=5,
+        num_stack_levels=0,
+        dynamic_stacking=False,
+        excluded_model_types=["NN_TORCH", "FASTAI"],
+    )
+
+
+def autogluon_best(job: StudyJob) -> Outcome:
+    """AutoGluon's `best_quality`, with its networks and ten times csopt's time."""
+    return _autogluon(job, presets="best_quality", time_limit=10 * job.seconds)
 
 
 def flaml(job: StudyJob) -> Outcome:
@@ -173,5 +184,6 @@ def optbinning(job: StudyJob) -> Outcome:
 
 
 METHODS: dict[str, Callable[[StudyJob], Outcome]] = {
-    method.__name__: method for method in (constant, csopt, autogluon, flaml, catboost, optbinning)
+    method.__name__: method
+    for method in (constant, csopt, autogluon, autogluon_best, flaml, catboost, optbinning)
 }

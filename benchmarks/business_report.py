@@ -13,6 +13,7 @@ EFFORT = {
     "cpu_seconds": "CPU seconds",
     "n_trials": "Trials or models",
     "n_bregman_trials": "Bregman trials",
+    "n_networks": "Networks",
     "n_conditions": "Conditions",
 }
 
