@@ -38,5 +38,7 @@ loans = pd.DataFrame(
         "status": np.where(is_bad, "bad", "good"),
     }
 )
+# The bureau has no file on some applicants who are new to work, and then sends a code.
+loans.loc[(years < 2) & (rng.random(N_ROWS) < 0.2), "bureau score"] = 9999
 file = Path(__file__).parents[1] / "conf" / "data" / "simulated_loans.csv.gz"
 loans.to_csv(file, index=False, compression={"method": "gzip", "mtime": 0})

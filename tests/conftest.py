@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from runtimes import database, duckdb, onnx, postgres, runtime, sqlite  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

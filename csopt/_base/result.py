@@ -112,6 +112,9 @@ class Result(TypedDict, total=False):
     baseline: Section
     report: Section
     notes: list[Any]
+    reasons: Section
+    scale: Any
+    """`backend.scale`, as it was given."""
     refit: Section
     # From the search
     search: Searched
@@ -124,6 +127,7 @@ class Result(TypedDict, total=False):
     by_size: Section
     monotone: Section
     scorecard: Section
+    scorecard_table: Section
     importance: dict[str, dict[str, float]]
     effects: list[Section]
     # From the test rows

@@ -30,6 +30,7 @@ class DatasetSpec:
     text: Any = None
     min_text_rows: int = 5
     monotone: Any = None
+    special: Any = None
     outcome: Any = None
     # How the file is read; each is worked out from the file unless it is given.
     header: bool | None = None
@@ -155,6 +156,13 @@ class BaselineSpec:
 class ReportSpec:
     by: Any = None
     volume: float | None = None
+    favourable: Any = None
+
+
+@dataclass
+class ReasonsSpec:
+    codes: str | None = None
+    exclude: Any = None
 
 
 @dataclass
@@ -172,6 +180,7 @@ class RunSpec:
     decide: DecideSpec = field(default_factory=DecideSpec)
     baseline: BaselineSpec = field(default_factory=BaselineSpec)
     report: ReportSpec = field(default_factory=ReportSpec)
+    reasons: ReasonsSpec = field(default_factory=ReasonsSpec)
     seed: int = 0
     output: str | None = None
 

@@ -42,13 +42,13 @@ def run(options: Namespace) -> int:
 
 
 def predict(options: Namespace) -> int:
-    (folder, path), settings = _arguments(options, "costs", "decide", "dataset")
+    (folder, path), settings = _arguments(options, "costs", "decide", "reasons", "dataset")
     output = _output(options, folder, path, *_cost_table(settings))
     from csopt._runs.prediction import predict
 
     terminal = Terminal(sys.stderr)
     for message in predict(
-        folder, path, output, ids=options.id, reasons=options.reasons, **settings
+        folder, path, output, ids=options.id, n_reasons=options.reasons, **settings
     ):
         terminal.say(message)
     return exits.DONE
@@ -90,7 +90,8 @@ def evaluate(options: Namespace) -> int:
 
 
 def monitor(options: Namespace) -> int:
-    (folder, path), settings = _arguments(options, "tracking", "dataset")
+    (folder, path), settings = _arguments(options, "report", "tracking", "dataset")
+    _add_slices(options, settings)
     from csopt._cli.checks import Findings, model_tags
     from csopt._evidence.report.html import write_drift
     from csopt._runs.monitoring import monitor
@@ -100,7 +101,7 @@ def monitor(options: Namespace) -> int:
     findings = Findings("drift", output, _tracking(options, settings), write_drift)
     logged = findings.tracking is not None
     drift: dict[str, Any] = {"model": str(folder)} | monitor(
-        folder, path, settings["dataset"], reference, logged
+        folder, path, settings["dataset"], reference, logged, settings["report"]
     )
     Terminal().drift(drift)
     figures = {
@@ -160,7 +161,7 @@ def backtest(options: Namespace) -> int:
 
 def refit(options: Namespace) -> int:
     paths, overrides = _words(
-        options, *_REFIT_KEYS, *_TEST_KEYS, "baseline.*", "report.*", "tracking.*"
+        options, *_REFIT_KEYS, *_TEST_KEYS, "baseline.*", "report.*", "reasons.*", "tracking.*"
     )
     if not paths:
         raise CsoptError("Name the folder of a run: csopt refit RUN [FILE ...] -o NEW_RUN.")
@@ -181,7 +182,7 @@ def refit(options: Namespace) -> int:
 
 
 def export(options: Namespace) -> int:
-    (folder,), settings = _arguments(options, "costs", "decide")
+    (folder,), settings = _arguments(options, "costs", "decide", "reasons")
     output = _output(options, folder, *_cost_table(settings))
     from csopt._model.saved import load
 
@@ -195,7 +196,8 @@ def export(options: Namespace) -> int:
         flags = {name: getattr(options, name) for name in ("format", "dialect", "table", "schema")}
         flags |= {"ids": options.id, "columns": options.column, "costs": settings["costs"]}
         flags |= {"history": options.history, "events": _events(options)}
-        written = load(folder).export(output, **flags, **vars(settings["decide"]))
+        model = load(folder).with_reasons(**vars(settings["reasons"]))
+        written = model.export(output, reasons=options.reasons, **flags, **vars(settings["decide"]))
         sys.stdout.write("" if output else str(written))
     Terminal(sys.stderr).field("Written", *[str(output)] * bool(output))
     return exits.DONE

@@ -88,11 +88,11 @@ def _command_parser(command: str) -> _Parser:
     usage, purpose = _COMMANDS[command]
     epilog = {
         "run": f"{_keys()}\n{_EXAMPLES}",
-        "predict": _keys("costs", "decide"),
+        "predict": _keys("costs", "decide", "reasons"),
         "evaluate": _keys("costs", "decide", "baseline", "report"),
-        "export": _keys("costs", "decide"),
+        "export": _keys("costs", "decide", "reasons"),
         "compare": _keys("costs", "decide", "report"),
-        "refit": _keys("costs", "decide", "baseline", "report"),
+        "refit": _keys("costs", "decide", "baseline", "report", "reasons"),
     }.get(command, "")
     description = f"{purpose[0].upper()}{purpose[1:]}."
     parser = _Parser(f"csopt {command}", f"[OPTION ...] {usage}", description, epilog)
@@ -120,15 +120,14 @@ def _command_parser(command: str) -> _Parser:
     elif command == "predict":
         add("-o", "--output", metavar="FILE", help="CSV or Parquet; standard output by default")
         add("--id", **_COLUMNS, help="copy a column to the output")
-        add(
-            "--reasons", type=int, default=0, metavar="N", help="add each decision's N main reasons"
-        )
+        add("--reasons", type=int, metavar="N", help="add each row's N main reasons")
     elif command == "evaluate":
         add("-o", "--output", metavar="FILE", help="also write the scores as JSON")
         add("--by", **_COLUMNS, help="score each of its slices")
         add("--log", **_LOG)
     elif command == "monitor":
         add("-o", "--output", metavar="FILE", help="write JSON, and a page of the same name")
+        add("--by", **_COLUMNS, help="give each of its slices' decisions and impact ratio")
         add("--reference", metavar="FILE", help="compare with these rows instead")
         add("--strict", action="store_true", help="exit with 1 if there is an alert")
         add("--log", **_LOG)
@@ -156,6 +155,7 @@ def _command_parser(command: str) -> _Parser:
         add("--table", help="the table or view that the query reads")
         add("--schema", help="the table's schema")
         add("--id", **_COLUMNS, help="copy a column to the query's result")
+        add("--reasons", type=int, metavar="N", help="add a scorecard's N main reasons")
         add("--column", **_COLUMNS, help="a column as it is spelt there")
     elif command == "baseline":
         add("-o", "--output", metavar="MODEL", help="a new folder, or a .csopt file")

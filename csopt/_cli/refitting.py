@@ -40,6 +40,9 @@ def refit_of(
         costs = result["costs"]
         rows = (dict(zip(costs["decisions"], row, strict=True)) for row in costs["matrix"])
         spec.costs = CostsSpec(matrix=dict(zip(costs["classes"], rows, strict=True)))
+    if spec.reasons.codes and not any(x.key == "reasons.codes" for x in overrides):
+        # So may the file of reason codes. The parent's model holds them.
+        spec.reasons.codes = None
     if not files:
         own = [settings["dataset"].get(key) for key in ("path", "test_path")]
         files = [Path(file) for file in (result.get("refit") or {}).get("files", own) if file]

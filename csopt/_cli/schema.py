@@ -57,6 +57,7 @@ def holds_names(key: str) -> bool:
         "task.",
         "baseline.",
         "report.",
+        "reasons.",
         "decide.per",
         "decide.decision",
     )
@@ -142,7 +143,7 @@ def _as(hint: Any, value: Any, key: str) -> Any:
 
 def _scalar(hint: Any, text: str, key: str) -> Any:
     if hint is str:
-        return expanduser(text) if key.endswith(("path", "output")) else text  # noqa: PTH111
+        return expanduser(text) if key.endswith(("path", "output", "codes")) else text  # noqa: PTH111
     if hint is bool and text.strip().lower() in _BOOLEANS:
         return _BOOLEANS[text.strip().lower()]
     if hint in (int, float):

@@ -74,6 +74,7 @@ class Terminal:
             self.table(table.header, table.rows, right=(1, 2, 3, 5, 6))
         for table in words.slice_tables(evidence):
             self.table(table.header, table.rows, right=range(1, len(table.header) - 1))
+        self._impact(evidence.get("slices", []))
         self.field("Verdict", *evidence.get("verdict", []))
 
     def drift(self, drift: Mapping[str, Any]) -> None:
@@ -89,6 +90,9 @@ class Terminal:
         if rows:
             header = ["Column", "Stability index", "Missing before", "Missing now", "Unseen"]
             self.table(header, rows, right=range(1, 5))
+        self._impact(drift["slices"])
+        if drift["slices"] and drift["slices"][0]["favourable"] is None:
+            self.field("Note", "For impact ratios, name a decision as report.favourable.")
         quiet = f"None in {counted(drift['n_rows'], 'row')}."
         self.field("Alerts", *([alert["text"] for alert in drift["alerts"]] or [quiet]))
 
@@ -144,12 +148,19 @@ class Terminal:
         numeric = range(header.index("Validation"), len(header))
         self.table(header, rows, right=numeric)
 
+    def _impact(self, slices: Sequence[Mapping[str, Any]]) -> None:
+        for table in words.impact_tables(slices):
+            self.table(table.header, table.rows, right=(1, 2, 3, 4))
+
     def _scorecard(self, result: Result) -> None:
         if card := result.get("scorecard"):
             table = scorecard.points_table(result)
-            self.table(table.header, table.rows, right=(2,))
-            self.field("Total", *(scorecard.cutoff_lines(result) or scorecard.total_lines(result)))
+            self.table(table.header, table.rows, right=range(2, len(table.header)))
+            self.field("Score", *(scorecard.cutoff_lines(result) or scorecard.total_lines(result)))
             self.field("Use", *card["notes"])
+            if cutoffs := scorecard.cutoffs_table(result):
+                self.table(cutoffs.header, cutoffs.rows, right=(1, 2, 3))
+                self.field("", "The shares, rates and costs above are those of the training rows.")
         if result.get("by_size"):
             self.field("Size", scorecard.size_line(result))
 

@@ -19,11 +19,13 @@ from csopt._base.result import Result
 from csopt._base.spec import DecideSpec, RunSpec
 from csopt._data.loading.fair_split import arrange_folds
 from csopt._data.loading.training import TrainingData
+from csopt._data.table.special import note_guesses
 from csopt._data.table.vocabulary import narrowed, recoded
 from csopt._decide.goals.goal import Goal, goal_named
 from csopt._estimators.history import TimedRows, on_known_labels
 from csopt._estimators.inputs import FitParams, checked_rows, column_names, training_data
 from csopt._estimators.scorers import mean_cost_under
+from csopt._evidence.scorecard_table import scorecard_table
 from csopt._model.applying import apply, costs_in_force, label_array
 from csopt._search.observer import TuneResult
 from csopt._search.pipeline import tune
@@ -48,6 +50,7 @@ ARGUMENTS: Mapping[str, str] = {
     "dataset.outcome": "outcome",
     "dataset.positive": "pos_label",
     "dataset.propensity": "sample_weight=1 / propensity",
+    "dataset.special": "special",
     "dataset.target": "y",
     "dataset.time": "time",
     "dataset.weight": "sample_weight",
@@ -74,6 +77,7 @@ class Decider(ClassifierMixin, BaseEstimator):
     decide: dict[str, Any] | None = None
     pos_label: Any = None
     monotone: dict[Any, int] | None = None
+    special: dict[Any, list[float]] | str | None = None
     text: list[str | int] | None = None
     min_text_rows: int = 5
     time: str | None = None
@@ -159,6 +163,7 @@ class Decider(ClassifierMixin, BaseEstimator):
                 pos_label=pos_label,
                 raw=self._wraps(),
                 text=self.text,
+                special=self.special,
                 outcome=getattr(self, "outcome", None),
                 priced=hasattr(self, "costs"),
                 copied=self._is_copy,
@@ -179,6 +184,7 @@ class Decider(ClassifierMixin, BaseEstimator):
             spec.dataset.min_text_rows = min_rows = self.min_text_rows
             schema = narrowed(data.schema, data.rows, min_rows)
             data = replace(data, schema=schema, rows=recoded(data.rows, data.schema, schema))
+            note_guesses(schema.features, notes)
             data = timed.summarised(data, plan.monotone, notes) if timed else data
             self._warn(note.text for note in notes if note.kind == "warning")
             plan = replace(plan, min_text_rows=min_rows)
@@ -194,6 +200,8 @@ class Decider(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(names, dtype=object)
         self.classes_, self.decisions_ = classes, label_array(result.model.decisions)
         self.model_ = result.model
+        if table := scorecard_table(result.model, data.rows):
+            self.scorecard_table_ = table
         self._keep(result.sections)
         return self
 

@@ -1,5 +1,6 @@
 """One cost-sensitive model, without a search."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from os import PathLike
 from typing import Any
@@ -41,6 +42,9 @@ class CostSensitiveClassifier(CostDecider):
         The feature step, as on the command line.
     decide : dict, default=None
         The `decide` keys, such as `{"share": 0.05}`. They steer the fit, and `predict` keeps them.
+    special : dict or "none", default=None
+        Each column's codes that are no quantity, as in `{"bureau": [-1, 9999]}`. In the other
+        columns, a spike far outside the range is taken for one, unless this is "none".
     text : list, default=None
         Columns to read as prose, by name or position, besides those that are recognised.
     outcome : list of str, default=None
@@ -136,4 +140,6 @@ class CostSensitiveClassifier(CostDecider):
 
 
 def _is_one_value(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return not {"low", "high"} <= set(value)
     return value is None or np.isscalar(value) or isinstance(value, PathLike)

@@ -40,6 +40,9 @@ class ConeSearchCV(MeasureSearcher):
     backend : str, default="linear"
     loss, features, decide, param_distributions
         As in `CostSearchCV`.
+    special : dict or "none", default=None
+        Each column's codes that are no quantity, as in `{"bureau": [-1, 9999]}`. In the other
+        columns, a spike far outside the range is taken for one, unless this is "none".
     text : list, default=None
         Columns to read as prose, by name or position, besides those that are recognised.
     min_text_rows : int, default=5

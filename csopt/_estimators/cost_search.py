@@ -24,6 +24,9 @@ class CostSearchCV(Searcher, CostDecider):
         The feature step, as on the command line.
     decide : dict, default=None
         The `decide` keys, such as `{"share": 0.05}`. They steer the fit, and `predict` keeps them.
+    special : dict or "none", default=None
+        Each column's codes that are no quantity, as in `{"bureau": [-1, 9999]}`. In the other
+        columns, a spike far outside the range is taken for one, unless this is "none".
     text : list, default=None
         Columns to read as prose, by name or position, besides those that are recognised.
     outcome : list of str, default=None

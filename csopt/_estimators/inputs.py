@@ -1,5 +1,6 @@
 """The arguments of `fit`, checked and turned into what the search takes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -55,6 +56,7 @@ def training_data(
     raw: bool,
     priced: bool,
     text: Any = None,
+    special: Any = None,
     outcome: Any = None,
     copied: bool = False,
 ) -> tuple[TrainingData, Array]:
@@ -71,14 +73,16 @@ def training_data(
         )
     schema: Schema = RawSchema(file_columns=column_names(X))
     later = _outcome_columns(X, outcome, raw)
+    if raw and isinstance(special, Mapping) and special:
+        raise CsoptError("special cannot bind a wrapped estimator, which reads X for itself.")
     if raw:
         features = schema.apply(X)
     elif later:
         whole = as_frame(X)[0].set_axis(names_of(as_frame(X)[0]), axis=1)
-        schema, features = _typed(whole.drop(columns=later), notes, text)
+        schema, features = _typed(whole.drop(columns=later), notes, text, special)
         schema = replace(schema, file_columns=tuple(whole.columns))
     else:
-        schema, features = _typed(X, notes, text)
+        schema, features = _typed(X, notes, text, special)
     n_rows = features.shape[0]
     labels, classes = _labels(y, n_rows)
     names = tuple(plain(label) for label in classes)
@@ -223,9 +227,9 @@ def _outcome_columns(X: Any, outcome: Any, raw: bool) -> list[str]:
     return [str(find_name(name, names)) for name in wanted]
 
 
-def _typed(X: Any, notes: Notes, text: Any) -> tuple[Schema, Any]:
+def _typed(X: Any, notes: Notes, text: Any, special: Any) -> tuple[Schema, Any]:
     """The columns' types, without the empty ones that a run leaves out too."""
-    schema = Schema.infer(X, notes, text)
+    schema = Schema.infer(X, notes, text, special)
     features = schema.apply(X, Notes())
     if not isinstance(features, pd.DataFrame):
         return schema, features

@@ -27,7 +27,7 @@ class MetricSearchCV(MeasureSearcher):
         As in `ConeSearchCV`, for `jaccard`, `precision` and `recall`.
     estimator, backend, loss, features, param_distributions, n_trials, timeout, cv, n_jobs
         As in `CostSearchCV`.
-    decide, monotone, text, min_text_rows, tracking, verbose, random_state
+    decide, monotone, special, text, min_text_rows, tracking, verbose, random_state
         As in `CostSearchCV`.
     time, entity, label_delay : default=None
         As the `dataset` keys of these names: the column that orders the rows and the folds, those

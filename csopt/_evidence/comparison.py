@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ from csopt._evidence.unknown_outcomes import (
 from csopt._evidence.verdict import constant_title, verdict, was_cut_short
 from csopt._model.applying import policy_for, priced
 from csopt._model.fitted import Fitted
+from csopt._model.impact import favourable_decision, with_impact
 from csopt.protocols import Array
 
 
@@ -64,7 +66,7 @@ def judge(
     goal = model.goal if table is None else LeastCost()
     costs = data.costs if goal.uses_costs else model.pricing.bind()
     pricing = table or model.pricing
-    expected = _decided_by(model, data, table)
+    expected = decided_by(model, data, table)
     batch = Batch(model.predictor.proba(data.features), expected, per)
     spec = model.limits.overlaid(decide or DecideSpec())
     policy = policy_for(model, spec, pricing, expected, [batch])
@@ -110,7 +112,7 @@ def judge(
     for name in known if report.volume and goal.uses_costs else ():
         baselines[name] |= per_year(baselines[name], report.volume or 0)
     in_slices = {name: made for name, made in known.items() if has_every_outcome(baselines[name])}
-    slices = slices_of(model, pricing, paired, everyone, in_slices, free, report.by or (), seed)
+    slices = slices_of(model, pricing, paired, everyone, in_slices, free, report, seed)
     for name, decisions in by_baseline.items() if policy.settings.floors else ():
         counts = confusion(data.labels, decisions, costs, data.weights)[0]
         baselines[name] |= _precision_and_recall(model, policy, goal, counts)
@@ -159,7 +161,7 @@ def with_unlabelled(
         arrays = [getattr(part, name) for part in parts]
         return None if any(each is None for each in arrays) else np.concatenate(arrays)
 
-    each = [_decided_by(model, part, table) for part in parts]
+    each = [decided_by(model, part, table) for part in parts]
     costs = each[0] if each[0].ndim == 2 else np.concatenate(each)
     proba = np.concatenate([model.predictor.proba(part.features) for part in parts])
     batch, spec = Batch(proba, costs, per), model.limits.overlaid(decide or DecideSpec())
@@ -213,7 +215,7 @@ def _of_exploring(policy: Policy, batch: Batch, data: Dataset, everyone: Everyon
     return sentences
 
 
-def _decided_by(model: Fitted, data: Dataset, table: Costs | None) -> Array:
+def decided_by(model: Fitted, data: Dataset, table: Costs | None) -> Array:
     """The costs that are known when the rows are decided."""
     pricing = table or model.pricing
     if pricing.outcome:
@@ -228,12 +230,12 @@ def slices_of(
     everyone: Everyone,
     baselines: Mapping[str, Array],
     free: Mapping[Label, Array],
-    by: Sequence[str],
+    report: ReportSpec,
     seed: int,
 ) -> list[dict[str, Any]]:
     """By the columns asked for, and by period if the rows have times."""
     cells, positive, right = everyone.rows.beside, model.target.positive, everyone.right
-    wanted = dict.fromkeys([model.schema.roles.get("time"), *by])
+    wanted = dict.fromkeys([model.schema.roles.get("time"), *(report.by or ())])
     names = [name for name in wanted if cells is not None and name in cells]
     titles = {constant_title(name, model.target.name): made for name, made in free.items()}
     by_baseline = titles if paired.goal.uses_costs else {}
@@ -245,7 +247,16 @@ def slices_of(
     slicer = Slicer(
         paired, proba, decisions, flag, right, next(iter(known), None), by_baseline, everyone, seed
     )
-    return slicer.slices({str(name): slice_rows(cells[name], model.schema.style) for name in names})
+    found = slicer.slices(
+        {str(name): slice_rows(cells[name], model.schema.style) for name in names}
+    )
+    favourable = favourable_decision(model, pricing, right, report.favourable)
+    # Periods are no groups of people, unless they were asked for.
+    return [
+        one
+        for column, own in groupby(found, lambda one: one["column"])
+        for one in with_impact(list(own), favourable if column in (report.by or ()) else None)
+    ]
 
 
 def _precision_and_recall(model: Fitted, policy: Policy, goal: Goal, counts: Array) -> Scored:

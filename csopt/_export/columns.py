@@ -46,6 +46,11 @@ class Reader:
         categories, words = self._codes(texts), self._words(worded)
         values = self._values(numbers, worded, words)
         words = apply("where", apply("missing", _some(values, numbers, worded)), words, 0.0)
+        coded = [one for one in numbers if one.special]
+        tagged = [one for one in numbers if one.tag_names]
+        values, tags = (
+            _with_codes_apart(values, words, numbers, worded) if coded else (values, words)
+        )
         origins, scales = np.reshape([(one.origin, one.scale) for one in numbers], (-1, 2)).T
         typed = apply("single", (values - origins) / scales)
         both = concat([typed, apply("only_if", categories > 0.0, categories - 1.0)])
@@ -53,7 +58,7 @@ class Reader:
             _some(both, [*numbers, *texts], features),
             self.schema.columns,
             np.array([isinstance(one, Text) for one in features]),
-            lambda columns: _some(words, worded, [features[at] for at in columns]),
+            lambda columns: _some(tags, tagged, [features[at] for at in columns]),
             frame,
             categories,
         )
@@ -110,6 +115,22 @@ class Reader:
 def _some(values: Node, columns: Sequence[Any], wanted: Sequence[Any]) -> Node:
     places = {column.name: at for at, column in enumerate(columns)}
     return values[:, [places[column.name] for column in wanted]]
+
+
+def _with_codes_apart(
+    values: Node, words: Node, numbers: Sequence[Number], worded: Sequence[Number]
+) -> tuple[Node, Node]:
+    """The values without their special codes, and the tags of each column that has any."""
+    kept, tags = [], []
+    for at, column in enumerate(numbers):
+        own, found = values[:, [at]], [_some(words, worded, [column])] if column.words else []
+        if column.special:
+            numbered = len(column.words) + 1.0 + np.arange(len(column.special))
+            found.append(Dense(apply("=", own, np.array(column.special)), numbered[:, None]))
+            own = apply("only_if", found[-1] < 1.0, own)
+        kept.append(own)
+        tags += [sum(found[1:], found[0])] if found else []
+    return concat(kept), concat(tags)
 
 
 def _signed(values: Node, columns: Sequence[Number]) -> Node:

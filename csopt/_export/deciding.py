@@ -1,7 +1,7 @@
 """The rest of a prediction's graph: from probabilities to the costs that rank the decisions."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -26,6 +26,9 @@ class Program:
     proba: Node
     policy: Policy
     propensity: Node | None = None
+    score: Node | None = None
+    texts: Mapping[str, tuple[Node, Sequence[str]]] = field(default_factory=dict)
+    """Further outputs by name. Each is a position, and the texts among which it counts."""
 
 
 def program_of(

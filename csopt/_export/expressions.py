@@ -53,6 +53,7 @@ _TEMPLATES = {
     "single": f"CASE WHEN abs({{0}}) > {LARGEST} THEN sign({{0}}) * {LARGEST} "
     f"WHEN abs({{0}}) <= {2.0**-150} THEN 0.0 "
     "ELSE {0} * 536870913.0 - ({0} * 536870913.0 - {0}) END",
+    "whole": "CAST({} AS INTEGER)",
     "position": "row_number() OVER ()",
 }
 

@@ -47,7 +47,8 @@ def to_onnx(program: Program, names: Sequence[str], texts: Collection[str]) -> b
             "Export to SQL, or lift it with decide.capacity=inf and set decide.share."
         )
     further = {} if program.propensity is None else {"propensity": program.propensity}
-    if clash := next((name for name in names if name in (*_OUTPUTS, *further)), None):
+    own = (*_OUTPUTS, *further, *["score"] * bool(program.score), *program.texts)
+    if clash := next((name for name in names if name in own), None):
         raise CsoptError(
             f"The column {clash!r} has the name of an ONNX output. Give its input another "
             f"spelling, as with --column {clash.title()}."
@@ -68,7 +69,10 @@ def to_onnx(program: Program, names: Sequence[str], texts: Collection[str]) -> b
     ranked, proba = writer.write(program.ranked), writer.write(program.proba)
     decision = graph.add("Gather", labels, graph.add("ArgMin", ranked, axis=1, keepdims=0))
     results = decision, proba, *map(writer.write, further.values())
-    for result, name in zip(results, (*_OUTPUTS, *further), strict=True):
+    results += (writer.whole(program.score),) if program.score else ()
+    for node, words in program.texts.values():
+        results += (graph.add("Gather", np.array(words), writer.whole(node)),)
+    for result, name in zip(results, own, strict=True):
         graph.nodes.append(helper.make_node("Identity", [result], [name]))
     described = helper.make_tensor_value_info
     widths = {
@@ -82,6 +86,8 @@ def to_onnx(program: Program, names: Sequence[str], texts: Collection[str]) -> b
         described(_OUTPUTS[0], helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
         described(_OUTPUTS[1], types.DOUBLE, ["rows", program.proba.width]),
         *(described(name, types.DOUBLE, ["rows", 1]) for name in further),
+        *[described("score", types.INT64, ["rows"])] * bool(program.score),
+        *(described(name, types.STRING, ["rows"]) for name in program.texts),
     ]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "csopt", inputs, outputs, list(graph.constants.values())),
@@ -108,6 +114,12 @@ class _Writer:
             if node not in self._written:
                 self._written[node] = {self._type_of(node): self._node(node)}
         return self._as(output, self._types.DOUBLE)
+
+    def whole(self, output: Node) -> str:
+        """A node of one column, as a vector of whole numbers."""
+        return self._add(
+            "Reshape", self._add("Cast", self.write(output), to=self._types.INT64), [-1]
+        )
 
     def _type_of(self, node: Node) -> int:
         if isinstance(node, Formula) and node.op in TESTS:

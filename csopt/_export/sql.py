@@ -87,8 +87,13 @@ def _results(
     """The columns of `csopt predict`; and the row's number, if a capacity reorders the rows."""
     make, formula, policy = scalars.make, scalars.formula, program.policy
     outputs = program.ranked, program.ranking_costs, program.expected_costs, program.proba
-    further = [] if program.propensity is None else [program.propensity]
-    ranked, plain, expected, proba, *propensity = scalars.columns(*outputs, *further)
+    further = {"propensity": program.propensity, "score": program.score}
+    nodes = {name: node for name, node in further.items() if node}
+    nodes |= {name: node for name, (node, _) in program.texts.items()}
+    ranked, plain, expected, proba, *others = scalars.columns(*outputs, *nodes.values())
+    extra = {name: value for name, (value,) in zip(nodes, others, strict=True)}
+    extra |= {"score": make("whole", extra["score"])} if program.score else {}
+    extra |= {x: make("label", extra[x], data=texts) for x, (_, texts) in program.texts.items()}
     decision: Value = make("argmin", *ranked)
     capacity, limited, position = policy.settings.capacity, policy.settings.limited, None
     if capacity is not None:
@@ -99,16 +104,16 @@ def _results(
                 f"column {group[0]} of decide.per needs a value in every row",
             )
             groups.append(make("checked", make("is_empty", text), text, data=fault))
-        others = [2 * FORBIDDEN if at == limited else each for at, each in enumerate(ranked)]
-        saving = formula("-", formula("min", *others), plain[limited])
+        rest = [2 * FORBIDDEN if at == limited else each for at, each in enumerate(ranked)]
+        saving = formula("-", formula("min", *rest), plain[limited])
         is_late = formula(">", make("place", saving, position, *groups), float(capacity))
         refused = formula("and", formula("=", decision, float(limited)), is_late)
-        decision = make("where", refused, make("argmin", *others), decision)
+        decision = make("where", refused, make("argmin", *rest), decision)
     return {
         "decision": make("label", decision, data=list(policy.table.decisions)),
         "expected_cost": make("choose", decision, *expected),
         **{f"p_{label}": each for label, each in zip(policy.table.classes, proba, strict=True)},
-        **({"propensity": propensity[0][0]} if propensity else {}),
+        **extra,
     }, position
 
 

@@ -38,9 +38,7 @@ def apply(
     model: Fitted, X: Any, costs: Any, spec: DecideSpec, features: Any = None
 ) -> tuple[Policy, Decided]:
     """`features` are the rows `X` as the schema reads them, where the caller has those."""
-    if features is None:
-        needs_frame = model.expectations or spec.explore
-        features = (model.schema.apply if needs_frame else model.schema.apply_quickly)(X)
+    features = features_of(model, X, spec) if features is None else features
     proba, table = model.predictor.proba(features), repriced(model, costs) or model.pricing
     prices = priced(model, table, X, features)
     groups = Groups(model.schema).read(X, spec.per, len(proba))
@@ -50,6 +48,11 @@ def apply(
     for warning in doubts + policy.warnings:
         warn(warning)
     return policy, policy.decide(batch)
+
+
+def features_of(model: Fitted, X: Any, spec: DecideSpec, *, as_frame: bool = False) -> Any:
+    needs_frame = as_frame or model.expectations or spec.explore
+    return (model.schema.apply if needs_frame else model.schema.apply_quickly)(X)
 
 
 def draws_for(schema: Schema, features: Any, spec: DecideSpec) -> Array | None:
@@ -136,7 +139,10 @@ def with_limits(model: M, limits: DecideSpec) -> M:
         ).fitted_limits
     model = replace(model, limits=limits, terms=terms)
     if model.profile and not (known and known.n_summarised):
-        said = answers_to(model, known.like_final, known.costs, known.weights) if known else None
+        said = None
+        if known:
+            decided = decided_row_by_row(model, known.like_final, known.costs)
+            said = Answers.of(decided, known.costs, known.weights)
         model.profile = replace(model.profile, answers=said)
     return model
 
@@ -151,11 +157,9 @@ def estimates_priors(limits: DecideSpec) -> bool:
     return str(limits.priors).strip().lower() == "estimate"
 
 
-def answers_to(
-    model: Fitted, proba: Array, costs: Array, weights: Array | None, like: Answers | None = None
-) -> Answers:
+def decided_row_by_row(model: Fitted, proba: Array, costs: Array) -> Decided:
     policy = policy_for(model, row_by_row(model.limits), model.pricing, costs, [])
-    return Answers.of(policy.decide(Batch(proba, costs)), costs, weights, like)
+    return policy.decide(Batch(proba, costs))
 
 
 def without_rows(model: M) -> M:
@@ -178,18 +182,6 @@ def _for_each_row(spec: DecideSpec) -> DecideSpec:
     priors = dict(priors.items()) if hasattr(priors, "items") else priors
     explore = None if spec.share is None else spec.explore or None
     return replace(spec, capacity=None, per=None, priors=priors, explore=explore, seed=None)
-
-
-def decided_frame(decided: Decided, table: Costs, index: Any = None) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "decision": label_array(table.decisions)[decided.decisions],
-            "expected_cost": decided.expected_cost,
-            **{f"p_{label}": decided.proba[:, at] for at, label in enumerate(table.classes)},
-            **({} if decided.propensity is None else {"propensity": decided.propensity}),
-        },
-        index=index,
-    )
 
 
 def label_array(labels: tuple[Label, ...]) -> Array:

@@ -13,6 +13,7 @@ from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target
 from csopt._decide.goals.goal import goal_from_json
 from csopt._model.baseline import Baseline
+from csopt._model.explain.codes import ReasonCodes
 from csopt._model.fitted import Fitted, predictors_of
 from csopt._model.predictor import Expectation, Member, Predictor
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
@@ -25,6 +26,8 @@ def model_to_state(model: Fitted) -> dict[str, Any]:
     positions = {id(predictor): position for position, predictor in enumerate(predictors)}
     return {
         **{key: to_state(getattr(model, key)) for key in ("parts", "target", "schema", *_OPTIONAL)},
+        "reason_codes": to_state(model.reason_codes),
+        "favourable": model.favourable,
         "goal": model.goal.to_json(),
         "decide": model.limits.given(),
         "costs": model.pricing.to_json(),
@@ -61,6 +64,8 @@ def model_from_state(state: Mapping[str, Any], version: int) -> Fitted:
             name: from_state(Baseline, stored, {Predictor: predictors.__getitem__})
             for name, stored in state["baselines"].items()
         },
+        reason_codes=from_state(ReasonCodes, state.get("reason_codes", {})),
+        favourable=state.get("favourable"),
         **optional,
         **_origin(state),
     )

@@ -1,21 +1,24 @@
 """Unlabelled rows beside a model's training rows."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from csopt._base.errors import CsoptError
+from csopt._base.math.costs import right_decisions
 from csopt._base.notes import Notes
 from csopt._base.wording import amount
 from csopt._data.io.cells import find_name
+from csopt._data.table.bands import slice_rows
 from csopt._data.table.columns import Text
-from csopt._data.table.frames import as_frame, names_of
+from csopt._data.table.frames import as_frame, column_of, names_of
 from csopt._data.table.schema import Schema
-from csopt._model.applying import answers_to, priced
+from csopt._model.applying import decided_row_by_row, priced
 from csopt._model.fitted import Fitted
+from csopt._model.impact import favourable_decision, unlabelled_shares, with_impact
 from csopt._model.profile import Answers, Histogram, Profile
 from csopt._model.shifts import LEAST_CHANGE, ShiftTest, compared, matters
 from csopt.protocols import Array
@@ -24,7 +27,39 @@ DRIFT_FORMAT = 1
 _FALSE_ALERTS = 0.04
 
 
-def drift(model: Fitted, chunks: Iterable[Any], notes: Notes) -> dict[str, Any]:
+@dataclass
+class Sliced:
+    """The decisions of unlabelled rows, kept with the columns that they are to be sliced by."""
+
+    by: Sequence[str] = ()
+    favourable: Any = None
+    _chunks: list[pd.DataFrame] = field(default_factory=list)
+    _right: Sequence[int] = ()
+
+    def add(self, rows: Any, decisions: Array, weights: Array | None, costs: Array) -> None:
+        if self.by:
+            cells = [column_of(rows, name).array for name in self.by]
+            weights = np.ones(len(decisions)) if weights is None else weights
+            self._chunks.append(pd.DataFrame(dict(enumerate([decisions, weights, *cells]))))
+            self._right = right_decisions(costs).tolist()
+
+    def slices(self, model: Fitted, rows_per_group: float) -> list[dict[str, Any]]:
+        if not self.by:
+            return []
+        made, weights, *columns = (cells for _, cells in pd.concat(self._chunks).items())
+        favourable = favourable_decision(model, model.pricing, self._right, self.favourable)
+        names, found = model.pricing.decisions, []
+        for name, cells in zip(self.by, columns, strict=True):
+            own = [
+                {"column": name, "value": value, "n_rows": len(at)}
+                | unlabelled_shares(made.values[at], weights.values[at], names, rows_per_group)
+                for value, at in slice_rows(cells.rename(name), model.schema.style).items()
+            ]
+            found += with_impact(own, favourable)
+        return found
+
+
+def drift(model: Fitted, chunks: Iterable[Any], notes: Notes, sliced: Sliced) -> dict[str, Any]:
     """What `csopt monitor` writes, for rows that come a chunk at a time."""
     if (before := model.profile) is None:
         raise CsoptError(
@@ -32,7 +67,7 @@ def drift(model: Fitted, chunks: Iterable[Any], notes: Notes) -> dict[str, Any]:
             "it wraps another estimator. Train it again, or name the rows to compare with: "
             "csopt monitor RUN FILE --reference TRAINING_FILE."
         )
-    now, n_rows = counted_like(model, before, chunks, notes)
+    now, n_rows = counted_like(model, before, chunks, notes, sliced)
     assert now.answers is not None
     n_tests = len(before.columns) + 2
     test, time = (
@@ -61,12 +96,13 @@ def drift(model: Fitted, chunks: Iterable[Any], notes: Notes) -> dict[str, Any]:
         "n_rows": n_rows,
         "alerts": alerts + overall,
         "columns": columns,
+        "slices": sliced.slices(model, before.rows_per_group),
         **said,
     }
 
 
 def counted_like(
-    model: Fitted, like: Profile, chunks: Iterable[Any], notes: Notes
+    model: Fitted, like: Profile, chunks: Iterable[Any], notes: Notes, sliced: Sliced
 ) -> tuple[Profile, int]:
     """The rows in the bins of `like`, and their number."""
     schema, columns, answers, n_rows = model.schema, dict[str, Histogram](), None, 0
@@ -82,7 +118,9 @@ def counted_like(
             found = like.columns[one.name].counting(values, weights, unlisted)
             columns[one.name] = found.plus(columns[one.name]) if one.name in columns else found
         proba, costs = model.predictor.proba(features), priced(model, model.pricing, rows, features)
-        said = answers_to(model, proba, costs, weights, like.answers or answers)
+        decided = decided_row_by_row(model, proba, costs)
+        sliced.add(rows, decided.decisions, weights, costs)
+        said = Answers.of(decided, costs, weights, like.answers or answers)
         answers, n_rows = said.plus(answers) if answers else said, n_rows + len(proba)
     if answers is None or not answers.weight:
         raise CsoptError("There are no rows to compare with training, or every weight is 0.")

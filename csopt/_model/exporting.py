@@ -1,6 +1,7 @@
 """A model for another runtime: what can be exported, and under which costs and limits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from csopt._data.table.numeric import Number
 from csopt._data.table.summaries import History
 from csopt._decide.policy import Policy
 from csopt._export.columns import Reader
-from csopt._export.deciding import exploring, program_of
+from csopt._export.deciding import Program, exploring, program_of
 from csopt._export.history import short_names
 from csopt._export.onnx import SPARSE_INPUT, to_onnx
 from csopt._export.sql import SourceTable, to_sql
@@ -26,8 +27,12 @@ from csopt._features.formulas import PROSE
 from csopt._features.lookups import HASHED
 from csopt._graph.nodes import Node, Opaque
 from csopt._graph.runner import in_order
+from csopt._graph.tables import Table
 from csopt._model.applying import estimates_priors, policy_for, repriced
+from csopt._model.explain.reasons import check_reasons
 from csopt._model.fitted import Fitted
+from csopt._model.scorecard.card import Card
+from csopt._model.scorecard.points_lost import RankedReasons, points_lost, unless_explored
 
 _FORMATS = ("sql", "onnx")
 
@@ -44,6 +49,7 @@ def export(
     costs: Any,
     spec: DecideSpec,
     past: Past,
+    n_reasons: int | None,
 ) -> str | bytes:
     format = format or ("onnx" if path and path.suffix.lower() == ".onnx" else "sql")
     if format not in _FORMATS:
@@ -64,6 +70,7 @@ def export(
     if policy.settings.explore:
         _check_explores_outside(model, policy)
         program = exploring(program, proba, rows.inputs[0])
+    program = _with_score_and_reasons(program, model, rows, n_reasons)
     written: str | bytes
     if format == "onnx":
         written = to_onnx(program, *_inputs(model, policy, reader))
@@ -81,6 +88,30 @@ def export(
     for warning in policy.warnings:
         warn(warning)
     return written
+
+
+def _with_score_and_reasons(
+    program: Program, model: Fitted, rows: Table, asked: int | None
+) -> Program:
+    card, codes = Card.of(model), model.reason_codes
+    has_reasons = card is not None and card.has_safe_side
+    if asked and not has_reasons:
+        raise CsoptError(
+            "Only a scorecard of two classes has its reasons in an export. Use `csopt predict` or "
+            "the MLflow model for this one's."
+        )
+    if card is None:
+        return program
+    check_reasons(model, count := codes.count(asked) if has_reasons else 0)
+    ranks, reasons = points_lost(card, rows, count) if count else RankedReasons([], [])
+    if count and program.propensity:
+        ranks = unless_explored(ranks, program.propensity, reasons)
+    texts = {
+        name: (node, [getattr(reason, field) for reason in reasons])
+        for rank, node in enumerate(ranks, 1)
+        for name, field in codes.fields(rank).items()
+    }
+    return replace(program, score=card.score(rows), texts=texts)
 
 
 def _check_runs_outside(model: Fitted, proba: Node) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from csopt._base.math.labels import Label
 from csopt._base.records import Part
 from csopt._base.registry import Kind
 from csopt._base.spec import DecideSpec
@@ -12,6 +13,7 @@ from csopt._decide.fitted_limits import FittedLimits
 from csopt._decide.goals.goal import Goal
 from csopt._decide.validation import Validation
 from csopt._model.baseline import Baseline
+from csopt._model.explain.codes import ReasonCodes
 from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Expectation, Predictor
 from csopt._model.profile import Profile
@@ -41,6 +43,9 @@ class Fitted:
     expectations: dict[tuple[int, str], Expectation] = field(default_factory=dict)
     """For each of `pricing.unknowns()`."""
     profile: Profile | None = None
+    reason_codes: ReasonCodes = field(default_factory=ReasonCodes)
+    favourable: Label | None = None
+    """The decision that impact ratios are about, if the run named one."""
     keeps_rows: bool = False
     """Whether it was opened from a file with validation rows, which its copies then keep too."""
 

@@ -5,24 +5,26 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.labels import Label
 from csopt._base.messages import respelling, warn
 from csopt._base.notes import Notes
-from csopt._base.spec import DecideSpec
+from csopt._base.spec import DecideSpec, ReasonsSpec
 from csopt._data.history.past import Past
 from csopt._data.table.frames import as_frame
 from csopt._decide.policy import exploring_in_words
-from csopt._model.applying import apply, decided_frame, priced, without_rows
+from csopt._model.answers import answers, with_reason_codes
+from csopt._model.applying import apply, features_of, priced, without_rows
 from csopt._model.codec import from_first_pickle, model_from_state, model_to_state
-from csopt._model.drift import drift
+from csopt._model.drift import Sliced, drift
 from csopt._model.explain.contributions import contributions
-from csopt._model.explain.reasons import check_reasons, reasons_for
+from csopt._model.explain.reasons import check_reasons
 from csopt._model.exporting import export
 from csopt._model.fitted import Fitted
-from csopt._model.scorecard import scorecard_of
+from csopt._model.scorecard.printed import scorecard_of
 from csopt._model.stand_in import baseline_as_model
 from csopt._model.store import MODEL_FORMAT, write_state
 from csopt.protocols import Array
@@ -47,8 +49,8 @@ class DecisionModel(Fitted):
     costs : dict
         The model's own costs, as ``{true: {decision: cost}}``.
     scorecard : dict or None
-        With ``backend="scorecard"``, the table as `result.json` has it: `base`, `rows`, `cutoffs`,
-        `totals` and `notes`.
+        With ``backend="scorecard"``, the table as `result.json` has it: `base`, `bins`, `rows`,
+        `scale`, `cutoffs`, `totals` and `notes`.
 
     Examples
     --------
@@ -121,7 +123,7 @@ class DecisionModel(Fitted):
         -------
         ndarray of shape (n_rows,)
         """
-        return self.decide(X, costs, **settings)["decision"].to_numpy()
+        return self.decide(X, costs, **settings | {"reasons": 0})["decision"].to_numpy()
 
     def decide(
         self,
@@ -138,7 +140,7 @@ class DecisionModel(Fitted):
         share: float | None = None,
         explore: float | None = None,
         seed: int | None = None,
-        reasons: int = 0,
+        reasons: int | None = None,
         history: Any = None,
         events: Any = None,
     ) -> pd.DataFrame:
@@ -169,17 +171,18 @@ class DecisionModel(Fitted):
             The share of rows that get their second-best decision by chance. Adds `propensity`.
         seed : int, default=None
             With a row's values, it settles whether the row is explored; 0 by default.
-        reasons : int, default=0
-            Adds so many columns that pushed hardest toward each decision, as `reason_1`,
-            `reason_1_text` and so on.
+        reasons : int, default=None
+            Adds so many main reasons, as `reason_1`, `reason_1_text` and so on. By default there
+            are four if the model has reason codes, and otherwise none.
         history, events : default=None
             For a model that was trained with `dataset.entity`: the past, as for `features`.
 
         Returns
         -------
         DataFrame
-            `decision`, `expected_cost`, and `p_LABEL` for each class. Its `attrs` hold `notes`
-            and, where they apply, `priors`, `price`, `worth_of_one_more` and `price_of_exploring`.
+            `decision`, `expected_cost`, and `p_LABEL` for each class, and a scorecard's `score`.
+            Its `attrs` hold `notes` and, where they apply, `priors`, `price`, `worth_of_one_more`
+            and `price_of_exploring`.
 
         Examples
         --------
@@ -205,18 +208,15 @@ class DecisionModel(Fitted):
             seed,
         )
         spec = self.limits.overlaid(given)
-        check_reasons(self, reasons)
+        check_reasons(self, reasons := self.reason_codes.count(reasons))
         X = self._with_past(X, history, events)
         with respelling(_ARGUMENTS):
-            features = self.schema.apply(X) if reasons else None
+            features = features_of(self, X, spec, as_frame=reasons > 0)
             policy, made = apply(self, X, costs, spec, features)
-        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-        decided = decided_frame(made, policy.table, index)
-        if reasons:
-            prices = priced(self, policy.table, X, features)
-            decided = decided.assign(
-                **reasons_for(self, X, features, made, policy.table, prices, reasons)
-            )
+        prices = priced(self, policy.table, X, features) if reasons else np.empty(0)
+        decided = answers(self, X, features, made, policy.table, prices, reasons)
+        if isinstance(X, pd.DataFrame | pd.Series):
+            decided.index = X.index
         decided.attrs["notes"] = policy.notes
         if explored := policy.settings.explore:
             decided.attrs["notes"].append(exploring_in_words(explored, made.price, len(decided)))
@@ -231,6 +231,35 @@ class DecisionModel(Fitted):
             worth = policy.worth.get(None, 0.0) if spec.per is None else policy.worth
             decided.attrs["worth_of_one_more"] = worth
         return decided
+
+    def with_reasons(self, codes: Any = None, exclude: Sequence[str] | None = None) -> Self:
+        """A copy that gives its reasons in your own codes and words, also when saved or exported.
+
+        Parameters
+        ----------
+        codes : DataFrame or path, default=None
+            A table with the columns `column`, `code` and `text`.
+        exclude : list of str, default=None
+            Columns that are never named as a reason.
+
+        Returns
+        -------
+        DecisionModel
+
+        Examples
+        --------
+        >>> import csopt, pandas as pd
+        >>> X = pd.DataFrame({"debt": [1, 2, 3, 7, 8, 9]})
+        >>> fitted = csopt.CostSensitiveClassifier(backend="linear").fit(X, [0, 0, 0, 1, 1, 1])
+        >>> codes = pd.DataFrame({"column": ["debt"], "code": ["D1"], "text": ["Too much debt"]})
+        >>> fitted.model_.with_reasons(codes).decide(X)["reason_1_code"].iloc[-1]
+        'D1'
+        """
+        with respelling({"reasons.codes": "codes", "reasons.exclude": "exclude"}):
+            model, warnings = with_reason_codes(self, ReasonsSpec(codes, exclude))
+        for warning in warnings:
+            warn(warning)
+        return model
 
     def explain(
         self, X: Any, label: Label | None = None, *, history: Any = None, events: Any = None
@@ -321,6 +350,7 @@ class DecisionModel(Fitted):
         ids: Sequence[str] = (),
         columns: Sequence[str] = (),
         costs: Any = None,
+        reasons: int | None = None,
         history: str | None = None,
         events: Mapping[str, str] | None = None,
         **settings: Any,
@@ -342,6 +372,8 @@ class DecisionModel(Fitted):
         columns : list of str, default=()
             The names that the columns have there, where they differ from those of training in
             case, spaces or underscores. Others are ignored, so a whole header will do.
+        reasons : int, default=None
+            For a scorecard of two classes, as for `decide`.
         history, events : str and dict of str
             For SQL, the tables that hold the past, if the model uses it.
         costs, **settings
@@ -368,14 +400,28 @@ class DecisionModel(Fitted):
         ids, columns = ([x] if isinstance(x, str) else list(x) for x in (ids, columns))
         spec = self.limits.overlaid(DecideSpec(**settings))
         past = Past(history, events or {})
-        return export(self, file, format, dialect, table, schema, ids, columns, costs, spec, past)
+        place = format, dialect, table, schema, ids, columns
+        return export(self, file, *place, costs, spec, past, reasons)
 
-    def monitor(self, X: Any, *, history: Any = None, events: Any = None) -> dict[str, Any]:
+    def monitor(
+        self,
+        X: Any,
+        *,
+        by: str | Sequence[str] = (),
+        favourable: Label | None = None,
+        history: Any = None,
+        events: Any = None,
+    ) -> dict[str, Any]:
         """Compare unlabelled rows with the training rows.
 
         Parameters
         ----------
         X : DataFrame, array or sparse matrix
+        by : str or list of str, default=()
+            Columns for whose `slices` to give the shares of decisions and the impact ratios.
+        favourable : label, default=None
+            The decision that those ratios are about. Of two classes, the one that suits the
+            negative class by default.
         history, events : default=None
             For a model that was trained with `dataset.entity`: the past, as for `features`.
 
@@ -393,7 +439,8 @@ class DecisionModel(Fitted):
         >>> [alert["column"] for alert in fitted.model_.monitor(X + 100)["alerts"]]
         ['debt']
         """
-        return drift(self, [self._with_past(X, history, events)], Notes())
+        sliced = Sliced([by] if isinstance(by, str) else list(by), favourable)
+        return drift(self, [self._with_past(X, history, events)], Notes(), sliced)
 
     def save(self, path: str | os.PathLike[str], *, keep_rows: bool | None = None) -> Path:
         """Write the model, for `csopt.load` to open.

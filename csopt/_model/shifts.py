@@ -162,5 +162,5 @@ def _labels(column: Column, histogram: Histogram) -> list[str]:
     ends = [moment_in_words(x, True) if column.dates else f"{x:,.7g}" for x in marks]
     inner = [f"from {low} to below {high}" for low, high in pairwise(ends)]
     bands = [f"below {ends[0]}", *inner, f"{ends[-1]} or more"] if ends else ["given"]
-    words = dict(enumerate(column.words, 1))
+    words = dict(enumerate(column.tag_names, 1))
     return [*bands, *(repr(words.get(tag, "another word")) for tag in histogram.tags), MISSING]

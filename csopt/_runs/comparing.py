@@ -207,7 +207,7 @@ def _evidence(
         found |= per_year(found, report.volume)
     winner = "neither" if not found["significant"] else "new" if found["saving"] > 0 else "old"
     rival = {"incumbent": before[:n_rows]} if has_every_outcome(found) else {}
-    slices = slices_of(model, table, paired, everyone, rival, {}, report.by or (), 0)
+    slices = slices_of(model, table, paired, everyone, rival, {}, report, 0)
     scores = {"old": replace(paired, decisions=before[:n_rows]).own(), "new": paired.own()}
     verdict = [_OUTCOMES[winner]]
     if is_point:

@@ -13,7 +13,7 @@ import pandas as pd
 from csopt._base.errors import CsoptError
 from csopt._base.files import cannot_write
 from csopt._base.notes import Notes
-from csopt._base.spec import CostsSpec, DatasetSpec, DecideSpec
+from csopt._base.spec import CostsSpec, DatasetSpec, DecideSpec, ReasonsSpec
 from csopt._data.costs.costs import Costs
 from csopt._data.history.past import Past
 from csopt._data.io.write import write_table
@@ -21,13 +21,15 @@ from csopt._data.table.frames import column_of
 from csopt._data.table.later import read_chunks
 from csopt._decide.policy import Batch, Decided, Policy, exploring_in_words
 from csopt._graph.trees import answering_once
-from csopt._model.applying import Groups, decided_frame, draws_for, policy_for, priced, repriced
-from csopt._model.explain.reasons import check_reasons, reasons_for
+from csopt._model.answers import answers, with_reason_codes
+from csopt._model.applying import Groups, draws_for, policy_for, priced, repriced
+from csopt._model.explain.reasons import check_reasons
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load
+from csopt._model.scorecard.card import Card
 
-_Chunk = tuple[Batch, list[pd.Series], tuple[Any, Any] | None]
-"""Its ids and, where reasons are wanted, its rows as given and as features."""
+_Chunk = tuple[Batch, list[pd.Series], tuple[Any, Any]]
+"""Its ids and, where reasons or a score need them, its rows as given and as features."""
 
 
 @answering_once()
@@ -40,20 +42,20 @@ def predict(
     decide: DecideSpec | None = None,
     dataset: DatasetSpec | None = None,
     ids: Sequence[str] = (),
-    reasons: int = 0,
+    reasons: ReasonsSpec | None = None,
+    n_reasons: int | None = None,
 ) -> list[str]:
     """Write one row for each row of `path`, and return what the user should be told."""
-    model = load(run_dir)
-    check_reasons(model, reasons)
+    model, uncoded = with_reason_codes(load(run_dir), reasons or ReasonsSpec())
+    check_reasons(model, n_reasons := model.reason_codes.count(n_reasons))
     path, output = Path(path), None if output is None else Path(output)
     if output is not None and output.exists() and path.exists() and output.samefile(path):
         raise CsoptError(f"The decisions would overwrite their input, {path}. Name another file.")
     notes = Notes()
     table = repriced(model, costs, notes) or model.pricing
     spec = model.limits.overlaid(decide or DecideSpec())
-    chunks = _scored(
-        model, path, dataset or DatasetSpec(), table, spec, ids, notes, keep=reasons > 0
-    )
+    keep = n_reasons > 0 or Card.of(model) is not None
+    chunks = _scored(model, path, dataset or DatasetSpec(), table, spec, ids, notes, keep=keep)
     first = next(chunks)
     with ExitStack() as stack:
         replay = _Replay(chain([first], chunks), stack)
@@ -64,7 +66,7 @@ def predict(
             nonlocal price, n_rows
             decided = policy.decide(chunk[0])
             price, n_rows = price + decided.price, n_rows + len(decided.decisions)
-            return _rows(model, policy, reasons, decided, *chunk)
+            return _rows(model, policy, n_reasons, decided, *chunk)
 
         write_table(map(decide_on, replay.last_pass()), output)
     explored = policy.settings.explore
@@ -74,6 +76,7 @@ def predict(
         *policy.notes,
         *([exploring_in_words(explored, price, n_rows)] if explored else []),
         *worded(notes, [*(table.doubts(first[0].costs) if changed else []), *policy.warnings]),
+        *worded(Notes(), uncoded),
     ]
 
 
@@ -145,7 +148,7 @@ def _scored(
         yield (
             Batch(proba, costs, groups, start, draws_for(schema, features, spec)),
             named,
-            (rows, features) if keep else None,
+            (rows, features) if keep else (None, None),
         )
         start += len(proba)
 
@@ -157,11 +160,9 @@ def _rows(
     decided: Decided,
     batch: Batch,
     ids: list[pd.Series],
-    kept: tuple[Any, Any] | None,
+    kept: tuple[Any, Any],
 ) -> pd.DataFrame:
-    rows = decided_frame(decided, policy.table)
-    if kept:
-        rows = rows.assign(**reasons_for(model, *kept, decided, policy.table, batch.costs, reasons))
+    rows = answers(model, *kept, decided, policy.table, batch.costs, reasons)
     for at, (name, cells) in enumerate({str(cells.name): cells for cells in ids}.items()):
         if name in rows:
             raise CsoptError(f"The id column {name!r} has the name of a result; rename it.")

@@ -186,6 +186,13 @@ def _with_roles(options: DatasetSpec, schema: Schema) -> DatasetSpec:
     return replace(options, **{**given, **own})
 
 
+def _codes_of(schema: Schema, asked: Any) -> Any:
+    """A code stays one, even if these rows have too few of it to show that."""
+    guessed = {x.name: [*map(x.in_words, x.special)] for x in schema.number_columns.values()}
+    guessed = {name: codes for name, codes in guessed.items() if codes and name in schema.columns}
+    return guessed | dict(asked or {}) if guessed else asked
+
+
 def _with_columns(spec: RunSpec, model: DecisionModel, rows: Stacked, notes: Notes) -> RunSpec:
     """Settings under which each column has the part that it had, whatever these rows suggest."""
     schema, options = model.schema.without_summaries(), spec.dataset
@@ -204,6 +211,7 @@ def _with_columns(spec: RunSpec, model: DecisionModel, rows: Stacked, notes: Not
         drop=dropped or None,
         categorical=[column.name for column in texts if not column.prose] or None,
         text=[column.name for column in texts if column.prose] or None,
+        special=_codes_of(schema, options.special),
         day_first=rows.day_first if options.day_first is None else options.day_first,
     )
     spec, lacking = replace(spec, dataset=dataset), sorted(rows.lacking)

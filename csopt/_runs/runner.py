@@ -22,8 +22,12 @@ from csopt._evidence.report.html import write_report
 from csopt._evidence.results.folder import RunFolder, as_json
 from csopt._evidence.results.reading import RESULT_FORMAT, read_json
 from csopt._evidence.results.staging import staged
+from csopt._evidence.scorecard_table import scorecard_table
+from csopt._model.answers import uncoded_columns
 from csopt._model.applying import with_limits
+from csopt._model.explain.codes import ReasonCodes
 from csopt._model.explain.effects import column_effects
+from csopt._model.impact import named_decision
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load, save_with_rows
 from csopt._runs.held_out import (
@@ -134,6 +138,10 @@ class _Run(Tracked):
         )
         self.spec, self.data, self.config_text, self.progress = spec, data, config_text, progress
         self.incumbent = incumbent_of(data, limited_goal, spec.baseline)
+        inherited = refit.model.reason_codes if refit else ReasonCodes()
+        self.reason_codes = inherited.overlaid(spec.reasons, data.train.schema)
+        asked = spec.report.favourable
+        self.favourable = None if asked is None else named_decision(asked, data.train.costs)
         self.heading: Result = {
             "format_version": RESULT_FORMAT,
             "csopt_version": VERSION,
@@ -147,6 +155,8 @@ class _Run(Tracked):
             "decide": asdict(spec.decide),
             "baseline": asdict(spec.baseline),
             "report": asdict(spec.report),
+            "reasons": asdict(self.reason_codes),
+            "scale": spec.backend.params.get("scale"),
         }
         self.refit = refit
         if refit:
@@ -184,9 +194,10 @@ class _Run(Tracked):
         earlier, model = self.earlier, self._earlier_model()
         if earlier is None or model is None or earlier["interrupted"]:
             return False
+        has_grown = earlier["search"]["n_trials"] != len(study.records)
         if study.interrupted:
             self._keep_earlier(earlier)
-        elif earlier["search"]["n_trials"] != len(study.records):
+        elif has_grown or earlier.get("scale") != self.heading["scale"]:
             return False
         elif model.limits == self.spec.decide and self._asks_the_same(earlier):
             # The test rows stay shut.
@@ -224,9 +235,11 @@ class _Run(Tracked):
         return self._store(model, result.sections | found, result.warnings, study, new_keys)
 
     def _asks_the_same(self, earlier: Result) -> bool:
-        unset = {"baseline": asdict(BaselineSpec()), "report": asdict(ReportSpec())}
+        unset: Any = {"baseline": BaselineSpec(), "report": ReportSpec(), "reasons": ReasonCodes()}
         now, keys = as_json(self.heading), ("name", "fingerprint", "n_test")
-        return all(earlier.get(key, unset[key]) == now[key] for key in unset) and all(
+        stored: Any = earlier
+        before = {key: as_json(asdict(one)) | stored.get(key, {}) for key, one in unset.items()}
+        return all(before[key] == now[key] for key in unset) and all(
             earlier["data"].get(key) == now["data"][key] for key in keys
         )
 
@@ -255,14 +268,17 @@ class _Run(Tracked):
         study: StudyResult,
         new_keys: Mapping[str, Array],
     ) -> None:
-        model = replace(model, incumbent=self.incumbent)
+        model = replace(model, incumbent=self.incumbent, favourable=self.favourable)
+        model = replace(model, reason_codes=self.reason_codes)
         evidence, arrays, doubts = evidence_for(
             model, self.data, self.limited_goal, self.spec, new_keys
         )
         looked = [_LOOKED_BEFORE] if self.earlier and self.earlier.get("test") else []
-        notes = [asdict(Note("warning", text)) for text in warnings + doubts + looked]
+        said = warnings + doubts + looked + uncoded_columns(model)
+        notes = [asdict(Note("warning", text)) for text in said]
         result: Result = found | self.heading | evidence | {"costs": model.pricing.describe()}
-        result |= {"scorecard": card} if (card := model.scorecard) else {}
+        if (card := model.scorecard) and (table := scorecard_table(model, self.data.train.rows)):
+            result |= {"scorecard": card, "scorecard_table": table}
         result["notes"] = result["notes"] + [note for note in notes if note not in result["notes"]]
         if self.refit and self.data.test is None:
             result["verdict"] = self.refit.evidence_in_words(result) + self.data.doubts
@@ -275,6 +291,7 @@ class _Run(Tracked):
             save_with_rows(model, stage.model)
             stage.write_evidence(arrays)
             self.data.trained.save(path)
+            stage.write_scorecard(result, self.folder.path)
             stage.write_trials(study.records)
             stage.write_config(self.config_text)
             stage.write_result(result)

@@ -33,6 +33,7 @@ from csopt._search.new_keys import Refit, with_new_keys
 from csopt._search.observer import Observer, TuneResult
 from csopt._search.outcomes import with_expected_costs
 from csopt._search.plan import ChosenSettings, Plan
+from csopt._search.scorecard import on_scale, with_card_settings
 from csopt._search.search import Search, problem_of
 from csopt._search.sizes import by_size
 from csopt._search.space import SearchSpace, check_steps
@@ -53,6 +54,7 @@ def tune(
 ) -> TuneResult | None:
     """None if the observer, or another process that shares the study, has the model."""
     check_search(plan.search)
+    plan = with_card_settings(plan, data)
     data = with_expected_costs(data, plan.seed)
     limited_goal = GoalWithLimits.of(goal, data, plan.decide, plan.batch)
     plan = with_directions(
@@ -119,9 +121,10 @@ def _conclude(
             if study.interrupted or not search.plan.baselines
             else by_size(search, final.best, teacher)
         )
+        served = _as_served(final, search, rule.costs, data.target.positive)
         model = replace(
-            _model(data, goal, final.predictor, [Part.of(*part) for part in final.parts], chosen),
-            validation=validation_of(search, final, chosen),
+            _model(data, goal, served.predictor, [Part.of(*part) for part in final.parts], chosen),
+            validation=validation_of(search, served, chosen),
             surcharge=search.folds.surcharge,
             baselines=all_validated(baselines, search, final),
             profile=_profile(data),
@@ -156,6 +159,16 @@ def _conclude(
             tuple(r.candidate for r, _ in final.parts), teacher.candidates if teacher else ()
         ),
     )
+
+
+def _as_served(final: Final, search: Search, costs: Array, positive: int | None) -> Final:
+    """On the lenders' scale, if one is asked for. `costs` are those of the validation rows."""
+    if search.plan.scale is None or positive is None:
+        return final
+    surcharge = search.job.limited_goal.limits.surcharge(search.folds.forecast(final.proba), costs)
+    rows = replace(search.folds.data.take(search.folds.rows), costs=costs + surcharge)
+    predictor, proba = on_scale(final.predictor, search.plan.scale, positive, rows, final.proba)
+    return replace(final, predictor=predictor, proba=proba)
 
 
 def _sections(search: Search, final: Final, metrics: dict[str, float]) -> Result:
@@ -200,7 +213,11 @@ def _fit_once(data: TrainingData, goal: Goal, plan: Plan) -> TuneResult:
     with threadpool_limits(n_threads):
         member = folds.refit(candidate, {}, n_threads=n_threads)
     part = Part(None, candidate.backend, candidate.loss, candidate.params, candidate.features)
-    model = _model(data, goal, Predictor.plain(Component.uncalibrated(member)), [part])
+    predictor, positive = Predictor.plain(Component.uncalibrated(member)), data.target.positive
+    if plan.scale and positive is not None:
+        proba = predictor.proba(data.rows.features)
+        predictor = on_scale(predictor, plan.scale, positive, data.rows, proba)[0]
+    model = _model(data, goal, predictor, [part])
     return TuneResult(replace(model, profile=_profile(data)))
 
 

@@ -10,6 +10,7 @@ from csopt._base.spec import ComponentSpec, DecideSpec, RunSpec, SearchSpec
 from csopt._data.table.columns import Column
 from csopt._data.table.split import Splits
 from csopt._features.view import ColumnView
+from csopt._learners.scorecard.model import PointScale
 from csopt.protocols import Array, Backend, Choice, Params, Problem
 
 
@@ -85,6 +86,8 @@ class Plan:
     view: ColumnView = field(default_factory=ColumnView)
     """How feature steps see the columns; `tune` takes it from the data."""
 
+    scale: PointScale | None = None
+    """That of the final scorecard. `tune` takes it from the backend's params."""
     taught: bool = True
     """If not, every backend learns from the labels, whatever its params say."""
     chosen: ChosenSettings | None = None

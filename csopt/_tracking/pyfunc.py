@@ -17,11 +17,11 @@ from csopt._data.io.cells import name_key
 from csopt._model.fitted import input_columns
 from csopt._model.model import DecisionModel
 from csopt._model.saved import load
+from csopt._model.scorecard.card import Card
 from csopt._tracking import library, shipping
 
 # Otherwise MLflow uploads the uv.lock and pyproject.toml of the working directory.
 _NO_PROJECT_FILES = {"MLFLOW_UV_AUTO_DETECT": "false", "MLFLOW_LOG_UV_FILES": "false"}
-_PARAMS = ParamSchema([ParamSpec("reasons", "long", 0)])
 
 
 class Package(NamedTuple):
@@ -60,6 +60,8 @@ def _signature(model: DecisionModel, headers: Mapping[str, Any]) -> ModelSignatu
     numbers = ["expected_cost", *(f"p_{label}" for label in model.classes)]
     numbers += ["propensity"] * bool(model.limits.explore)
     outputs = [ColSpec(AnyType(), "decision"), *(ColSpec("double", name) for name in numbers)]
+    outputs += [ColSpec("long", "score")] * (Card.of(model) is not None)
+    params = ParamSchema([ParamSpec("reasons", "long", model.reason_codes.count(None))])
     # MLflow matches names exactly, so one that csopt has tidied is taken in either spelling.
     alike = {name_key(name): given for name, given in headers.items()}
     names = input_columns(model) or ()
@@ -68,10 +70,10 @@ def _signature(model: DecisionModel, headers: Mapping[str, Any]) -> ModelSignatu
     # It would cut unnamed rows to length, and mistake blank or repeated names; csopt checks those.
     distinct = len(set(headers.values())) == len(headers)
     if not (required and distinct and all(name and isinstance(name, str) for name in required)):
-        return ModelSignature(None, Schema(outputs), _PARAMS)
+        return ModelSignature(None, Schema(outputs), params)
     # Its "double" refuses whole numbers and its "long" refuses missing values; csopt reads both.
     inputs = [ColSpec(AnyType(), name, needed) for name, needed in required.items()]
-    return ModelSignature(Schema(inputs), Schema(outputs), _PARAMS)
+    return ModelSignature(Schema(inputs), Schema(outputs), params)
 
 
 class _Served:
@@ -83,7 +85,7 @@ class _Served:
 
     def predict(self, rows: Any, params: Mapping[str, Any] | None = None) -> Any:
         try:
-            return self._model.decide(rows, reasons=(params or {}).get("reasons", 0))
+            return self._model.decide(rows, reasons=(params or {}).get("reasons"))
         except CsoptError as error:  # The server then answers 400, with the remedy.
             raise MlflowException.invalid_parameter_value(str(error)) from error
 

@@ -2,7 +2,6 @@ from types import SimpleNamespace
 
 import pytest
 from cards import payments
-from runtimes import database, duckdb, onnx, postgres, runtime, sqlite  # noqa: F401
 
 import csopt
 

@@ -214,8 +214,8 @@ def test_the_report_shows_the_table_as_text(folder, result):
 
 def test_the_terminal_shows_the_table(cli, folder, result):
     place = [f"dataset.path={folder.parent}/loans.csv", "dataset.target=y", f"output={folder}"]
-    shown = cli("run", *QUICK, *COSTS, *place, "search.n_trials=2").out
-    for row in result["scorecard"]["rows"]:
+    shown = cli("run", *QUICK, *COSTS, *place, "dataset.time=none", "search.n_trials=2").out
+    for row in result["scorecard"]["bins"]:
         cells = map(re.escape, (row["column"], row["condition"], f"{row['points']:+d}"))
         assert re.search(" +".join(cells), shown)
     assert "or more: decide bad" in shown

@@ -10,6 +10,9 @@ import numpy as np
 from csopt._base.math.costs import expected_costs, of_true_class, regrets
 from csopt.protocols import Array
 
+_NEAR = 0.5
+"""In log-odds."""
+
 
 def bandwidth(labels: Array) -> float:
     """In log-odds, shrinking at a kernel estimator's rate with the rows outside the main class."""
@@ -21,6 +24,13 @@ def soft_decisions(proba: Array, costs: Array, width: float) -> Array:
     scores = -np.log(np.maximum(expected_costs(proba, regrets(costs)), 1e-300)) / width
     shares = np.exp(scores - scores.max(axis=1, keepdims=True))
     return shares / shares.sum(axis=1, keepdims=True)
+
+
+def near_cutoffs(proba: Array, costs: Array) -> Array:
+    """How much hangs on each row's probability: most for the dear rows in doubt. 1 on average."""
+    doubt = 1 - (soft_decisions(proba, costs, _NEAR) ** 2).sum(axis=1)
+    at_stake = doubt * regrets(costs).mean(axis=-2).min(axis=-1)
+    return at_stake / (at_stake.mean() or 1.0)
 
 
 def smoothed_cost(proba: Array, labels: Array, costs: Array, weights: Array | None) -> float:

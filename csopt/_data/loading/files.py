@@ -1,7 +1,7 @@
 """From the dataset.* and costs.* keys to typed rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ from csopt._data.table.numeric import Number, Style, as_number
 from csopt._data.table.readings import Readings
 from csopt._data.table.roles import Roles, asked_columns, expected_names, find_columns
 from csopt._data.table.schema import Schema
+from csopt._data.table.special import NO_CODES, SpecialCodes
 from csopt._data.table.target import Target, check_class_count
 from csopt.protocols import Array
 
@@ -123,7 +124,8 @@ def _load_table(
         frame[name] if name in beside else take(name).iloc[labelled.rows]
         for name in roles.features(source, prices)
     )
-    features, typed = _features(columns, source, roles, style, notes)
+    special = SpecialCodes.of(options.special, source.names)
+    features, typed = _features(columns, source, roles, style, special, notes)
     measures = {
         rule,
         *map(roles.single.get, ("time", "weight", "propensity", "known")),
@@ -138,7 +140,11 @@ def _load_table(
         roles=roles.single,
         style=style,
         encoding=source.encoding,
-        beside=tuple(_measures(frame, sorted(filter(None, measures)), style)),
+        beside=tuple(
+            column
+            for name in sorted(filter(None, measures))
+            if (column := _measure(frame[name], style, special if name == rule else NO_CODES))
+        ),
     )
     schema = with_timing(schema, roles.entity, options.label_delay, bool(spec.events))
     rows = replace(
@@ -172,16 +178,16 @@ def _style(
     return Style(decimal, options.day_first, options.case_sensitive, released, stated, semicolons)
 
 
-def _measures(frame: pd.DataFrame, names: list[str], style: Style) -> Iterator[Number]:
-    """How to read these columns, which are no features. Words have no meaning in them."""
-    for name in names:
-        if (column := as_number(name, frame[name], style, Notes())) is not None:
-            yield replace(column.parse(frame[name], Notes())[0], words=())
+def _measure(cells: pd.Series, style: Style, special: SpecialCodes) -> Number | None:
+    """How to read a column that is no feature. Words have no meaning in it."""
+    if (column := as_number(str(cells.name), cells, style, Notes())) is None:
+        return None
+    return replace(special.set_apart(*column.parse(cells, Notes()))[0], words=())
 
 
 def _load_sparse(source: Libsvm, spec: RunSpec, needs: GoalNeeds, notes: Notes) -> TrainingData:
     roles = "group", "time", "entity", "label_delay", "weight", "propensity", "outcome"
-    keys = (*roles, "drop", "keep", "categorical", "text")
+    keys = (*roles, "drop", "keep", "categorical", "text", "special")
     if named := [
         f"dataset.{key}" for key in keys if getattr(spec.dataset, key) not in (None, [], "none")
     ]:
@@ -233,15 +239,20 @@ def _costs(spec: RunSpec, target: Target, source: Source | None, notes: Notes) -
 
 
 def _features(
-    columns: Iterable[pd.Series], source: Source, roles: Roles, style: Style, notes: Notes
+    columns: Iterable[pd.Series],
+    source: Source,
+    roles: Roles,
+    style: Style,
+    special: SpecialCodes,
+    notes: Notes,
 ) -> tuple[tuple[Column, ...], pd.DataFrame]:
     features, typed = [], {}
     for cells in columns:
         name = str(cells.name)
         column, values = fit_column(
-            name, cells, style, notes, name in roles.categorical, name in roles.text
+            name, cells, style, notes, name in roles.categorical, name in roles.text, special
         )
-        if pd.isna(values).all():
+        if pd.isna(values).all() and not getattr(column, "special", ()):
             notes.tally("repair", "Dropped empty columns", 1, unit="column", examples=[name])
         elif _is_row_index(column, values, source) and name not in roles.keep:
             notes.repair(f"Dropped the unnamed column {name!r}, which only numbers the rows.")

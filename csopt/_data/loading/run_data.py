@@ -21,6 +21,7 @@ from csopt._data.loading.training import TrainingData
 from csopt._data.table.bands import moment_in_words
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.repeats import Repeats, TrainedRows, fingerprint
+from csopt._data.table.special import note_guesses
 from csopt._data.table.split import set_aside
 from csopt._data.table.vocabulary import narrowed, recoded, withhold_examples
 from csopt.protocols import Array
@@ -75,6 +76,7 @@ class RunData:
 
         wide, schema = data.schema, narrowed(data.schema, data.rows, options.min_text_rows)
         data = replace(data, schema=schema, rows=recoded(data.rows, wide, schema))
+        note_guesses([*schema.features, *schema.beside], notes)
         trained, unlabelled = TrainedRows.of(data.rows, kept), None
         if options.test_path is not None:
             given, unlabelled = _test_file(data, options, notes, key)

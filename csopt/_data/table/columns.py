@@ -23,14 +23,15 @@ from csopt._data.io.cells import (
     value_key,
     value_keys,
 )
-from csopt._data.table.numeric import Number, Style, as_number
+from csopt._data.table.numeric import EXACT_IN_FLOAT32, Number, Style, as_number
+from csopt._data.table.special import NO_CODES, SpecialCodes
 from csopt._data.table.usual import FEWEST_ROWS
 from csopt.protocols import Array
 
 GAP, UNLISTED = -1, -2
 _FEW_CATEGORIES = 10
 _USUALLY_LISTED = 0.25
-_EXACT_IN_FLOAT32, _MOST_LONG_CODES = 2**24, 1_000
+_MOST_LONG_CODES = 1_000
 _FEWEST_TEXTS_OF_PROSE = 100
 # Thai to Myanmar, Khmer, kana and Han put no spaces between words, of about three characters.
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -141,11 +142,12 @@ def fit_column(
     notes: Notes,
     categorical: bool = False,
     prose: bool = False,
+    special: SpecialCodes = NO_CODES,
 ) -> tuple[Column, Array | pd.Categorical]:
     """Tell what kind of column this is, and read it as a feature."""
     declared = categorical or isinstance(cells.dtype, pd.CategoricalDtype)
     if not (prose or declared) and (number := as_number(name, cells, style, notes)):
-        number, values = number.parse(cells, notes)
+        number, values = special.set_apart(*number.parse(cells, notes))
         number = number.fitted(values)
         feature = number.feature(values, notes)
         if style.released or not _merges_codes(cells, values, feature):
@@ -158,7 +160,7 @@ def fit_column(
 
 def _merges_codes(cells: pd.Series, values: Array, feature: Array) -> bool:
     """Whether these are long codes, such as accounts, that float32 cannot keep apart."""
-    is_long = values > _EXACT_IN_FLOAT32
+    is_long = values > EXACT_IN_FLOAT32
     if not is_long.any() or (values[is_long] != values[is_long].round()).any():
         return False
     n_codes = cells[is_long].nunique()

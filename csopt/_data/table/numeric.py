@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, ClassVar, Self
@@ -18,6 +18,7 @@ from csopt._data.io import dates
 from csopt._data.io.cells import (
     Votes,
     tidy,
+    value_key,
 )
 from csopt._data.io.numerals import (
     CLOCK_UNIT,
@@ -29,12 +30,14 @@ from csopt._data.io.numerals import (
     plain_numbers,
 )
 from csopt._data.io.zones import Moments
+from csopt._data.table.tags import tagged
 from csopt._data.table.usual import LETTERED, Usual, are_codes, rough, sampled
 from csopt._data.table.written import Notation, Written, fits, is_missing
 from csopt.protocols import Array
 
 # Leaves room for sums in float32, whose largest value is 3.4e38.
 LARGEST = 1e30
+EXACT_IN_FLOAT32 = 2**24
 _GROUPED = re.compile(r"\d[.,'’\s]\d{3}(?!\d)")
 # What release 0.2 knew in a date: no weekday, no "9th", no name of a zone and no 20240131.
 _RELEASED_DATE = re.compile(
@@ -72,6 +75,10 @@ class Number(Notation):
     origin: float = 0.0
     scale: float = 1.0
     """Features are (value - origin) / scale, where float32 would blur the values themselves."""
+    special: tuple[float, ...] = ()
+    """The codes that are no quantity. Their tags follow those of the words."""
+    guesses_codes: bool = field(default=False, compare=False, metadata=NOT_STORED)
+    """Whether the rows settle `special`, and not the user."""
 
     _stored_kind: ClassVar[str] = "number"
 
@@ -85,23 +92,52 @@ class Number(Notation):
         """The decimal mark of cells that need no interpreting; empty if they must be whole."""
         return "" if self.usual and self.usual.marks == "thousands" else self.decimal or "."
 
+    @property
+    def tag_names(self) -> tuple[str, ...]:
+        """What each tag from 1 stands for."""
+        return (*self.words, *map(self.in_words, self.special))
+
+    def has_word(self, text: str) -> bool:
+        return value_key(text) in self.words or is_missing(text)
+
+    def in_words(self, value: float) -> str:
+        if self.dates:
+            moment = str(dates.as_moments(np.array([value]))[0])
+            return moment.replace("T", " ").removesuffix(" 00:00:00")
+        if self.unit == "%":
+            return f"{100 * value:z.14g}%"
+        return f"{value:z.15g} {self.unit}".strip()
+
+    def typed_in(self, settings: Sequence[Any]) -> Array:
+        """The values of settings about this column, such as 25 or 30%; NaN for any other text."""
+        written = Written(pd.Series([str(each) for each in settings], dtype=object), Notes())
+        if self.dates:
+            return written.days(self, self._moments(written))[0][written.codes]
+        return written.numbers(replace(self, decimal=".", usual=None))[written.codes]
+
     def read(self, cells: pd.Series, notes: Notes) -> Array:
         """The cells of later rows as a feature."""
         return self.feature(self.values(cells, notes), notes)
 
     def values(self, cells: pd.Series, notes: Notes, exact: bool = False) -> Array:
-        """The cells' values, with a tagged NaN for a word.
+        """The cells' values, with a tagged NaN for a word or a special code.
 
-        `exact` is for a cost or a time: a bound is no number there, and a date is its instant.
+        `exact` is for a cost or a time: a bound is no number there, a code is one, and a date is
+        its instant.
         """
         if self.unit == "%" and self.usual is None and cells.dtype.kind in "iuf":
             notes.warn(f"Column {self.name!r} had percent signs in training; 12% was read as 0.12.")
-        if (values := plain_values(cells, self, exact)) is not None:
-            return values
-        written = Written(cells, notes)
-        moments = self._moments(written) if self.dates else None
-        values = written.days(self, moments, exact)[0] if moments else written.numbers(self)
-        return written.with_words(self, values, bounds=bool(self.usual) and not exact)
+        if (values := plain_values(cells, self, exact)) is None:
+            written = Written(cells, notes)
+            moments = self._moments(written) if self.dates else None
+            values = written.days(self, moments, exact)[0] if moments else written.numbers(self)
+            values = written.with_words(self, values, bounds=bool(self.usual) and not exact)
+        return values if exact else self.with_codes_tagged(values)
+
+    def with_codes_tagged(self, values: Array) -> Array:
+        for tag, code in enumerate(self.special, len(self.words) + 1):
+            values = np.where(values == code, tagged(np.array([tag])), values)
+        return values
 
     def parse(self, cells: pd.Series, notes: Notes) -> tuple[Self, Array]:
         """The column with all that these cells of training settle, and their values."""
@@ -185,7 +221,7 @@ class Number(Notation):
                 shifted = (values.astype(float) - self.origin) / self.scale
         feature = np.empty(len(values), dtype=np.float32)
         np.clip(shifted, -LARGEST, LARGEST, out=feature, casting="unsafe")
-        if self.words:
+        if self.words or self.special:
             # Arithmetic need not keep a NaN's tag, but a cast does.
             np.copyto(feature, values, "unsafe", where=np.isnan(values))
         if infinite.any():

@@ -22,6 +22,7 @@ from csopt._data.table.formula import CostFormula, Term, evaluate
 from csopt._data.table.frames import as_frame, column_of, match_names, names_of
 from csopt._data.table.numeric import LARGEST, Number, Style, as_number
 from csopt._data.table.readings import Found, Readings
+from csopt._data.table.special import SpecialCodes
 from csopt._data.table.summaries import History
 from csopt._data.table.typed_rows import FEW_ROWS, FewRows, plain_values
 from csopt.protocols import Array
@@ -51,12 +52,16 @@ class Schema:
     """When labels become known, and which of the features summarise the past."""
 
     @classmethod
-    def infer(cls, X: Any, notes: Notes | None = None, prose: Any = None) -> Self:
+    def infer(
+        cls, X: Any, notes: Notes | None = None, prose: Any = None, special: Any = None
+    ) -> Self:
         """The schema of a pandas or polars frame, an array or a sparse matrix.
 
-        `prose` names columns of prose, or gives their positions.
+        `prose` names columns of prose, or gives their positions. `special` is `dataset.special`.
         """
         if is_sparse(X):
+            if isinstance(special, Mapping) and special:
+                raise CsoptError("dataset.special needs a table, and the data is sparse.")
             return cls.of_sparse(X.shape[1])
         frame, named = as_frame(X)
         limits.check_shape("X", *frame.shape)
@@ -64,8 +69,9 @@ class Schema:
         names = names_of(frame)
         listed = [] if prose is None else [prose] if np.isscalar(prose) else prose
         texts = {_prose_column(wanted, names) for wanted in listed}
+        codes = SpecialCodes.of(special, names)
         features = [
-            fit_column(name, cells, Style(), found, prose=name in texts)[0]
+            fit_column(name, cells, Style(), found, prose=name in texts, special=codes)[0]
             for name, (_, cells) in zip(names, frame.items(), strict=True)
         ]
         return cls(tuple(features), named=named)
@@ -287,7 +293,7 @@ class Schema:
         plain = all(
             isinstance(column, Number)
             and column.takes_numbers
-            and not (column.unit or column.origin or column.scale != 1)
+            and not (column.unit or column.origin or column.scale != 1 or column.special)
             for column in self.features
         )
         return pd.Index(self.columns) if plain else None

@@ -1,7 +1,8 @@
 """Tagged missing values, as in Stata and SAS: a NaN that says which word stood in its cell.
 
-A word among numbers, such as `V57` or `<5`, is no quantity. As a NaN it stays out of every order
-and all arithmetic, and by its tag a learner can still tell it from other words and from a gap.
+A word among numbers, such as `V57` or `<5`, is no quantity, and nor is a special code. As a NaN it
+stays out of every order and all arithmetic, and by its tag a learner can still tell it from other
+words and from a gap.
 """
 
 import numpy as np

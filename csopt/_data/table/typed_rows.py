@@ -108,5 +108,7 @@ def _plain(column: Column, cell: object) -> float | None:
         return np.nan if isinstance(cell, float) and cell != cell else None
     if not isinstance(cell, int | float) or column.dates or column.unit or abs(cell) > LARGEST:
         return None
+    if cell in column.special:
+        return None
     value = (float(cell) - column.origin) / column.scale
     return None if abs(value) > LARGEST else value

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from csopt._data.table.columns import Column, Text
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.numeric import Number
 from csopt._data.table.schema import Schema
+from csopt._data.table.special import as_training_shows
 from csopt._data.table.tags import tagged, tags_of
 from csopt.protocols import Array
 
@@ -22,19 +24,29 @@ _READING = re.compile(r".*\d.* as [-+.\de]+")
 
 
 def narrowed(schema: Schema, training: Dataset, min_rows: int) -> Schema:
-    """The schema with only the texts that `min_rows` of the training rows share."""
+    """The schema with only the texts that `min_rows` of the training rows share.
+
+    Those rows also settle its special codes.
+    """
     if isinstance(min_rows, bool) or not isinstance(min_rows, Integral) or min_rows < 1:
         raise CsoptError(f"dataset.min_text_rows must be a whole number from 1; got {min_rows!r}.")
-    if not any(map(_texts, schema.features)):
+    if not schema.features:
         return schema
-    sizes = _rows_behind(training)
-    features = tuple(_narrowed(column, training, sizes, min_rows) for column in schema.features)
-    return replace(schema, features=features)
+    features = [
+        as_training_shows(one, training.features[one.name]) if isinstance(one, Number) else one
+        for one in schema.features
+    ]
+    if any(map(_texts, features)):
+        sizes = _rows_behind(training)
+        features = [_narrowed(column, training, sizes, min_rows) for column in features]
+    return replace(schema, features=tuple(features))
 
 
 def recoded(rows: Dataset, wide: Schema, narrow: Schema) -> Dataset:
     """Rows that `wide` has typed, as `narrow` would have typed them."""
-    changed = [(a, b) for a, b in zip(wide.features, narrow.features, strict=True) if a != b]
+    changed: list[Any] = [
+        (a, b) for a, b in zip(wide.features, narrow.features, strict=True) if a != b
+    ]
     if not changed:
         return rows
     features = rows.features.copy(deep=False)
@@ -45,7 +57,7 @@ def recoded(rows: Dataset, wide: Schema, narrow: Schema) -> Dataset:
             texts = [*cells.cat.categories.tolist(), ""]
             features[new.name] = new.typed(cells.array.codes, texts)
         else:
-            features[new.name] = _retagged(cells.to_numpy(), _texts(old), new.words)
+            features[new.name] = _retagged(cells.to_numpy(), old, new)
     return replace(rows, features=features)
 
 
@@ -93,7 +105,7 @@ def _narrowed(column: Column, training: Dataset, sizes: Array, min_rows: int) ->
         return column
     cells = training.features[column.name]
     codes = cells.array.codes if isinstance(column, Text) else tags_of(cells.to_numpy()) - 1
-    counted = (codes >= 0) & (sizes > 0)
+    counted = (codes >= 0) & (codes < len(texts)) & (sizes > 0)
     counts = np.bincount(codes[counted], sizes[counted], len(texts))
     is_shared = counts >= min_rows
     if min_rows > 1 and training.groups is not None and np.ptp(training.groups):
@@ -119,7 +131,13 @@ def _narrowed(column: Column, training: Dataset, sizes: Array, min_rows: int) ->
     )
 
 
-def _retagged(values: Array, old: tuple[str, ...], new: tuple[str, ...]) -> Array:
-    tags = {word: tag for tag, word in enumerate(new, 1)}
-    new_tags = np.array([0, *(tags.get(word, tags.get(OTHERS, 0)) for word in old)])
-    return np.where(np.isnan(values), tagged(new_tags[tags_of(values)]), values)
+def _retagged(values: Array, old: Number, new: Number) -> Array:
+    tags = {word: tag for tag, word in enumerate(new.words, 1)}
+    of_words = tagged(np.array([0, *(tags.get(word, tags.get(OTHERS, 0)) for word in old.words)]))
+    of_codes = new.feature(new.with_codes_tagged(np.array(old.special, dtype=float)), Notes())
+    values = np.where(np.isnan(values), np.append(of_words, of_codes)[tags_of(values)], values)
+    for tag, code in enumerate(new.special, len(new.words) + 1):
+        if code not in old.special:
+            is_code = values == np.float32((code - new.origin) / new.scale)
+            values = np.where(is_code, tagged(np.array([tag])), values)
+    return values

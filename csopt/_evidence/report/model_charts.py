@@ -67,7 +67,7 @@ def scorecard_charts(result: Result) -> list[Chart]:
 
 def _totals(result: Result) -> Chart:
     card, classes = result["scorecard"], result["data"]["classes"]
-    figure, axes = canvas("Total", "Probability")
+    figure, axes = canvas("Score", "Probability")
     totals = [each["total"] for each in card["totals"]]
     for at, label in enumerate(classes[: len(COLOURS)]):
         proba = [each["probabilities"][at] for each in card["totals"]]
@@ -78,7 +78,7 @@ def _totals(result: Result) -> Chart:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     legend(axes)
     caption = "Calibrated in validation." + " A dashed line is a cut-off." * bool(card["cutoffs"])
-    return Chart.of(figure, "scorecard_totals", "What a total means", caption)
+    return Chart.of(figure, "scorecard_totals", "What a score means", caption)
 
 
 def _sizes(result: Result) -> Chart:

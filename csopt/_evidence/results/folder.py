@@ -16,8 +16,10 @@ from csopt._base.files import cannot_write, remove_abandoned, replacing, write_t
 from csopt._base.records import TrialRecord
 from csopt._base.result import Result
 from csopt._base.states import to_state
-from csopt._evidence.results.owning import RUN_FOLDERS, claim_run_folder
+from csopt._data.io.write import write_table
+from csopt._evidence.results.owning import RUN_FOLDERS, claim_run_folder, is_free
 from csopt._evidence.results.reading import NewerFormat, read_result
+from csopt._evidence.results.scorecard import CSV_FILES, csv_tables
 
 
 class RunFolder:
@@ -53,6 +55,7 @@ class RunFolder:
     def artifacts(self) -> list[Path]:
         """The files worth a copy in MLflow."""
         named = [self.path / name for name in ("config.yaml", "result.json", "report.html")]
+        named += [self.path / x for x, start in CSV_FILES.items() if is_free(self.path / x, start)]
         return [
             path for path in [*named, *sorted(self.path.glob("charts/[!.]*"))] if path.is_file()
         ]
@@ -76,6 +79,12 @@ class RunFolder:
     def write_evidence(self, arrays: Mapping[str, Any]) -> None:
         with replacing(self.path / "evidence.npz") as scratch:
             np.savez(scratch, **arrays)
+
+    def write_scorecard(self, result: Result, run: Path) -> None:
+        """As CSV files. They give way to any of the same names that someone has put in `run`."""
+        for name, table in csv_tables(result).items():
+            if is_free(run / name, CSV_FILES[name]):
+                write_table([table], self.path / name)
 
     def write_result(self, result: Result) -> None:
         write_text(self.result, json_text(result))

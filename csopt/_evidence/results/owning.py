@@ -11,7 +11,7 @@ _RUN_FILES = (
 )
 RUN_FOLDERS = ("model", "charts", "trials", "study")
 _CLAIM = "study/csopt.run"
-_TITLE = " · csopt</title>".encode()
+_TITLE = " · csopt</title>"
 # Any one of these shows a run's folder, however old it is and however early its run was killed.
 _SIGNS = {
     _CLAIM: b"",
@@ -45,9 +45,14 @@ def claim_run_folder(folder: Path) -> None:
         raise cannot_write(folder, error) from error
 
 
+def is_free(path: Path, sign: str) -> bool:
+    """Whether nothing stands there but a file of csopt's, which is known by its `sign`."""
+    return not path.exists() or _has(path, sign.encode())
+
+
 def check_page(page: Path) -> Path:
     """A page whose name csopt chose may replace only a page of csopt's."""
-    if page.exists() and not _has(page, _TITLE):
+    if not is_free(page, _TITLE):
         raise CsoptError(
             f"{page} was not written by csopt, which would write its own page there. "
             "Move it, or name another output."

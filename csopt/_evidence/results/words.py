@@ -28,6 +28,10 @@ def number(value: float | None, like: float | None = None) -> str:
     return f"{value:z,.{len(amount(like).partition('.')[2])}f}" if like else amount(value)
 
 
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
 def total(value: float) -> str:
     """A count or a sum of money, without decimals where it has none."""
     return f"{value:,.0f}" if abs(value - round(value)) < 1e-9 else amount(value)
@@ -217,6 +221,30 @@ def slice_tables(evidence: Result, limit: int = 15) -> list[TextTable]:
         tables.append(
             TextTable([column, "Rows", metric_name(evidence), against, "95% interval", ""], rows)
         )
+    return tables
+
+
+def impact_tables(slices: Sequence[Mapping[str, Any]]) -> list[TextTable]:
+    """For each column, how often each of its slices gets the favourable decision."""
+    tables = []
+    for column, found in groupby(slices, lambda one: one["column"]):
+        own = list(found)
+        if (favourable := own[0].get("favourable")) is None:
+            continue
+        rows = [
+            [
+                one["value"],
+                total(one["n_rows"] + one.get("n_unlabelled", 0)),
+                percent(one["shares"][str(favourable)]),
+                number(one["impact_ratio"], 1.0),
+                "the best treated"
+                if one["value"] == one["best_treated"]
+                else span(one["impact_ratio_interval"], 1.0),
+            ]
+            for one in own
+        ]
+        header = [column, "Rows", f"Decided {favourable}", "Impact ratio", "95% interval"]
+        tables.append(TextTable(header, rows))
     return tables
 
 

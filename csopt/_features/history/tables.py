@@ -116,7 +116,7 @@ def _contents(
 ) -> Contents:
     varied = [one for one in columns if pd.Series(values[one.name]).nunique() > 1]
     amounts = [
-        x for x in varied if isinstance(x, Number) and not (x.words or ID_NAME.search(x.name))
+        x for x in varied if isinstance(x, Number) and not (x.tag_names or ID_NAME.search(x.name))
     ]
     numbers = [Value(one.name) for one in amounts if not one.dates][:_MOST_NUMBERS]
     dates = [one.name for one in amounts if one.dates][:_MOST_DATES]

@@ -1,7 +1,7 @@
 """The scorecard as a backend."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -30,6 +30,8 @@ class Scorecard:
 
     columns: Sequence[Column] = ()
     """What the features stand for, so that cuts are round in the user's units."""
+    cuts: Mapping[int, Sequence[float]] = field(default_factory=dict)
+    """The only cuts that some columns may have."""
 
     space: ClassVar[Space] = {
         "l2": Float(0.1, 30.0, log=True),
@@ -71,7 +73,7 @@ class Scorecard:
         size = count(params, "conditions", 1, _MOST_CONDITIONS)
         most_points = count(params, "max_points", 1, 1_000)
         if "scorecard" not in rows.cache:
-            rows.cache["scorecard"] = Bins(rows.features, rows.labels, self.columns)
+            rows.cache["scorecard"] = Bins(rows.features, rows.labels, self.columns, self.cuts)
         free = np.zeros(rows.features.shape[1], dtype=int)
         monotone = free if request.monotone is None else np.asarray(request.monotone)
         shapes = count(params, "max_values", 1), bool(params["ranges"])
@@ -96,7 +98,8 @@ class Scorecard:
         model = solver.rounded(cards[0], most_points)
         weights = np.ones(len(rows.labels)) if rows.weights is None else rows.weights
         usual = indicators(model.conditions, rows.features) @ weights / (weights.sum() or 1.0)
-        return Fit(replace(model, intercepts=model.intercepts - np.log(stakes), usual=usual))
+        intercepts = model.intercepts - np.log(stakes)
+        return Fit(replace(model, intercepts=intercepts, usual=usual, cuts=self.cuts))
 
     def load(self, arrays: Mapping[str, Array]) -> ScorecardModel:
         return ScorecardModel.from_arrays(arrays)

@@ -1,6 +1,6 @@
 """Every condition that a scorecard may use, scored all at once from histograms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from csopt._learners.scorecard.model import Condition, Interval, OneOf, as_featu
 from csopt.protocols import Array
 
 _BINS = 32
+MOST_CUTS = _BINS - 1
 _SLOTS = _BINS + 2
 _STARTS, _ENDS = np.triu_indices(_SLOTS + 1, 1)
 _FEWEST_ROWS = 5
@@ -29,13 +30,20 @@ class Bins:
 
     The first slot holds the missing values. Then come a number's bins in order, or a text
     column's commonest categories. The last slot takes the rarer categories, and counts for nothing.
-    The words among a column's numbers get a further row, as if they were a text column.
+    The words and special codes among numbers get a further row, as if they were a text column.
     """
 
-    def __init__(self, features: Any, labels: Array, columns: Sequence[Column]) -> None:
+    def __init__(
+        self,
+        features: Any,
+        labels: Array,
+        columns: Sequence[Column],
+        cuts: Mapping[int, Sequence[float]],
+    ) -> None:
         n_rows, n_inputs = features.shape
+        self._cuts = cuts
         self._columns: Sequence[Any] = columns or [Number("")] * n_inputs
-        with_words = [at for at, column in enumerate(columns) if getattr(column, "words", ())]
+        with_words = [at for at, column in enumerate(columns) if getattr(column, "tag_names", ())]
         self.sources = [*range(n_inputs), *with_words]
         """For each row of slots, the column that it comes from."""
         n_columns = len(self.sources)
@@ -87,7 +95,8 @@ class Bins:
             self._marks.append(kept - 1)
             return slot_of[codes]
         column = self._columns[at]
-        cuts = round_cuts(values, shares, column, _BINS - 1)
+        own = self._cuts.get(at)
+        cuts = round_cuts(values, shares, column, MOST_CUTS) if own is None else np.array(own)
         self._marks.append(np.array([-np.inf, *cuts, np.inf]))
         bins = np.searchsorted(as_feature(cuts, column.origin, column.scale), values, "right")
         return np.where(np.isnan(values), 0, bins + 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -67,6 +67,24 @@ Condition: TypeAlias = Interval | OneOf
 
 
 @dataclass(frozen=True)
+class PointScale:
+    """`score` at `odds` negatives to one positive, and `pdo` points more as those odds double."""
+
+    score: float = 600
+    odds: float = 50
+    pdo: float = 20
+
+    @property
+    def factor(self) -> float:
+        return self.pdo / math.log(2)
+
+    @property
+    def offset(self) -> float:
+        """The score at even odds."""
+        return self.score - self.factor * math.log(self.odds)
+
+
+@dataclass(frozen=True)
 class ScorecardModel:
     """A row's total is the sum of the `points` of the `conditions` that hold for it.
 
@@ -79,16 +97,21 @@ class ScorecardModel:
     intercepts: Array
     usual: Array | None = None
     """The share of the training rows that meet each condition."""
+    cuts: Mapping[int, Sequence[float]] = field(default_factory=dict)
+    """The user's own, by column."""
+    scale: PointScale | None = None
+    base: int = 0
+    """On a scale, what every row's score starts from."""
 
     def to_graph(self, table: Table) -> Node:
+        return Dense(self.total(table), self.slopes[None], self.intercepts)
+
+    def total(self, table: Table) -> Node:
         if not self.conditions:
-            return Dense(
-                apply("missing", table[:, [0]]), np.zeros((1, len(self.slopes))), self.intercepts
-            )
+            return Dense(apply("missing", table[:, [0]]), np.zeros((1, 1)))
         met = concat([condition.to_graph(table) for condition in self.conditions])
         # Points count from the average, so that a bonus missed is a reason too.
-        total = Dense(met, self.points[:, None], centre=self.usual)
-        return Dense(total, self.slopes[None], self.intercepts)
+        return Dense(met, self.points[:, None], centre=self.usual)
 
     def margins(self, features: Any) -> Array:
         table = TypedRows(features)
@@ -100,6 +123,9 @@ class ScorecardModel:
     def arrays(self) -> Mapping[str, Array]:
         arrays = {"points": self.points, "slopes": self.slopes, "intercepts": self.intercepts}
         arrays |= {} if self.usual is None else {"usual": self.usual}
+        arrays |= {f"cuts_{column}": np.array(cuts) for column, cuts in self.cuts.items()}
+        if self.scale:
+            arrays["scale"] = np.array([self.base, *astuple(self.scale)], dtype=float)
         for at, one in enumerate(self.conditions):
             place = one.column, one.missing
             if isinstance(one, OneOf):
@@ -119,7 +145,11 @@ class ScorecardModel:
 
         conditions = tuple(map(condition, range(len(arrays["points"]))))
         weights = arrays["points"], arrays["slopes"], arrays["intercepts"]
-        return cls(conditions, *weights, arrays.get("usual"))
+        keys = (key for key in arrays if key.startswith("cuts_"))
+        cuts = {int(key.removeprefix("cuts_")): arrays[key].tolist() for key in keys}
+        base, *scale = arrays["scale"].tolist() if "scale" in arrays else [0]
+        on_scale = PointScale(*scale) if scale else None
+        return cls(conditions, *weights, arrays.get("usual"), cuts, on_scale, int(base))
 
 
 def indicators(conditions: Sequence[Condition], features: Any) -> Array:

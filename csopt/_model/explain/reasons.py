@@ -1,5 +1,6 @@
 """Which columns pushed a row toward its decision."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -8,11 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from csopt._base.errors import CsoptError
-from csopt._base.math.costs import expected_costs
+from csopt._base.math.costs import expected_costs, right_decisions
 from csopt._base.matrices import is_sparse
 from csopt._data.costs.costs import Costs
 from csopt._data.table.columns import Text
 from csopt._decide.policy import Decided
+from csopt._model.explain.codes import EXPLORED, ReasonCodes, nameable
 from csopt._model.explain.contributions import check_explains, parts_of, usual_proba
 from csopt._model.explain.texts import Reasons, reason_columns
 from csopt._model.fitted import Fitted
@@ -22,7 +24,6 @@ _MOST_REASONS = 100
 # Rounding errors, which depend on the rows nearby, must neither make a reason nor break a tie.
 _DIGITS = 6
 _VALUES_TRIED, _COLUMNS_TRIED = 32, 12
-_EXPLORED = {"reason_1": "(explored)", "reason_1_text": "Chosen at random, to learn the outcome"}
 
 
 def check_reasons(model: Fitted, count: Any) -> None:
@@ -38,26 +39,39 @@ def reasons_for(
 ) -> dict[str, Any]:
     """The columns `reason_1`, `reason_1_text` and so on. `features` are those of the rows `X`."""
     schema, usual = model.schema, usual_proba(model.predictor, features)
-    favoured = favoured_classes(decided.decisions, costs, decided.proba, usual)
-    # Nobody can apply on another day of the past.
-    may_name = np.array(schema.columns) != schema.roles.get("time")
+    codes, bad, decisions = model.reason_codes, model.target.positive, decided.decisions
+    if codes.table and bad is not None and len(usual) == 2:
+        # A code's text speaks against the row, whatever its decision was.
+        decisions = np.full(len(decisions), right_decisions(costs)[bad])
+    favoured = favoured_classes(decisions, costs, decided.proba, usual)
+    may_name = nameable(schema, codes)
+    sharing = _sharing_a_code(schema.columns, codes)
     blocks = parts_of(model.predictor, features, favoured)
-    ranked = [strongest(block * may_name, count) for block in blocks]
+    ranked = [strongest(block * may_name, count, sharing) for block in blocks]
     columns, sizes = (np.hstack(each) for each in zip(*ranked, strict=True))
     from_best = (columns[0] < 0) & favoured.any(axis=1) & ~favoured.all(axis=1)
     if from_best.any() and model.profile and model.profile.columns:
         for classes in np.unique(favoured[from_best], axis=0):
             rows = np.flatnonzero(from_best & (favoured == classes).all(axis=1))
             lost = _against_best(model, features.iloc[rows], classes, may_name)
-            columns[:, rows], sizes[:, rows] = strongest(lost, count)
+            columns[:, rows], sizes[:, rows] = strongest(lost, count, sharing)
     cells = features if is_sparse(features) else schema.columns_of(X)
-    toward = pa.array(map(str, table.decisions), pa.string()).take(decided.decisions)
-    found = reason_columns(Reasons(columns, sizes, from_best, toward), schema.columns, cells)
+    toward = pa.array(map(str, table.decisions), pa.string()).take(decisions)
+    found = reason_columns(Reasons(columns, sizes, from_best, toward), schema.columns, cells, codes)
     if decided.propensity is not None:
         # No column is the reason for a decision that was drawn.
+        drawn = {name: getattr(EXPLORED, field) for name, field in codes.fields(1).items()}
         for name, texts in found.items():
-            texts[decided.propensity < 0.5] = _EXPLORED.get(name, "")
+            texts[decided.propensity < 0.5] = drawn.get(name, "")
     return found
+
+
+def _sharing_a_code(names: Sequence[str], codes: ReasonCodes) -> Array | None:
+    """For each column a number, which is equal for those of one code. None if no two share one."""
+    if len({code for code, _ in codes.table.values()}) == len(codes.table):
+        return None
+    keys = [codes.table.get(name, [at])[0] for at, name in enumerate(names)]
+    return pd.factorize(np.array(keys, dtype=object))[0]
 
 
 def favoured_classes(decisions: Array, costs: Array, proba: Array, usual: Array) -> Array:
@@ -81,8 +95,11 @@ def favoured_classes(decisions: Array, costs: Array, proba: Array, usual: Array)
     return favoured
 
 
-def strongest(pushes: Any, count: int) -> tuple[Array, Array]:
-    """Each row's largest positive entries, (count, n): their columns, or -1, and their sizes."""
+def strongest(pushes: Any, count: int, groups: Array | None = None) -> tuple[Array, Array]:
+    """Each row's largest positive entries, (count, n): their columns, or -1, and their sizes.
+
+    Of the columns that have one number in `groups`, only the largest is taken.
+    """
     rows, names = np.arange(pushes.shape[0]), None
     if is_sparse(pushes):
         pushes = pushes.tocsr()
@@ -101,6 +118,8 @@ def strongest(pushes: Any, count: int) -> tuple[Array, Array]:
             pushes[rows, best],
         )
         pushes[rows, best] = 0.0
+        if groups is not None:
+            pushes[(groups if names is None else groups[names]) == groups[columns[rank], None]] = 0
     return np.where(sizes > 0, columns, -1), sizes
 
 

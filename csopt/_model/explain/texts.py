@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from csopt._base.matrices import is_sparse
 from csopt._data.io.cells import distinct
+from csopt._model.explain.codes import ReasonCodes
 from csopt.protocols import Array
 
 _LONGEST_VALUE = 60
@@ -29,7 +31,9 @@ class Reasons(NamedTuple):
     toward: pa.Array
 
 
-def reason_columns(reasons: Reasons, names: Sequence[str], cells: Any) -> dict[str, Any]:
+def reason_columns(
+    reasons: Reasons, names: Sequence[str], cells: Any, codes: ReasonCodes
+) -> dict[str, Any]:
     """`cells` is a frame or a sparse matrix of the columns `names`, as the user gave them."""
     found, toward = {}, reasons.toward
     since = pc.if_else(reasons.from_best, ", against its best value", "")
@@ -37,12 +41,16 @@ def reason_columns(reasons: Reasons, names: Sequence[str], cells: Any) -> dict[s
         name = _each(lambda at: names[at] if at >= 0 else None, *pd.factorize(column))
         parts = name, " = ", _values(cells, column), ": ", _effects(size), " toward ", toward, since
         text = pc.binary_join_element_wise(*parts, "")
+        listed = pc.index_in(name, pa.array(codes.table, pa.string()))
+        code, own = (_each(itemgetter(at), listed, codes.table.values()) for at in (0, 1))
+        text = pc.coalesce(own, text)
         if rank == 1:
-            anyway = "The costs and limits call for ", toward, ", though no column speaks for it"
+            anyway = "No column that may be named speaks for ", toward
             name = name.fill_null(_NO_COLUMN)
             text = text.fill_null(pc.binary_join_element_wise(*anyway, ""))
-        for key, texts in ((f"reason_{rank}", name), (f"reason_{rank}_text", text)):
-            found[key] = texts.fill_null("").to_pandas().array
+        fields = {"column": name, "code": code, "text": text}
+        for key, field in codes.fields(rank).items():
+            found[key] = fields[field].fill_null("").to_pandas().array
     return found
 
 

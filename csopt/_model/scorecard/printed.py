@@ -1,7 +1,7 @@
 """A scorecard as people read it: in the user's own units, with its cut-offs."""
 
-import math
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
@@ -9,23 +9,18 @@ import numpy as np
 
 from csopt._base.math.costs import regrets
 from csopt._base.math.stacking import pool
-from csopt._data.io.cells import OTHERS
-from csopt._data.io.dates import as_moments
-from csopt._data.table.numeric import Number
-from csopt._data.table.schema import Schema
 from csopt._decide.policy import Batch
-from csopt._learners.scorecard.model import Condition, OneOf, ScorecardModel
+from csopt._learners.scorecard.model import Condition, OneOf
 from csopt._model.applying import estimates_priors, policy_for, row_by_row
 from csopt._model.fitted import Fitted
+from csopt._model.scorecard.bins import described
+from csopt._model.scorecard.card import Card
 from csopt.protocols import Array
 
-_ADD = (
-    "Start from the base, and add the points of every condition that a row meets. A missing value, "
-    "or a category that training did not see, meets only the conditions that say so."
-)
+_ADD = "Start from the base, and for each column add the points of the bin that a row falls in."
 _BY_ROW = (
     "The costs differ from row to row, and so does the cut-off: take the decision with the lowest "
-    "expected cost at the total's probabilities."
+    "expected cost at the score's probabilities."
 )
 _IN_PROPORTION = "The cut-offs hold while a row's costs keep the proportions they had in training."
 _BY_BATCH = "A capacity, or an estimated class balance, depends on the other rows and comes on top."
@@ -33,36 +28,33 @@ _BY_BATCH = "A capacity, or an estimated class balance, depends on the other row
 
 def scorecard_of(model: Fitted) -> dict[str, Any] | None:
     """None unless the model is one scorecard on the columns as they are."""
-    member, *others = model.predictor.members
-    card = member.model
-    if others or not isinstance(card, ScorecardModel) or member.features != "plain":
+    if (card := Card.of(model)) is None:
         return None
-    # More points speak for the positive class, or else for the last.
-    toward = -1 if model.target.positive is None else model.target.positive
-    sign = -1 if card.slopes[toward] < card.slopes.mean() else 1
-    points = (sign * card.points).tolist()
-    base = -sum(each for each in points if each < 0)
+    fitted, base, points = card.fitted, card.base, card.points.tolist()
     reachable = {base}
     for each in points:
         reachable |= {total + each for total in reachable}
     totals = sorted(reachable)
-    margins = card.margins_of(sign * (np.array(totals) - base)) + member.offset
+    margins = fitted.margins_of(card.sign * (np.array(totals) - base))
+    margins += model.predictor.members[0].offset
     calibrated = model.predictor.components[0].calibrator.proba(margins)
     proba = model.predictor.calibrator.proba(pool([calibrated], model.predictor.shares))
     cutoffs, proba, notes = _cutoffs(model, totals, proba)
     rows = [
-        _row(condition, each, model.schema)
-        for condition, each in _in_reading_order(card.conditions, points)
+        described(condition, card.column(condition.column)) | {"points": each}
+        for condition, each in _in_reading_order(fitted.conditions, points)
     ]
     return {
         "base": base,
         "rows": rows,
+        "bins": [each for column in card.columns for each in column.bins],
+        "scale": fitted.scale and asdict(fitted.scale),
         "cutoffs": cutoffs,
         "totals": [
             {"total": total, "probabilities": each}
             for total, each in zip(totals, proba.tolist(), strict=True)
         ],
-        "notes": [_ADD, *notes],
+        "notes": [_ADD, *_scale_in_words(card), *notes],
     }
 
 
@@ -78,38 +70,15 @@ def _in_reading_order(conditions: tuple[Condition, ...], points: list[int]) -> l
     return sorted(zip(conditions, points, strict=True), key=place)
 
 
-def _row(condition: Condition, points: int, schema: Schema) -> dict[str, Any]:
-    name = schema.columns[condition.column]
-    column: Any = schema.features[condition.column] if schema.features else Number(name)
-    if isinstance(condition, OneOf):
-        is_number = isinstance(column, Number)
-        names = column.words if is_number else column.spellings or column.categories
-        values = [names[code] for code in condition.codes]
-        terms: dict[str, Any] = {"values": values}
-        named = ["rare or unseen" if value == OTHERS else f'"{value}"' for value in values]
-        named += ["missing" if OTHERS in names else "missing or unseen"] * condition.missing
-        text = f"is {' or '.join(named)}"
-    else:
-        low, high = (_written(end, column) for end in (condition.low, condition.high))
-        terms = {"low": low[0], "high": high[0]}
-        sides = [f"{sign} {end[1]}" for sign, end in ((">=", low), ("<", high)) if end[1]]
-        named = [" and ".join(sides)] * (condition.low < condition.high)
-        absent = "is missing or no number" if column.words else "is missing"
-        text = " or ".join(named + [absent] * condition.missing)
-    row = {"column": name, "condition": text, "points": points}
-    return row | terms | {"missing": condition.missing}
-
-
-def _written(end: float, column: Number) -> tuple[float | str | None, str]:
-    """An end of an interval as a program and as a person would want it."""
-    if math.isinf(end):
-        return None, ""
-    if column.dates:
-        moment = str(as_moments(np.array([end]))[0]).replace("T", " ").removesuffix(" 00:00:00")
-        return moment, moment
-    if column.unit == "%":
-        return end, f"{100 * end:z.14g}%"
-    return end, f"{end:z.15g} {column.unit}".strip()
+def _scale_in_words(card: Card) -> list[str]:
+    scale, target = card.fitted.scale, card.model.target
+    if scale is None or target.positive is None:
+        return []
+    bad, good = (target.classes[at] for at in (target.positive, 1 - target.positive))
+    return [
+        f"A score of {scale.score:g} means odds of {scale.odds:g} to 1 for {good} against {bad}, "
+        f"and every {scale.pdo:g} points more double those odds."
+    ]
 
 
 def _cutoffs(

@@ -1,0 +1,1 @@
+"""A scorecard as people use it: its bins, its score, its reasons and its printed table."""

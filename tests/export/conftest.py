@@ -1,1 +1,0 @@
-from runtimes import database, duckdb, onnx, postgres, runtime, sqlite  # noqa: F401
