@@ -20,9 +20,16 @@ ALLOWED = 1.2
 
 
 def wide(rng: np.random.Generator) -> pd.DataFrame:
-    """2,000 rows of 5,000 numbers, two of which matter."""
+    """2,000 rows of 5,000 numbers, two of which matter. The best rule costs 0.70 of a constant."""
     x = rng.normal(size=(2_000, 5_000)).astype(np.float32)
     margin = 2 * x[:, 0] + x[:, 1] + 1.5 * x[:, 0] * x[:, 1] - 0.5
+    return pd.DataFrame(x).add_prefix("x").assign(y=margin > rng.logistic(size=len(x)))
+
+
+def wide_clear(rng: np.random.Generator) -> pd.DataFrame:
+    """The same with a clearer signal, whose best rule costs 0.39 of a constant."""
+    x = rng.normal(size=(2_000, 5_000)).astype(np.float32)
+    margin = 2.5 * x[:, 17] - 2.5 * x[:, 3_000] - 2
     return pd.DataFrame(x).add_prefix("x").assign(y=margin > rng.logistic(size=len(x)))
 
 
@@ -37,7 +44,7 @@ def prose(rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame({"note": [" ".join(row) for row in words[drawn]], "y": labels})
 
 
-CASES = {"wide": wide, "prose": prose}
+CASES = {"wide": wide, "wide_clear": wide_clear, "prose": prose}
 
 
 def main() -> int:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from runtimes import database, duckdb, onnx, postgres, runtime, sqlite  # noqa: F401
 from hypothesis import HealthCheck, settings
+from runtimes import database, duckdb, onnx, postgres, runtime, sqlite  # noqa: F401
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # The suite runs in several processes, and idle OpenMP threads would spin against them.

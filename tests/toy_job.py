@@ -35,6 +35,9 @@ class ToyJob:
     def adopt(self, searched):
         return []
 
+    def learns_from(self, slot):
+        return max(slot - 3, 0)
+
     def propose(self, suggest, slot, history):
         first = slot == 0
         backend = suggest("backend", Choice(("bowl", "slope")), "bowl" if first else None)

@@ -1,4 +1,4 @@
-# csopt picks the number of trials and the folds.
+# csopt picks the number of trials, the folds and the cores.
 n_trials: null
 timeout: null
-n_jobs: 1
+n_jobs: null

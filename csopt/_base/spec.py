@@ -97,7 +97,7 @@ class ComponentSpec:
 class SearchSpec:
     n_trials: int | None = None
     timeout: float | None = None
-    n_jobs: int = 1
+    n_jobs: int | None = None
     storage: str | None = None
     study: str = "csopt"
     scheduler: str | None = None

@@ -236,7 +236,7 @@ def launch(
         Override("hydra.sweep.subdir", "logs"),
     ]
     config = composer.hydra_config([*overrides, *places])
-    cores = max(plan.spec.search.n_jobs for plan in plans)
+    cores = max(plan.spec.search.n_jobs or 1 for plan in plans)
     OmegaConf.update(config, "search.n_jobs", max(cores, 1))
     # The launcher composes each job's config again, and must find the same launcher there.
     choices = list(config.hydra.overrides.task)

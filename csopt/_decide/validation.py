@@ -168,16 +168,16 @@ def _edges(proba: Array, weights: Array, cells: list[Array], label: int) -> Arra
     """For cells of the class `label`, (cells, classes): see `Validation.edges`."""
     members, sizes = np.concatenate(cells), np.array([weights[cell].sum() for cell in cells])
     means = np.array([proba[cell].mean(axis=0) for cell in cells])
-    edges = np.empty_like(means)
-    for column, scores in enumerate(proba.T):
-        rows, order = members[np.argsort(-scores[members])], np.argsort(-means[:, column])
-        reached, ends = np.cumsum(weights[rows]), np.cumsum(sizes[order])
-        if column == label:
-            last = np.searchsorted(reached, ends - 1e-12).clip(max=len(rows) - 1)
-            edges[order, column] = _on_grid(scores[rows[last]])
-        else:
-            first = np.searchsorted(reached, ends - sizes[order] + 1e-12).clip(max=len(rows) - 1)
-            edges[order, column] = 1 - _on_grid(1 - scores[rows[first]])
+    # From here each column is one class's, with its rows and its cells from the likeliest down.
+    rows, order = members[np.argsort(-proba[members], axis=0)], np.argsort(-means, axis=0)
+    reached, ends = np.cumsum(weights[rows], axis=0), np.cumsum(sizes[order], axis=0)
+    is_own = np.arange(proba.shape[1]) == label
+    wanted = np.where(is_own, ends - 1e-12, ends - sizes[order] + 1e-12)
+    places = np.column_stack(list(map(np.ndarray.searchsorted, reached.T, wanted.T)))
+    at_edge = np.take_along_axis(rows, places.clip(max=len(rows) - 1), axis=0)
+    scores, edges = np.take_along_axis(proba, at_edge, axis=0), np.empty_like(means)
+    rounded = np.where(is_own, _on_grid(scores), 1 - _on_grid(1 - scores))
+    np.put_along_axis(edges, order, rounded, axis=0)
     return edges
 
 

@@ -88,11 +88,13 @@ class Encoder:
         weights: Array | None = None,
         splits: Sequence[tuple[Array, Array]] = (),
         calendar: Sequence[int] = (),
+        idle: Sequence[int] = (),
     ) -> tuple[Self, Any]:
         """Fit to `rows` of `features`, whose labels are `labels`, and encode them.
 
         `splits` say which rows a row's class rates come from; without them, random ones.
         No trend carries on along the columns `calendar`, past the ends of these rows.
+        The columns of numbers `idle` are left out.
         """
         nothing = np.empty(0, dtype=np.int64)
         held = list(_ends(features, calendar, rows))
@@ -104,7 +106,7 @@ class Encoder:
             encoder = cls(style, kept, sizes, nothing, [], held)
             return encoder, encoder.transform(part)
         is_text = [isinstance(dtype, pd.CategoricalDtype) for dtype in features.dtypes]
-        numbers = np.flatnonzero(np.logical_not(is_text))
+        numbers = np.setdiff1d(np.flatnonzero(np.logical_not(is_text)), np.array(idle, int))
         scaling, gappy = np.empty((0, 4)), nothing
         if style != "trees" and len(numbers):
             sample = rows[:: len(rows) // _ROWS_FOR_STATISTICS + 1]

@@ -1,7 +1,7 @@
 """A fitted feature step, and the encoding of the columns with those that it adds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -14,7 +14,9 @@ from csopt._base.states import from_state, stored_as, to_state
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.typed_rows import TypedRows
 from csopt._features.encoder import Encoder, digest, held_within, within_ends
+from csopt._features.generated import Generated
 from csopt._features.view import ColumnView, inner_splits
+from csopt._features.wide import idle_columns
 from csopt._graph.nodes import LARGEST, Node, apply, concat
 from csopt._graph.runner import Runner
 from csopt._graph.tables import Table
@@ -31,6 +33,8 @@ class FittedFeatureStep:
     """For each added column, the positions of the input columns that it is made from."""
     period: Sequence[float] = ()
     """The ends of the time column, in models of release 0.2. Later ones have `Encoder.held`."""
+    idle: Sequence[int] = ()
+    """The input columns that it did not see, and that its encoders leave out. Only for fitting."""
 
     @classmethod
     def fit(
@@ -42,11 +46,14 @@ class FittedFeatureStep:
         deadline: float,
         min_text_rows: int = 5,
     ) -> tuple[Self, Array]:
+        kind, table = component("features", name), data.features
+        found = idle_columns(data, seed).tolist() if kind is Generated else []
+        idle = [at for at in found if at not in view.calendar]
         request = view.request(data, seed, deadline, min_text_rows)
-        maker, values = component("features", name)().fit(request)
-        table = data.features
+        shown = request.rows.drop(columns=table.columns[idle], errors="ignore")
+        maker, values = kind().fit(replace(request, rows=shown))
         sources = [tuple(map(table.columns.get_loc, each.sources)) for each in maker.features]
-        step = cls(view, maker, sources)
+        step = cls(view, maker, sources, idle=idle)
         return step, _typed(step._checked(values, len(data)))
 
     @cached_property
@@ -92,7 +99,8 @@ class FittedFeatureStep:
     def _checked(self, values: Array, n_rows: int) -> Array:
         if np.shape(values) != (shape := (n_rows, len(self.sources))):
             raise ValueError(f"The feature step gave shape {np.shape(values)}, not {shape}.")
-        return np.asarray(values, dtype=float)
+        values = np.asarray(values)
+        return values if values.dtype == np.float32 else values.astype(float, copy=False)
 
 
 def _typed(values: Any) -> Any:
@@ -117,7 +125,7 @@ class Extended:
         table, rows = step.joined(data.features, values), np.arange(len(data))
         splits, calendar = inner_splits(data, seed), step.view.calendar
         encoder, matrix = Encoder.fit_transform(
-            style, table, rows, data.labels, data.weights, splits, calendar
+            style, table, rows, data.labels, data.weights, splits, calendar, step.idle
         )
         return cls(step, encoder, data.features.shape[1]), matrix
 

@@ -1,5 +1,7 @@
 """A quick measure of what a feature tells beyond the columns themselves."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -36,17 +38,19 @@ def as_numbers(cells: pd.Series, labels: Array) -> Array:
 class Screen:
     """The errors that a small booster makes on some rows, and what would explain them."""
 
-    def __init__(self, values: Array, labels: Array, weights: Array) -> None:
-        """`values` has a row for each column."""
+    def __init__(self, labels: Array, weights: Array) -> None:
+        """Until `rank`, the errors are those of knowing only the class balance."""
         self._labels, self._weights = _merged(labels), weights / weights.mean()
         self._truth = np.eye(max(self._labels.max() + 1, 2))[self._labels]
         # With two classes, one's errors are the other's.
         self._first = int(self._truth.shape[1] == 2)
         self._assess(np.tile(np.log(self._weights @ self._truth + 1), (len(labels), 1)))
+
+    def rank(self, values: Array) -> Array:
+        """Fit the booster to `values`, a row a column. Returns the most useful, best first."""
         kept = np.argsort(-self.gains(values), kind="stable")[:_MOST_COLUMNS]
         gains = self._boost(np.nan_to_num(values[kept].T, nan=np.nan))
-        self.ranked = kept[np.argsort(-gains, kind="stable")]
-        """The positions of the most useful columns, the best first."""
+        return kept[np.argsort(-gains, kind="stable")]
 
     def gains(self, values: Array) -> Array:
         """For each row of `values`, a chi-squared statistic of the errors over its bins."""
@@ -62,10 +66,14 @@ class Screen:
 
     def by_chance(self, n_tried: int) -> float:
         """About the largest gain among so many features that tell nothing."""
+        return float(self.exceeded_by(0.5 / (n_tried + 5)))
+
+    def exceeded_by(self, shares: Any) -> Any:
+        """The gains that these shares of the features which tell nothing exceed."""
         from scipy.special import chdtri
 
         free = self._truth.shape[1] - 1
-        return chdtri(len(_CUTS) * free, 0.5 / (n_tried + 5)) / free
+        return chdtri(len(_CUTS) * free, shares) / free
 
     def excess(self, codes: Array) -> float:
         """By how many standard deviations the errors of one code agree more than by chance."""

@@ -38,8 +38,8 @@ class Selection:
         blocks += [formula.transform(rows) for formula in derived]
         values = np.vstack(blocks, dtype=np.float32)
         columns = [*(Derived("value", (name,)) for name in numbers + categories), *derived]
-        self._screen = Screen(values, labels, request.weights[sample])
-        ranked = {columns[at]: values[at].copy() for at in self._screen.ranked}
+        self._screen = Screen(labels, request.weights[sample])
+        ranked = {columns[at]: values[at].copy() for at in self._screen.rank(values)}
         # More rows than the screen's, to tell the codes that repeat and their usual values.
         wider = np.flatnonzero(request.weights)
         wider = np.union1d(wider[:: len(wider) // _ROWS_FOR_USUAL_VALUES + 1], sample)

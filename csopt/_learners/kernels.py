@@ -40,10 +40,28 @@ def _softmax(values: Array) -> None:
 
 
 @inlined
+def _diagonal_slopes(proba: Array, label: int, gains: Array, R: float, slopes: Array) -> float:
+    """`_slopes` where each decision gains on one class alone, in one pass over the classes."""
+    top = total = SMALLEST_PROBABILITY
+    for j in range(len(proba)):
+        top = max(top, proba[j] * gains[j])
+    for j in range(len(proba)):
+        slopes[j] = math.exp(R * math.log(proba[j] * gains[j] / top))
+        total += slopes[j]
+    reached = top * math.exp(math.log(total) / R) * slopes[label] / total / proba[label]
+    for j in range(len(proba)):
+        slopes[j] = (R - 1) * reached * (slopes[j] / total - (j == label)) / proba[j]
+    return reached
+
+
+@inlined
 def _slopes(
     proba: Array, label: int, gains: Array, row: int, R: float, work: Array, slopes: Array
 ) -> float:
-    """Write the loss's derivative by each probability; return the gain that the row reaches."""
+    """Write the loss's derivative by each probability; return the gain that the row reaches.
+
+    Gains of one column are the diagonal of a matrix that is otherwise 0.
+    """
     n_classes, n_decisions = len(proba), gains.shape[2]
     if R == 0:
         for j in range(n_classes):
@@ -51,6 +69,8 @@ def _slopes(
         slopes[label] -= 1 / proba[label]
         return 0.0
     row = min(row, len(gains) - 1)
+    if n_decisions == 1:
+        return _diagonal_slopes(proba, label, gains[row, :, 0], R, slopes)
     top = SMALLEST_PROBABILITY
     for k in range(n_decisions):
         expected = 0.0

@@ -151,17 +151,19 @@ class _LinearSolver:
 
     def _objective(self, bound: MarginLoss, point: Array) -> tuple[float, Array]:
         """The mean penalised loss and its gradient, where `point` weighs the contrasts."""
-        single, contrasts = point.astype(np.float32), self.contrasts.astype(np.float32)
-        value = self.l2 / 2 * float(np.square(point[:-1]).sum())
-        gradient = self.l2 * point
-        gradient[-1] = 0.0
+        # Two classes need one product a row. With more, each row's contrasts would cost more.
+        by_row = self.contrasts.astype(np.float32) if len(self.contrasts) == 1 else None
+        single = (point @ self.contrasts if by_row is None else point).astype(np.float32)
+        value, gradient = self.l2 / 2 * float(np.square(point[:-1]).sum()), np.zeros(single.shape)
         for rows, features in self.blocks:
-            margins = np.dot(features @ single[:-1] + single[-1], contrasts)
-            part, by_margin = bound.summed(margins, rows)
-            by_contrast = np.dot(by_margin, contrasts.T)
+            scores = features @ single[:-1] + single[-1]
+            part, pull = bound.summed(scores if by_row is None else np.dot(scores, by_row), rows)
+            pull = pull if by_row is None else np.dot(pull, by_row.T)
             value += part
-            gradient[:-1] += features.T @ by_contrast
-            gradient[-1] += by_contrast.sum(axis=0, dtype=float)
+            gradient[:-1] += features.T @ pull
+            gradient[-1] += pull.sum(axis=0, dtype=float)
+        gradient = gradient @ self.contrasts.T if by_row is None else gradient
+        gradient[:-1] += self.l2 * point[:-1]
         return value / bound.total_weight, gradient / bound.total_weight
 
     def _preconditioner(

@@ -105,6 +105,9 @@ class XGBoost:
         saved = np.frombuffer(cast(xgb.Booster, fit.model).save_raw("ubj"), np.uint8)
         layout_arrays = {"sparse": layout.is_sparse, "indicators": layout.indicators}
         model = self.load({"ubjson": saved, "ordered": np.array(ordered), **layout_arrays})
+        if layout.fills_gaps:
+            never = np.zeros_like(model.trees.gaps_go_right)
+            model = replace(model, trees=replace(model.trees, gaps_go_right=never))
         n_real = len(request.train.labels) - request.train.n_made_up
         return replace(fit, model=model.with_shares_of(request.train.features[:n_real]))
 

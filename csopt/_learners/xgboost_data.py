@@ -10,10 +10,12 @@ import numpy as np
 import xgboost as xgb
 from scipy import sparse
 
+from csopt._graph.nodes import LARGEST
 from csopt.protocols import Array, FitRequest, Rows
 
 _ROWS_FOR_A_GLANCE = 1_000
 _LEAST_SHARE_SKIPPED = 0.6
+_BLOCK_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Layout:
     """Dense columns of 0 and 1. As gaps their zeros split the same, but take no time."""
     ordered: tuple[int, ...] = ()
     """Monotone columns. Their zeros stay numbers, since a gap has no place in the order."""
+    fills_gaps: bool = False
+    """Whether gaps are shown as the lowest value. A single gap would double the bins' memory."""
 
     @classmethod
     def of(cls, features: Any, ordered: tuple[int, ...] = ()) -> Self:
@@ -35,7 +39,7 @@ class Layout:
         glance = features[:: len(features) // _ROWS_FOR_A_GLANCE + 1]
         likely = np.setdiff1d(np.flatnonzero(_is_zero_or_one(glance)), np.array(ordered, int))
         if (glance[:, likely] == 0).sum() < _LEAST_SHARE_SKIPPED * glance.size:
-            return cls(False, none, ordered)
+            return cls(False, none, ordered, len(features) > _BLOCK_ROWS and not ordered)
         return cls(False, likely[_is_zero_or_one(features)[likely]], ordered)
 
     def apply(self, features: Any) -> Any:
@@ -47,6 +51,8 @@ class Layout:
             return _with_stored_zeros(features, self.ordered) if self.ordered else features
         if sparse.issparse(features):
             features = features.toarray()
+        if self.fills_gaps:
+            return np.fmax(features, np.float32(-LARGEST))
         if not len(self.indicators):
             return features
         is_indicator = np.zeros(features.shape[1], dtype=bool)
@@ -62,15 +68,42 @@ def binned(request: FitRequest, layout: Layout, max_bin: int) -> Iterator[xgb.DM
     rows = request.train
 
     def build() -> xgb.DMatrix:
-        data = layout.apply(rows.features), rows.labels
-        options = {"max_bin": max_bin, "nthread": request.n_threads}
         # Ctrl-C in one of the callbacks of binning aborts the process. It never falls on a thread.
         with ThreadPoolExecutor(1) as aside:
-            return aside.submit(xgb.QuantileDMatrix, *data, **options).result()
+            return aside.submit(_in_bins, rows, layout, max_bin, request.n_threads).result()
 
     with _borrowed(rows, f"xgboost.binned.{max_bin}.{layout.ordered}", build) as matrix:
         matrix.set_weight(np.empty(0) if rows.weights is None else rows.weights)
         yield matrix
+
+
+def _in_bins(rows: Rows, layout: Layout, max_bin: int, n_threads: int) -> xgb.DMatrix:
+    options = {"max_bin": max_bin, "nthread": n_threads}
+    if not layout.fills_gaps:
+        return xgb.QuantileDMatrix(layout.apply(rows.features), rows.labels, **options)
+    # A sample gives the same quantiles, in a fraction of the time.
+    sample = np.random.default_rng(0).choice(len(rows.labels), _BLOCK_ROWS, replace=False)
+    cuts = xgb.QuantileDMatrix(layout.apply(rows.features[np.sort(sample)]), **options)
+    return xgb.QuantileDMatrix(_Blocks(rows, layout), ref=cuts, **options)
+
+
+class _Blocks(xgb.DataIter):
+    """The rows in their layout, without a copy of them all."""
+
+    def __init__(self, rows: Rows, layout: Layout) -> None:
+        super().__init__(release_data=True)
+        self._rows, self._layout, self._start = rows, layout, 0
+
+    def reset(self) -> None:
+        self._start = 0
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        block = slice(self._start, self._start + _BLOCK_ROWS // 4)
+        if has_rows := self._start < len(self._rows.labels):
+            features = self._layout.apply(self._rows.features[block])
+            input_data(data=features, label=self._rows.labels[block])
+        self._start = block.stop
+        return has_rows
 
 
 @contextmanager

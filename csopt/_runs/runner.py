@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from csopt._base.errors import CsoptError, StudyChanged
+from csopt._base.machine import release_memory
 from csopt._base.messages import STAGES
 from csopt._base.notes import Note
 from csopt._base.records import TrialRecord
@@ -107,6 +108,7 @@ def prepared(
     plan = Plan.of(spec, identity=data.identity, batch=batch)
     if refit:
         data, plan = refit.applied_to(data, plan)
+    release_memory()
     return data, GoalWithLimits.of(goal, data.train, spec.decide, plan.batch), plan
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from csopt._base.machine import release_memory
 from csopt._base.math.costs import costs_of_rows
 from csopt._base.math.losses import CrossEntropy
 from csopt._base.matrices import take_rows
@@ -83,7 +84,8 @@ class Folds:
         self._encoded: dict[tuple[str, str, int, str | None], Encoded] = {}
         self._added: dict[tuple[str, int | None], tuple[FittedFeatureStep, Array]] = {}
         self._held: dict[tuple[str, int], Array] = {}
-        self._lock = threading.Lock()
+        self._locks = [threading.Lock() for _ in self.splits.pairs]
+        release_memory()
 
     def under(self, plan: Plan) -> Folds:
         """The same folds for another plan. Both keep the feature steps that either fits."""
@@ -108,7 +110,7 @@ class Folds:
 
     def encoded(self, candidate: Candidate, fold: int) -> Encoded:
         style = self.plan.learner(candidate.backend).encoding
-        with self._lock:
+        with self._locks[fold]:
             step = self._step(candidate, fold)
             student = candidate.backend if self.plan.teachers_of(candidate.backend) else None
             if (key := (step, style, fold, student)) not in self._encoded:
@@ -170,6 +172,7 @@ class Folds:
         backend = self.plan.learner(candidate.backend)
         encoder, rows = self._encode(self._step(candidate, None), backend.encoding, None)
         rows = self._as_taught(candidate, None, encoder, rows)
+        release_memory()
         params = self._params(candidate, settled)
         request = FitRequest(
             _adjusted(balanced(rows, params), reweighting),
@@ -207,7 +210,7 @@ class Folds:
         return Member(candidate.backend, encoder, fit.model, offset, step)
 
     def _step(self, candidate: Candidate, fold: int | None) -> str:
-        """Fit the candidate's feature step to a fold, or to all rows. Plain if it adds nothing."""
+        """Fit the candidate's feature step to a fold or all rows. Plain if it has no effect."""
         step, plan = candidate.features, self.plan
         if (name := step.removesuffix(ALONE)) == PLAIN:
             return step
@@ -216,7 +219,8 @@ class Folds:
             self._added[step, fold] = FittedFeatureStep.fit(
                 name, plan.view, data, plan.seed, deadline, plan.min_text_rows
             )
-        return step if self._added[step, fold][0].sources else PLAIN + step.removeprefix(name)
+        fitted = self._added[step, fold][0]
+        return step if fitted.sources or fitted.idle else PLAIN + step.removeprefix(name)
 
     def _encode(self, step: str, style: str, fold: int | None) -> tuple[Encoding, Rows]:
         data = self.data

@@ -12,9 +12,9 @@ from csopt._decide.goals.goal import Goal
 from csopt._search.folds import Folds
 from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import Plan
-from csopt._search.space import PLAIN, SearchSpace
+from csopt._search.space import GENERATED, PLAIN, SearchSpace
 from csopt._search.stored_space import adopted, space_to_json
-from csopt._search.study.job import Outcome, Proposal, Suggest, TrialLimits
+from csopt._search.study.job import TRIALS_IN_FLIGHT, Outcome, Proposal, Suggest, TrialLimits
 from csopt._search.trial import CROSS_ENTROPY, CrossValidation
 from csopt.protocols import Problem
 
@@ -69,10 +69,19 @@ class TuningJob:
         self.space, changes = adopted(searched, self.space, self.plan, self.problem)
         return changes
 
+    def learns_from(self, slot: int) -> int:
+        planned = self.space.planned
+        if slot >= len(planned):
+            return max(slot + 1 - TRIALS_IN_FLIGHT, 0)
+        trunk = _trunk(planned[slot])
+        return planned.index(trunk) + 1 if self.blends and trunk in planned[:slot] else 0
+
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         complete, planned = ranked(self.comparable(history)), self.space.planned
         start = planned[slot] if slot < len(planned) else self._branch(slot, complete)
-        candidate = self.space.draw(suggest, start)
+        candidate = self.space.draw(
+            suggest, start, GENERATED if self.space.screens(self.problem) else None
+        )
         if slot >= len(planned):
             peers = [r for r in complete if r.candidate.backend == candidate.backend]
             peers *= len(peers) >= _FEWEST_TRIALS_TO_PRUNE

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from csopt._base.errors import CsoptError, RunError
+from csopt._base.machine import cores
 from csopt._base.messages import STAGES, TRIALS
 from csopt._base.records import Part, Scale, TrialRecord, summary_of
 from csopt._base.result import Result
@@ -37,7 +38,7 @@ from csopt._search.scorecard import on_scale, with_card_settings
 from csopt._search.search import Search, problem_of
 from csopt._search.sizes import by_size
 from csopt._search.space import SearchSpace, check_steps
-from csopt._search.study.engine import StudyResult, check_search, cores
+from csopt._search.study.engine import StudyResult, check_search, limited_threads
 from csopt._search.study.sampler import param_importances
 from csopt._search.teacher import Teacher, teach, teachers_named, untaught_baseline
 from csopt._search.trial import TrialModel
@@ -101,7 +102,7 @@ def _conclude(
 ) -> TuneResult:
     STAGES.info("Fitting the final model%s", " and the baselines" * search.plan.baselines)
     goal = search.job.goal
-    with threadpool_limits(search.n_threads):
+    with limited_threads(search.n_threads):
         search.rescore()
         final = build_final(search)
         forecast, winner = search.folds.forecast(final.proba), final.best.candidate
@@ -143,7 +144,7 @@ def _conclude(
         for name, recipe in recipes.items():
             predictors[name] = baselines[name].predictor or final.predictor, [recipe]
         lesson_of = teacher.lesson_for(search, None) if teacher else None
-        with threadpool_limits(search.n_threads):
+        with limited_threads(search.n_threads):
             return with_new_keys(search, predictors, train_keys, test_keys, features, lesson_of)
 
     sections = _sections(search, final, {goal.scale.cv_key: score, **rule.metrics})

@@ -12,6 +12,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from csopt._base.errors import CsoptError
+from csopt._base.machine import cores
 from csopt._base.math.costs import zero_one
 from csopt._base.math.link import softmax
 from csopt._base.records import Candidate, TrialRecord
@@ -25,7 +26,7 @@ from csopt._search.job import TuningJob, best_cross_entropy, shortlist
 from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import Plan
 from csopt._search.space import AUTO_BACKENDS, PLAIN, SearchSpace, check_steps
-from csopt._search.study.engine import StudyResult, cores, run_study
+from csopt._search.study.engine import StudyResult, run_study
 from csopt._search.study.job import Outcome, Proposal, TrialLimits
 from csopt._search.trial import CROSS_ENTROPY, TrialModel
 from csopt.protocols import Array, Params, Problem

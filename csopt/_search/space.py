@@ -13,6 +13,7 @@ from csopt._base.registry import component
 from csopt._base.spec import ComponentSpec
 from csopt._data.table.dataset import Dataset
 from csopt._data.table.summaries import ALONE
+from csopt._features.wide import is_wide
 from csopt._search.dimensions import Dimensions
 from csopt._search.plan import Abilities, Plan
 from csopt._search.study.job import Suggest
@@ -60,7 +61,9 @@ class SearchSpace:
         _refuse_unknown("features", plan.features, {})
         has_student = any(Abilities.of(learner).is_student for learner in serving.values())
         is_blend = len(plan.backend.names(AUTO_BACKENDS)) > 1
-        generates = (is_blend or has_student) and not problem.sparse
+        reads_a_matrix = all(learner.encoding != "raw" for learner in serving.values())
+        screens = reads_a_matrix and is_wide(problem.n_rows, problem.n_features)
+        generates = (is_blend or has_student or screens) and not problem.sparse
         features = tuple(plan.features.names([PLAIN, GENERATED] if generates else [PLAIN]))
         features += (features[-1] + ALONE,) if plan.has_past else ()
         asked = {
@@ -70,10 +73,10 @@ class SearchSpace:
         }
         return cls(backends, own_losses, losses, features, asked).with_starts(plan, problem)
 
-    def draw(self, suggest: Suggest, start: Candidate | None) -> Candidate:
-        """The sampler chooses whatever `start` leaves open."""
+    def draw(self, suggest: Suggest, start: Candidate | None, step: str | None = None) -> Candidate:
+        """The sampler chooses whatever `start` and the feature `step` leave open."""
         backend = _choose(suggest, "backend", self.backends, start and start.backend)
-        features = _choose(suggest, "features", self.features, start and start.features)
+        features = _choose(suggest, "features", self.features, start.features if start else step)
         start = start if start and start.backend == backend else None
         params = self.backends[backend].draw(suggest, start.backend_params if start else None)
         if own_loss := self.own_losses[backend]:
@@ -83,6 +86,11 @@ class SearchSpace:
         return Candidate(
             backend, loss, params, self.losses[loss].draw(suggest, loss_start), features
         )
+
+    def screens(self, problem: Problem) -> bool:
+        """Whether the table is so wide that a slow learner gets all of it only at first."""
+        is_free = self.asked["features"] == ["auto"] and GENERATED in self.features
+        return is_free and is_wide(problem.n_rows, problem.n_features)
 
     def only(self, trials: Sequence[Candidate]) -> Self:
         """With nothing left to draw. Trials whose backend cannot serve these rows are left out."""
@@ -112,6 +120,9 @@ class SearchSpace:
             if not self.own_losses[first.backend]:
                 alone += self._with_settings(first, self.losses, "starts")
             wanted = [replace(start, features=step) for start in alone for step in steps]
+        if self.screens(problem):
+            is_slow = {name: plan.learner(name).flexible for name in starts}
+            wanted[1:] = [x for x in wanted[1:] if x.features != PLAIN or not is_slow[x.backend]]
         if plan.has_past:
             # The rows alone compete once each backend has had its turn, with the two cheapest.
             bare = [replace(each[0], features=self.features[-1]) for each in starts.values()]

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from csopt._base.errors import CsoptError
 from csopt._base.math.link import softmax
@@ -36,6 +35,7 @@ from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import ChosenSettings, Plan
 from csopt._search.search import Search
 from csopt._search.space import SearchSpace
+from csopt._search.study.engine import limited_threads
 from csopt._search.study.job import Proposal, TrialLimits
 from csopt._search.trial import CROSS_ENTROPY, CrossValidation
 from csopt.protocols import Array
@@ -81,7 +81,7 @@ class Teacher:
         search.settings = replace(plan.search, n_trials=len(search.job.space.planned))
         if search.run(None, lambda *_: None, lambda *_: None).interrupted:
             raise KeyboardInterrupt
-        with threadpool_limits(search.n_threads):
+        with limited_threads(search.n_threads):
             final = build_final(search)
         components = tuple(search.model_of(record).component for record, _ in final.parts)
         folded = replace(final.predictor, components=components)
@@ -178,7 +178,7 @@ def teach(search: Search, earlier: Teacher | None, folder: Path | None) -> Teach
         plan = replace(search.plan, splits=folds.splits, taught=False)
         teacher = earlier or Teacher.trained(names, folds.data, plan)
     started = time.monotonic()
-    with threadpool_limits(search.n_threads):
+    with limited_threads(search.n_threads):
         if teacher is earlier:
             teacher = teacher.on_folds(folds, search.n_threads)
         STAGES.info("Asking the teacher for its probabilities")

@@ -1,7 +1,9 @@
 """A candidate's way through the folds: fit, calibrate, score, and stop early if it is behind."""
 
+import math
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,7 @@ from csopt._base.math.smoothing import log_loss, near_cutoffs
 from csopt._base.records import Candidate, Scores
 from csopt._decide.goals.goal import Reweighting
 from csopt._model.predictor import Component, Member
+from csopt._model.wrapped import WRAPPED
 from csopt._search.folds import FoldFit, Folds
 from csopt._search.limited_goal import GoalWithLimits
 from csopt._search.plan import Abilities
@@ -60,12 +63,14 @@ class CrossValidation:
         steps, stopped = [], None
         for done in range(1, len(folds) + 1):
             if done > len(fits):
-                fits.append(self.fit(steering.reweighting, fits))
+                fits += self._next_fits(steering.reweighting, fits)
             margins = np.concatenate([each.valid_margins for each in fits[:done]])
             calibrator = calibrator_for(folds, self._candidate, margins)
             forecast = folds.forecast(calibrator.proba(margins))
             steps.append(limited_goal.criterion(forecast))
-            if len(fits) <= done < len(folds) and (stopped := self._reason_to_stop(steps)):
+            may_stop = len(steering.made) <= done < len(folds)
+            if may_stop and (stopped := self._reason_to_stop(steps)):
+                del fits[done:]
                 break
         rule = goal.rule(forecast)
         edges = np.cumsum([0, *(len(fit.valid_margins) for fit in fits)])
@@ -93,18 +98,39 @@ class CrossValidation:
     def fit(
         self, reweighting: Reweighting, earlier: Sequence[FoldFit], warm: FoldFit | None = None
     ) -> FoldFit:
+        return self._fit(reweighting, earlier, len(earlier), warm=warm.member if warm else None)
+
+    def _next_fits(self, reweighting: Reweighting, earlier: Sequence[FoldFit]) -> list[FoldFit]:
+        """A fold for each thread, side by side, as far as none has to wait for another."""
+        first = len(earlier)
+        end = self._n_watched if first < self._n_watched else len(self._folds)
+        folds = range(first, min(end, len(self._folds), first + self._limits.n_threads))
+        if len(folds) == 1 or self.backend == WRAPPED:
+            return [self.fit(reweighting, earlier)]
+        with ThreadPoolExecutor(len(folds)) as pool:
+            return list(pool.map(lambda at: self._fit(reweighting, earlier, at, len(folds)), folds))
+
+    def _fit(
+        self,
+        reweighting: Reweighting,
+        earlier: Sequence[FoldFit],
+        fold: int,
+        at_once: int = 1,
+        warm: Member | None = None,
+    ) -> FoldFit:
         asked = time.monotonic()
-        self._folds.encoded(self._candidate, len(earlier))
+        self._folds.encoded(self._candidate, fold)
         started = time.monotonic()
-        self._end = min(self._end + started - asked, self._latest)
+        self._end = min(self._end + (started - asked) / at_once, self._latest)
+        # An even share of the time left lets a slow trial finish, with shorter fits.
+        n_turns = math.ceil((len(self._folds) - len(earlier)) / at_once)
         fit = self._folds.fit(
             self._candidate,
-            len(earlier),
+            fold,
             reweighting,
-            n_threads=self._limits.n_threads,
-            # An even share of the time left lets a slow trial finish, with shorter fits.
-            deadline=started + (self._end - started) / (len(self._folds) - len(earlier)),
-            warm=warm.member if warm else None,
+            n_threads=self._limits.n_threads // at_once,
+            deadline=started + (self._end - started) / n_turns,
+            warm=warm,
             settled=self._settled(earlier),
         )
         self._seconds_per_fit = time.monotonic() - started
@@ -125,16 +151,18 @@ class CrossValidation:
         return "the time budget ran out" if is_late else None
 
     def _settled(self, fits: Sequence[FoldFit]) -> dict[str, Any]:
-        """How long the fold after `fits` trains; empty if it is to stop early by itself.
+        """How long the folds after `fits` train; empty if they are to stop early by themselves."""
+        return _mean_settled(fits[: self._n_watched]) if len(fits) >= self._n_watched else {}
 
-        Stopping each fold on its own rows trains well but flatters a noisy learner, and the
-        sampler would come to seek noise. So a drawn trial does it on its first folds only, unless
-        the folds grow with time.
+    @property
+    def _n_watched(self) -> int:
+        """How many of the first folds stop early on their own rows.
+
+        That trains well but flatters a noisy learner, and the sampler would come to seek noise. So
+        a drawn trial does it on its first folds only, unless the folds grow with time.
         """
         n_folds = len(self._folds)
-        watches_all = self._proposal.planned or self.splits.partial
-        n_watched = n_folds if watches_all else max(2, n_folds // 5)
-        return _mean_settled(fits[:n_watched]) if len(fits) >= n_watched else {}
+        return n_folds if self._proposal.planned or self.splits.partial else max(2, n_folds // 5)
 
 
 def _mean_settled(fits: Sequence[FoldFit]) -> dict[str, Any]:

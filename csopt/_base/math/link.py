@@ -51,12 +51,15 @@ def loss_scale(
     if costs.ndim == 3 and not total and (costs == costs[0]).all():
         costs = costs[0]
     sums = np.zeros((2, n_classes + 1))
-    for label in range(n_classes):
+    if costs.ndim == 2:
+        present = np.unique(labels)
+        sums[0, present] = loss.value(np.tile(priors, (len(present), 1)), present, costs)
+        sums[1, present] = 1
+    for label in range(n_classes) if costs.ndim == 3 else ():
         rows = np.flatnonzero(labels == label)
-        stride = 1 if total else len(rows) // _MOST_ROWS_FOR_SCALE + 1
-        rows = rows[::stride] if costs.ndim == 3 else rows[:1]
+        rows = rows[:: 1 if total else len(rows) // _MOST_ROWS_FOR_SCALE + 1]
         proba = np.tile(priors[:, None], len(rows)).T
-        share = np.ones(len(rows)) if weights is None or costs.ndim == 2 else weights[rows]
+        share = np.ones(len(rows)) if weights is None else weights[rows]
         values = loss.value(proba, labels[rows], costs_of_rows(costs, rows))
         sums[:, label] = values @ share, share.sum()
     stakes = regrets(costs).max(axis=(-2, -1))

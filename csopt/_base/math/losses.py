@@ -82,10 +82,21 @@ class Bregman:
         return np.maximum(_norm_and_focus(own, self.R)[0] - reached, 0.0)
 
     def gradient(self, proba: Array, labels: Array, costs: Array) -> Array:
+        if _are_many(costs):
+            gain = gains(costs)
+            norm, focus, inverse = self._terms(proba, gain)
+            own = gain[labels] * inverse
+            own -= (focus * own).sum(axis=1, keepdims=True)
+            return (1 - self.R) * norm[:, None] * ((focus * own * inverse) @ gain.T)
         weight, spread = self._spread(proba, costs)
         return -np.einsum("nk,njk->nj", weight * spread[np.arange(len(labels)), labels], spread)
 
     def curvature(self, proba: Array, costs: Array) -> Array:
+        if _are_many(costs):
+            gain = gains(costs)
+            norm, focus, inverse = self._terms(proba, gain)
+            variance = (focus * inverse**2) @ (gain**2).T - ((focus * inverse) @ gain.T) ** 2
+            return (self.R - 1) * norm[:, None] * variance.clip(0)
         weight, spread = self._spread(proba, costs)
         return np.einsum("nk,njk,njk->nj", weight, spread, spread)
 
@@ -124,6 +135,11 @@ def gains(costs: Array) -> Array:
     """Regrets turned upside down. One maximum serves a whole matrix, or the boundary moves."""
     regret = regrets(costs)
     return regret.max(axis=(-2, -1), keepdims=True) - regret
+
+
+def _are_many(costs: Array) -> bool:
+    """Whether a matrix for each row would be too large. Products are a little less exact."""
+    return costs.ndim == 2 and costs.size > 256
 
 
 def _floored(proba: Array) -> Array:

@@ -169,7 +169,7 @@ def tune_xgboost(
     if costs is None:
         raise CsoptError("costs is None. Price the mistakes, as in {'fn': 5, 'fp': 1}.")
     with respelling({**ARGUMENTS, "backend.teacher": "teacher"}), without_autologging():
-        search = SearchSpec(_USUAL_TRIALS if n_trials is timeout is None else n_trials, timeout)
+        search = SearchSpec(_USUAL_TRIALS if n_trials is timeout is None else n_trials, timeout, 1)
         check_search(search)
         prepare(spec := tracking_spec(tracking))
         started, seed, notes = time.monotonic(), seed_of(random_state), Notes()

@@ -12,6 +12,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from csopt._base.errors import CsoptError
+from csopt._base.machine import cores
 from csopt._base.math.costs import costs_of_rows
 from csopt._base.notes import Notes
 from csopt._base.records import Candidate
@@ -26,7 +27,6 @@ from csopt._search.earlier import earlier_teacher
 from csopt._search.folds import Folds
 from csopt._search.lessons import longer_lesson
 from csopt._search.plan import Plan
-from csopt._search.study.engine import cores
 from csopt._search.teacher import Teacher
 from csopt.protocols import Array
 

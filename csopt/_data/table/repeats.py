@@ -21,6 +21,7 @@ from csopt.protocols import Array
 
 _SAMPLE_ROWS = 20_000
 _NO_CHANCE, _ERRORS, _FEWEST_IN_PLACE = 1e-3, 4, 30
+_LOG_OF_NEVER = -100
 _FILE = "rows.npz"
 
 
@@ -104,8 +105,11 @@ def _chance_of_a_twin(features: Any) -> float:
     n_rows = features.shape[0]
     if isinstance(features, pd.DataFrame):
         sample = features.iloc[:: n_rows // _SAMPLE_ROWS + 1]
-        shares = (cells.value_counts(normalize=True, dropna=False) for _, cells in sample.items())
-        log_alike = sum(np.log(np.square(each).sum()) for each in shares)
+        log_alike = 0.0
+        for _, cells in sample.items():
+            log_alike += np.log(np.square(cells.value_counts(normalize=True, dropna=False)).sum())
+            if log_alike < _LOG_OF_NEVER:
+                break
     else:
         filled = features.getnnz(axis=0) / n_rows
         log_alike = np.log(filled**2 + (1 - filled) ** 2).sum()
@@ -117,9 +121,12 @@ def _digests(features: Any) -> Array:
         return pd.util.hash_array(features @ np.cos(np.arange(1, features.shape[1] + 1) ** 1.5))
     combined = np.zeros(len(features), dtype=np.uint64)
     for _, cells in features.items():
-        # Filling the gaps and adding 0 leaves each value one bit pattern.
-        plain = cells.fillna(np.inf) + 0 if cells.dtype.kind == "f" else cells
-        digests = pd.util.hash_pandas_object(plain, index=False).to_numpy()
+        if cells.dtype.kind == "f":
+            # Filling the gaps and adding 0 leaves each value one bit pattern.
+            values = cells.to_numpy()
+            digests = pd.util.hash_array(np.where(np.isnan(values), np.inf, values + 0))
+        else:
+            digests = pd.util.hash_pandas_object(cells, index=False).to_numpy()
         combined = combined * np.uint64(1_000_003) + digests
     return combined
 

@@ -78,6 +78,8 @@ def keys(
     for name in sorted(columns, key=lambda name: not is_named_key(name)):
         cells = columns[name].iloc[sample]
         is_number = cells.dtype.kind == "f"
+        if is_number and not is_named_key(name) and _are_measurements(cells.to_numpy()):
+            continue
         codes, values = pd.factorize(cells, sort=is_number)
         sizes = np.bincount(codes[codes >= 0], minlength=1)
         # A very common value, such as "guest", is nobody in particular.
@@ -96,6 +98,13 @@ def keys(
         if len(found) == _MOST_KEY_COLUMNS:
             break
     return found
+
+
+def _are_measurements(values: Array) -> bool:
+    """A quick way past most columns of a wide table: fractions, too few of which repeat."""
+    return bool((values % 1 > 0).any()) and len(np.unique(values)) > (1 - _USUALLY / 2) * len(
+        values
+    )
 
 
 def is_named_key(name: str) -> bool:

@@ -27,6 +27,8 @@ class Budget:
     zero: float
     """When, by `time.monotonic()`, the study would have begun had it never paused."""
     n_threads: int
+    is_repeatable: bool = False
+    """Whether each trial sees the same earlier ones, however many run side by side."""
 
     def clock(self) -> float:
         return time.monotonic() - self.zero
@@ -114,6 +116,9 @@ class Coordinator:
             return True
         if len(self.shared.trials) >= self.budget.n_trials:
             return False
+        awaited = self._seen_by(len(self.shared.trials)) if self.budget.is_repeatable else 0
+        if any(number < awaited for number in self.shared.mine):
+            return False
         if begun := self.shared.begin(self._prepare_next):
             self.workers.submit(self._order(*begun))
         return begun is not None
@@ -142,8 +147,13 @@ class Coordinator:
         return self._prepare(number) if wanted else None
 
     def _prepare(self, number: int) -> tuple[Suggester, Proposal]:
-        suggester = self.sampler.suggester(number, self.shared.trials)
-        return suggester, self.job.propose(suggester, number, self.shared.records())
+        n_seen = self._seen_by(number)
+        history = [record for record in self.shared.records() if record.number < n_seen]
+        suggester = self.sampler.suggester(number, self.shared.trials, n_seen)
+        return suggester, self.job.propose(suggester, number, history)
+
+    def _seen_by(self, number: int) -> float:
+        return self.job.learns_from(number) if self.budget.is_repeatable else math.inf
 
     def _order(self, number: int, proposal: Proposal) -> Order:
         seconds = max(self._seconds_left(), 0.0)

@@ -5,7 +5,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
@@ -17,11 +17,12 @@ from threadpoolctl import threadpool_limits
 
 from csopt._base.errors import CsoptError, RunError
 from csopt._base.files import write_text
+from csopt._base.machine import cores
 from csopt._base.records import TrialRecord
 from csopt._base.spec import SearchSpec
 from csopt._search.study.coordinator import Budget, Coordinator
 from csopt._search.study.interrupts import Interrupts
-from csopt._search.study.job import StudyJob
+from csopt._search.study.job import TRIALS_IN_FLIGHT, StudyJob
 from csopt._search.study.processes import Processes, pack
 from csopt._search.study.sampler import Sampler, quiet_optuna
 from csopt._search.study.shared import SharedStudy
@@ -90,7 +91,7 @@ def run_study(
             coordinator = Coordinator(
                 job, shared, Sampler(seed), workers, budget, interrupts, report
             )
-            with threadpool_limits(budget.n_threads), interrupts.deferred():
+            with limited_threads(budget.n_threads), interrupts.deferred():
                 try:
                     coordinator.run()
                 finally:
@@ -109,7 +110,7 @@ def check_search(search: SearchSpec) -> None:
         raise CsoptError(f"search.n_trials must be a whole number from 1; got {n_trials!r}.")
     if timeout is not None and not (_is(timeout, Real) and 0 < timeout < math.inf):
         raise CsoptError(f"search.timeout must be a number of seconds above 0; got {timeout!r}.")
-    if not _is(n_jobs, Integral) or n_jobs == 0:
+    if n_jobs is not None and (not _is(n_jobs, Integral) or n_jobs == 0):
         raise CsoptError(f"search.n_jobs must be a number of cores, or -1 for all; got {n_jobs!r}.")
     if not (isinstance(search.study, str) and 0 < len(search.study) <= 500):
         raise CsoptError(
@@ -117,17 +118,14 @@ def check_search(search: SearchSpec) -> None:
         )
 
 
-def cores(n_jobs: int) -> int:
-    """As in scikit-learn, -1 is every core and -2 all but one."""
-    return n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
-
-
 def _is(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
 def _n_workers(search: SearchSpec) -> int:
-    return min(cores(search.n_jobs), search.n_trials or cores(search.n_jobs))
+    """Unless the user asks for more, as many as leave a search of a set length repeatable."""
+    most = TRIALS_IN_FLIGHT if search.n_jobs is None else math.inf
+    return int(min(cores(search.n_jobs), search.n_trials or math.inf, most))
 
 
 def _budget(search: SearchSpec, zero: float) -> Budget:
@@ -135,7 +133,13 @@ def _budget(search: SearchSpec, zero: float) -> Budget:
     n_threads = 1
     if n_workers < cores(search.n_jobs) and not search.scheduler:
         n_threads = max(min(cores(search.n_jobs), cpu_count()) // n_workers, 1)
-    return Budget(search.n_trials or math.inf, search.timeout or math.inf, zero, n_threads)
+    repeats = bool(search.n_trials) and n_workers <= TRIALS_IN_FLIGHT and not search.scheduler
+    return Budget(search.n_trials or math.inf, search.timeout or math.inf, zero, n_threads, repeats)
+
+
+def limited_threads(n_threads: int) -> AbstractContextManager[Any]:
+    """BLAS keeps to one, since its sums differ in their last digits with the number of threads."""
+    return threadpool_limits({"openmp": n_threads, "blas": 1})
 
 
 def _store(search: SearchSpec, folder: Path | None) -> StudyStore:
@@ -154,8 +158,8 @@ def _workers(job: StudyJob, search: SearchSpec, study_id: str) -> Workers:
     count = _n_workers(search)
     if count == 1:
         return Workers(job)
-    if count == cores(search.n_jobs) and cpu_count() > 1 and (packed := pack(job)):
-        return Processes(job, count, packed, min(count, cpu_count()))
+    if cpu_count() > 1 and (packed := pack(job)):
+        return Processes(job, count, packed, min(count, cpu_count()) - 1)
     return Threads(job, count)
 
 

@@ -8,6 +8,9 @@ from typing import Any, Protocol
 from csopt._base.records import Candidate, Scores, TrialRecord
 from csopt.protocols import Range
 
+TRIALS_IN_FLIGHT = 4
+"""So many can run side by side in a repeatable search, since none learns from the last three."""
+
 
 class Suggest(Protocol):
     def __call__(self, name: str, values: Range, preset: Any = None) -> Any:
@@ -54,6 +57,10 @@ class StudyJob(Protocol):
     def adopt(self, searched: Mapping[str, Any]) -> list[str]:
         """Take over an earlier study's space. Returns the user's settings that differ from it."""
         return []
+
+    def learns_from(self, slot: int) -> int:
+        """How many of the first trials this one's proposal waits for, in a repeatable search."""
+        return slot
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         """Choose the study's `slot`-th trial. A retry of a lost trial has the same slot."""

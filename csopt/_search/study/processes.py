@@ -21,14 +21,14 @@ from csopt._search.study.job import StudyJob
 from csopt._search.study.workers import Answer, Order, Threads, evaluate, lost
 
 _LARGEST_JOB_BYTES = 4 * 2**20
-_START_AFTER_SECONDS = 1.0
+_START_AFTER_SECONDS = 0.3
 _ENVIRONMENT = {"PYTHONSAFEPATH": "1"} | {
     f"{pool}_THREADS": "1" for pool in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")
 }
 
 
 class Processes(Threads):
-    """A child takes seconds to start, so until one is idle a trial runs on its thread."""
+    """A trial runs on its thread unless a child is idle. So one does, and all while they start."""
 
     def __init__(self, job: StudyJob, count: int, packed: bytes, n_children: int) -> None:
         super().__init__(job, count)
