@@ -36,7 +36,7 @@ class ToyJob:
         return []
 
     def learns_from(self, slot):
-        return max(slot - 3, 0)
+        return range(slot - 3)
 
     def propose(self, suggest, slot, history):
         first = slot == 0

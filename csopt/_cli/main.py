@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from csopt._base.errors import CsoptWarning
+from csopt._base.machine import cores
 from csopt._base.wording import redact
 from csopt._cli import exits
 from csopt._cli.parser import parse_arguments
+from csopt._tracking.aside import TrackingProcess
 
 _OBJECTS_BETWEEN_COLLECTIONS = 30_000
 
@@ -25,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Leaving by an exception removes the scratch files. A search resumes after any death.
     if sys.argv[1:2] not in (["run"], ["ui"]):
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sys.argv[1:2] == ["run"] and cores(None) > 1:
+        TrackingProcess()
     code = _carry_out(sys.argv[1:])
     gc.freeze()
     return code

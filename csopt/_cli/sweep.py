@@ -22,6 +22,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from csopt._base.errors import CsoptError, RunError
 from csopt._base.files import cannot_write
+from csopt._base.machine import cores
 from csopt._base.registry import GROUPS
 from csopt._base.result import Result
 from csopt._base.wording import redact
@@ -32,6 +33,7 @@ from csopt._cli.progress import TerminalProgress
 from csopt._cli.terminal import Terminal
 from csopt._evidence.results.owning import check_page
 from csopt._evidence.results.reading import read_result
+from csopt._tracking.aside import TrackingProcess
 
 MAX_JOBS = 10_000
 _SECRET = "CSOPT_SECRET_ARGUMENT_"
@@ -128,6 +130,9 @@ class Sweep:
 
 
 def run_job(plan: Invocation, terminal: Terminal) -> Result:
+    is_wanted = plan.spec.tracking.enabled and cores(plan.spec.search.n_jobs) > 1
+    if TrackingProcess.running and not is_wanted:
+        TrackingProcess.running.stop()
     with TerminalProgress(terminal) as progress:
         result = plan.run(progress)
     if "elsewhere" in result:
@@ -236,8 +241,8 @@ def launch(
         Override("hydra.sweep.subdir", "logs"),
     ]
     config = composer.hydra_config([*overrides, *places])
-    cores = max(plan.spec.search.n_jobs or 1 for plan in plans)
-    OmegaConf.update(config, "search.n_jobs", max(cores, 1))
+    n_cores = max(plan.spec.search.n_jobs or 1 for plan in plans)
+    OmegaConf.update(config, "search.n_jobs", max(n_cores, 1))
     # The launcher composes each job's config again, and must find the same launcher there.
     choices = list(config.hydra.overrides.task)
     jobs = [[*choices, f"+job={number}"] for number in range(len(plans))]

@@ -110,6 +110,7 @@ class Folds:
 
     def encoded(self, candidate: Candidate, fold: int) -> Encoded:
         style = self.plan.learner(candidate.backend).encoding
+        self._work_ahead(candidate, fold)
         with self._locks[fold]:
             step = self._step(candidate, fold)
             student = candidate.backend if self.plan.teachers_of(candidate.backend) else None
@@ -184,6 +185,15 @@ class Folds:
             monotone=self._monotone(encoder, rows),
         )
         return self._member(candidate, encoder, backend.fit(request), reweighting)
+
+    def _work_ahead(self, candidate: Candidate, fold: int) -> None:
+        """While another trial holds this fold, fit the feature step of later ones."""
+        for later in range(fold + 1, len(self)):
+            if self._locks[fold].locked() and self._locks[later].acquire(blocking=False):
+                try:
+                    self._step(candidate, later)
+                finally:
+                    self._locks[later].release()
 
     def _monotone(self, encoder: Any, rows: Rows) -> Array | None:
         directions, width = self.plan.directions, rows.features.shape[1]

@@ -69,12 +69,13 @@ class TuningJob:
         self.space, changes = adopted(searched, self.space, self.plan, self.problem)
         return changes
 
-    def learns_from(self, slot: int) -> int:
+    def learns_from(self, slot: int) -> range:
         planned = self.space.planned
         if slot >= len(planned):
-            return max(slot + 1 - TRIALS_IN_FLIGHT, 0)
-        trunk = _trunk(planned[slot])
-        return planned.index(trunk) + 1 if self.blends and trunk in planned[:slot] else 0
+            return range(slot + 1 - TRIALS_IN_FLIGHT)
+        if self.blends and (trunk := _trunk(planned[slot])) in planned[:slot]:
+            return range(planned.index(trunk), planned.index(trunk) + 1)
+        return range(0)
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         complete, planned = ranked(self.comparable(history)), self.space.planned

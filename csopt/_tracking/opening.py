@@ -16,9 +16,10 @@ from csopt._base.spec import TrackingSpec
 from csopt._base.version import VERSION
 from csopt._tracking import internals, library
 from csopt._tracking.address import Address, ForeignDatabase
+from csopt._tracking.aside import TrackingProcess
 from csopt._tracking.background import BackgroundWriter
 from csopt._tracking.entries import Heading, as_text, config_params, texts
-from csopt._tracking.tracker import Tracker
+from csopt._tracking.tracker import Tracker, TrackerAside
 
 _MODEL_SETTINGS = ("all", "improving", "best", "none")
 _ANSWER_SECONDS = 4.0
@@ -35,9 +36,14 @@ def prepare(spec: TrackingSpec) -> None:
         hint = choices_hint(spec.models, _MODEL_SETTINGS)
         raise CsoptError(f"tracking.models cannot be {spec.models!r}. {hint}")
     if not spec.enabled:
-        return
+        return None
     if spec.experiment is not None and not str(spec.experiment).strip():
         raise CsoptError("tracking.experiment is empty. Give it a name, such as csopt.")
+    if TrackingProcess.running:
+        # If it has died, this process does the work.
+        with suppress(ChildProcessError):
+            TrackingProcess.running.call("prepare", spec)
+            return
     address = Address.of(spec.uri, _users_store())
     library.load("csopt._tracking.session")
     if address.is_database:
@@ -63,6 +69,11 @@ def open_tracker(
     nest_under_active_run: bool = False,
 ) -> Tracker:
     """Find or start the parent run of a study. `params` may be nested, as a config is."""
+    if spec.enabled and TrackingProcess.running:
+        aside = TrackerAside(TrackingProcess.running, warn)
+        about = {"study_id": study_id, "name": name, "params": params, "tags": tags}
+        aside.call("open_tracker", spec, scale=scale, **about)
+        return aside
     prepare(spec)
     if not spec.enabled:
         return Tracker()

@@ -6,6 +6,7 @@ from typing import Any
 
 from csopt._base.records import TrialRecord
 from csopt._base.result import Result
+from csopt._tracking.aside import TrackingProcess
 
 
 class Tracker:
@@ -34,3 +35,46 @@ class Tracker:
 
     def close(self) -> None:
         """Deliver this worker's trials, and leave the parent run to the worker that finalises."""
+
+
+class TrackerAside(Tracker):
+    """Hands each call to the tracker of a `TrackingProcess`."""
+
+    def __init__(self, process: TrackingProcess, warn: Callable[[str], None]) -> None:
+        self._process: TrackingProcess | None = process
+        self._warn = warn
+
+    def log_trial(self, record: TrialRecord, model_file: Path | None) -> None:
+        self.call("log_trial", record, model_file, waits=False)
+
+    def catch_up(
+        self, records: Sequence[TrialRecord], model_file: Callable[[int], Path | None]
+    ) -> None:
+        files = {record.number: model_file(record.number) for record in records}
+        self.call("catch_up", records, files.get, waits=False)
+
+    def log_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
+        self.call("log_model", model_dir, headers)
+
+    def where(self) -> dict[str, str | None]:
+        return self.call("where") or super().where()
+
+    def finish(self, result: Result, artifacts: Sequence[Path] = ()) -> None:
+        self.call("finish", result, artifacts)
+
+    def fail(self, reason: str) -> None:
+        self.call("fail", reason)
+
+    def close(self) -> None:
+        self.call("close")
+
+    def call(self, name: str, /, *args: Any, **keywords: Any) -> Any:
+        try:
+            return self._process and self._process.call(name, *args, **keywords)
+        except ChildProcessError:
+            self._process = None
+            self._warn(
+                "The process that logs to MLflow has ended. The search is not affected; repeat the "
+                "command with the same output to fill in what is missing."
+            )
+        return None

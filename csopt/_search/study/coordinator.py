@@ -1,6 +1,7 @@
 """The loop of a search: start trials while there is room and budget, and commit those that end."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -116,8 +117,8 @@ class Coordinator:
             return True
         if len(self.shared.trials) >= self.budget.n_trials:
             return False
-        awaited = self._seen_by(len(self.shared.trials)) if self.budget.is_repeatable else 0
-        if any(number < awaited for number in self.shared.mine):
+        awaited = self._seen_by(len(self.shared.trials)) if self.budget.is_repeatable else ()
+        if any(number in awaited for number in self.shared.mine):
             return False
         if begun := self.shared.begin(self._prepare_next):
             self.workers.submit(self._order(*begun))
@@ -147,13 +148,13 @@ class Coordinator:
         return self._prepare(number) if wanted else None
 
     def _prepare(self, number: int) -> tuple[Suggester, Proposal]:
-        n_seen = self._seen_by(number)
-        history = [record for record in self.shared.records() if record.number < n_seen]
-        suggester = self.sampler.suggester(number, self.shared.trials, n_seen)
+        seen = self._seen_by(number)
+        history = [record for record in self.shared.records() if record.number in seen]
+        suggester = self.sampler.suggester(number, self.shared.trials, seen)
         return suggester, self.job.propose(suggester, number, history)
 
-    def _seen_by(self, number: int) -> float:
-        return self.job.learns_from(number) if self.budget.is_repeatable else math.inf
+    def _seen_by(self, number: int) -> range:
+        return self.job.learns_from(number) if self.budget.is_repeatable else range(sys.maxsize)
 
     def _order(self, number: int, proposal: Proposal) -> Order:
         seconds = max(self._seconds_left(), 0.0)

@@ -58,9 +58,9 @@ class StudyJob(Protocol):
         """Take over an earlier study's space. Returns the user's settings that differ from it."""
         return []
 
-    def learns_from(self, slot: int) -> int:
-        """How many of the first trials this one's proposal waits for, in a repeatable search."""
-        return slot
+    def learns_from(self, slot: int) -> range:
+        """The earlier trials that this one's proposal waits for, in a repeatable search."""
+        return range(slot)
 
     def propose(self, suggest: Suggest, slot: int, history: Sequence[TrialRecord]) -> Proposal:
         """Choose the study's `slot`-th trial. A retry of a lost trial has the same slot."""

@@ -20,7 +20,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from csopt._search.study.job import StudyJob
 from csopt._search.study.workers import Answer, Order, Threads, evaluate, lost
 
-_LARGEST_JOB_BYTES = 4 * 2**20
+_LARGEST_JOB_BYTES = 2**18
 _START_AFTER_SECONDS = 0.3
 _ENVIRONMENT = {"PYTHONSAFEPATH": "1"} | {
     f"{pool}_THREADS": "1" for pool in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")

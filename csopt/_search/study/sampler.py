@@ -40,19 +40,19 @@ class Sampler:
         self._seed = seed
         self._components: dict[str, _ComponentSampler] = {}
 
-    def suggester(self, number: int, trials: Sequence[FrozenTrial], n_seen: float) -> "Suggester":
+    def suggester(self, number: int, trials: Sequence[FrozenTrial], seen: range) -> "Suggester":
         """Start trial `number`; one that was begun before gets the same params again.
 
-        Past the first `n_seen`, trials count as running even if they have ended.
+        Trials that are not `seen` count as running even if they have ended.
         """
         begun = dict(trials[number].params) if number < len(trials) else {}
-        return Suggester(partial(self._draw, number, trials, n_seen), begun)
+        return Suggester(partial(self._draw, number, trials, seen), begun)
 
     def _draw(
         self,
         number: int,
         trials: Sequence[FrozenTrial],
-        n_seen: float,
+        seen: range,
         name: str,
         domain: BaseDistribution,
     ) -> dict[str, Any]:
@@ -60,7 +60,7 @@ class Sampler:
         if prefix not in self._components:
             self._components[prefix] = _ComponentSampler(prefix)
         component = self._components[prefix]
-        component.learn(trials, n_seen)
+        component.learn(trials, seen)
         return component.draw(name, domain, zlib.crc32(f"{self._seed}/{number}/{name}".encode()))
 
 
@@ -118,7 +118,7 @@ class _ComponentSampler:
         self._size = 0
         self._unended: dict[int, int] = {}
 
-    def learn(self, trials: Sequence[FrozenTrial], n_seen: float) -> None:
+    def learn(self, trials: Sequence[FrozenTrial], seen: range) -> None:
         for trial in trials[self._seen :]:
             own = {n: d for n, d in trial.distributions.items() if _prefix(n) == self._prefix}
             if own:
@@ -130,7 +130,7 @@ class _ComponentSampler:
                 self._unended[trial.number] = self._size
                 self._size += 1
         self._seen = len(trials)
-        for number in [n for n in self._unended if n < n_seen and trials[n].state.is_finished()]:
+        for number in [n for n in self._unended if n in seen and trials[n].state.is_finished()]:
             if trials[number].state == TrialState.COMPLETE:
                 self._study.tell(self._unended.pop(number), trials[number].value)
             else:
