@@ -26,6 +26,18 @@ def make_data(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
 
+def plain_loss(y: np.ndarray, n_classes: int):
+    """Cross-entropy with no checks, which shows what any objective in Python has to pay."""
+    targets = (y if n_classes == 2 else np.eye(n_classes)[y]).astype(np.float32)
+
+    def derivatives(margins: np.ndarray, _: xgb.DMatrix) -> tuple[np.ndarray, np.ndarray]:
+        odds = np.exp(margins)
+        proba = odds / (1 + odds if n_classes == 2 else odds.sum(axis=1, keepdims=True))
+        return proba - targets, (1 if n_classes == 2 else 2) * proba * (1 - proba)
+
+    return derivatives
+
+
 def measure(n_rows: int, n_classes: int, n_rounds: int, n_threads: int, clock) -> dict[str, float]:
     X, y = make_data(n_rows, n_classes)
     data = xgb.QuantileDMatrix(X, y)
@@ -34,6 +46,7 @@ def measure(n_rows: int, n_classes: int, n_rounds: int, n_threads: int, clock) -
     by_row = costs * np.random.default_rng(1).uniform(0.5, 2, (n_rows, *costs.shape))
     objectives = {
         "built-in": None,
+        "plain NumPy": plain_loss(y, n_classes),
         "default": csopt.xgboost_objective(costs),
         "R=8": csopt.xgboost_objective(costs, R=8, ramp=n_rounds // 4),
         "per-row costs": csopt.xgboost_objective(by_row),
@@ -60,8 +73,8 @@ def main() -> None:
     parser.add_argument("--wall", action="store_true")
     args = parser.parse_args()
     clock = time.perf_counter if args.wall else time.process_time
-    print("| Classes | Threads | Built-in | Default | R = 8 | Per-row costs |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print("| Classes | Threads | Built-in | Plain NumPy | Default | R = 8 | Per-row costs |")
+    print("| --- " * 7 + "|")
     for n_classes in args.classes:
         measure(args.rows, n_classes, 1, 1, clock)
         for n_threads in args.threads:

@@ -54,7 +54,13 @@ class FittedFeatureStep:
         maker, values = kind().fit(replace(request, rows=shown))
         sources = [tuple(map(table.columns.get_loc, each.sources)) for each in maker.features]
         step = cls(view, maker, sources, idle=idle)
-        return step, _typed(step._checked(values, len(data)))
+        typed, values = (
+            np.empty((len(data), len(sources)), np.float32),
+            step._checked(values, len(data)),
+        )
+        for at, column in enumerate(values.T):
+            typed[:, at] = _typed(column)
+        return step, typed
 
     @cached_property
     def key(self) -> str:

@@ -9,7 +9,9 @@ from csopt._base.math.link import loss_scale, margin_gradient, softmax
 from csopt._base.math.losses import SMALLEST_PROBABILITY, Bregman, CrossEntropy, gains
 from csopt.protocols import Array, Loss, Rows
 
-_WIDEST_MARGIN = -math.log(SMALLEST_PROBABILITY)
+_WIDEST_MARGIN = 60.0
+"""Its odds and their inverse stay well within float32."""
+_LARGEST_LOSS = -math.log(SMALLEST_PROBABILITY)
 
 
 def is_compiled(loss: Loss) -> bool:
@@ -25,7 +27,8 @@ def _logistic(margins: Array, labels: Array, weights: Array) -> tuple[float, Arr
     gradient = np.empty(margins.shape, np.float32)
     np.multiply(odds / (1 + odds) * signs, weights, out=gradient[:, 1], casting="unsafe")
     np.negative(gradient[:, 1], out=gradient[:, 0])
-    return float(weights @ np.log1p(odds)), gradient
+    losses = np.log1p(odds) + (against.clip(max=_LARGEST_LOSS) - _WIDEST_MARGIN).clip(0)
+    return float(weights @ losses), gradient
 
 
 class MarginLoss:

@@ -10,12 +10,13 @@ import numpy as np
 import xgboost as xgb
 from scipy import sparse
 
+from csopt._base.machine import release_memory
 from csopt._graph.nodes import LARGEST
 from csopt.protocols import Array, FitRequest, Rows
 
 _ROWS_FOR_A_GLANCE = 1_000
 _LEAST_SHARE_SKIPPED = 0.6
-_BLOCK_ROWS = 100_000
+_MANY_ROWS, _ROWS_FOR_QUANTILES, _BLOCK_ROWS = 100_000, 50_000, 16_384
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Layout:
         glance = features[:: len(features) // _ROWS_FOR_A_GLANCE + 1]
         likely = np.setdiff1d(np.flatnonzero(_is_zero_or_one(glance)), np.array(ordered, int))
         if (glance[:, likely] == 0).sum() < _LEAST_SHARE_SKIPPED * glance.size:
-            return cls(False, none, ordered, len(features) > _BLOCK_ROWS and not ordered)
+            return cls(False, none, ordered, len(features) > _MANY_ROWS and not ordered)
         return cls(False, likely[_is_zero_or_one(features)[likely]], ordered)
 
     def apply(self, features: Any) -> Any:
@@ -81,9 +82,10 @@ def _in_bins(rows: Rows, layout: Layout, max_bin: int, n_threads: int) -> xgb.DM
     options = {"max_bin": max_bin, "nthread": n_threads}
     if not layout.fills_gaps:
         return xgb.QuantileDMatrix(layout.apply(rows.features), rows.labels, **options)
-    # A sample gives the same quantiles, in a fraction of the time.
-    sample = np.random.default_rng(0).choice(len(rows.labels), _BLOCK_ROWS, replace=False)
+    # A sample gives nearly the same quantiles, in a fraction of the time.
+    sample = np.random.default_rng(0).choice(len(rows.labels), _ROWS_FOR_QUANTILES, replace=False)
     cuts = xgb.QuantileDMatrix(layout.apply(rows.features[np.sort(sample)]), **options)
+    release_memory()
     return xgb.QuantileDMatrix(_Blocks(rows, layout), ref=cuts, **options)
 
 
@@ -98,7 +100,7 @@ class _Blocks(xgb.DataIter):
         self._start = 0
 
     def next(self, input_data: Callable[..., None]) -> bool:
-        block = slice(self._start, self._start + _BLOCK_ROWS // 4)
+        block = slice(self._start, self._start + _BLOCK_ROWS)
         if has_rows := self._start < len(self._rows.labels):
             features = self._layout.apply(self._rows.features[block])
             input_data(data=features, label=self._rows.labels[block])

@@ -173,7 +173,6 @@ class Folds:
         backend = self.plan.learner(candidate.backend)
         encoder, rows = self._encode(self._step(candidate, None), backend.encoding, None)
         rows = self._as_taught(candidate, None, encoder, rows)
-        release_memory()
         params = self._params(candidate, settled)
         request = FitRequest(
             _adjusted(balanced(rows, params), reweighting),
@@ -233,6 +232,7 @@ class Folds:
         return step if fitted.sources or fitted.idle else PLAIN + step.removeprefix(name)
 
     def _encode(self, step: str, style: str, fold: int | None) -> tuple[Encoding, Rows]:
+        release_memory()
         data = self.data
         encoder: Encoding
         rows = np.arange(len(data)) if fold is None else self.splits.pairs[fold][0]
@@ -251,6 +251,7 @@ class Folds:
         else:
             added, data = self._added[step, fold], self._seen_by(step, fold)
             encoder, matrix = Extended.fit_transform(style, *added, data, self.plan.seed)
+        release_memory()
         return encoder, self._rows(matrix, self.data, rows)
 
     def _as_taught(

@@ -36,7 +36,7 @@ def prepare(spec: TrackingSpec) -> None:
         hint = choices_hint(spec.models, _MODEL_SETTINGS)
         raise CsoptError(f"tracking.models cannot be {spec.models!r}. {hint}")
     if not spec.enabled:
-        return None
+        return
     if spec.experiment is not None and not str(spec.experiment).strip():
         raise CsoptError("tracking.experiment is empty. Give it a name, such as csopt.")
     if TrackingProcess.running:

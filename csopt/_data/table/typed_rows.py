@@ -16,7 +16,7 @@ from csopt._graph.tables import Table
 from csopt.protocols import Array
 
 FEW_ROWS = 32
-_BLOCK_ROWS = 65_536
+_BLOCK_ROWS = 32_768
 
 
 class FewRows:

@@ -117,9 +117,6 @@ class Coordinator:
             return True
         if len(self.shared.trials) >= self.budget.n_trials:
             return False
-        awaited = self._seen_by(len(self.shared.trials)) if self.budget.is_repeatable else ()
-        if any(number in awaited for number in self.shared.mine):
-            return False
         if begun := self.shared.begin(self._prepare_next):
             self.workers.submit(self._order(*begun))
         return begun is not None
@@ -145,7 +142,9 @@ class Coordinator:
 
     def _prepare_next(self, number: int) -> tuple[Suggester, Proposal] | None:
         wanted = number < self.budget.n_trials and self.shared.closed_at < self.budget.timeout
-        return self._prepare(number) if wanted else None
+        awaited = self._seen_by(number) if self.budget.is_repeatable else ()
+        must_wait = any(running in awaited for running in self.shared.mine)
+        return self._prepare(number) if wanted and not must_wait else None
 
     def _prepare(self, number: int) -> tuple[Suggester, Proposal]:
         seen = self._seen_by(number)
