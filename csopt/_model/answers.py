@@ -13,9 +13,9 @@ from csopt._decide.policy import Decided
 from csopt._graph.nodes import concat
 from csopt._graph.runner import Runner
 from csopt._model.applying import M, label_array
-from csopt._model.explain.codes import Reason, nameable
 from csopt._model.explain.reasons import reasons_for
 from csopt._model.fitted import Fitted
+from csopt._model.reason_codes import Reason, nameable
 from csopt._model.scorecard.card import Card
 from csopt._model.scorecard.points_lost import RankedReasons, points_lost, unless_explored
 from csopt.protocols import Array

@@ -13,9 +13,9 @@ from csopt._data.table.schema import Schema
 from csopt._data.table.target import Target
 from csopt._decide.goals.goal import goal_from_json
 from csopt._model.baseline import Baseline
-from csopt._model.explain.codes import ReasonCodes
 from csopt._model.fitted import Fitted, predictors_of
 from csopt._model.predictor import Expectation, Member, Predictor
+from csopt._model.reason_codes import ReasonCodes
 from csopt._model.wrapped import WRAPPED, RawSchema, Unpickler
 
 _OPTIONAL = ("validation", "incumbent", "decides_by", "terms", "surcharge", "profile")

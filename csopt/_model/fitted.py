@@ -13,10 +13,10 @@ from csopt._decide.fitted_limits import FittedLimits
 from csopt._decide.goals.goal import Goal
 from csopt._decide.validation import Validation
 from csopt._model.baseline import Baseline
-from csopt._model.explain.codes import ReasonCodes
 from csopt._model.incumbent import Incumbent
 from csopt._model.predictor import Expectation, Predictor
 from csopt._model.profile import Profile
+from csopt._model.reason_codes import ReasonCodes
 from csopt.protocols import Array
 
 

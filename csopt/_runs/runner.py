@@ -26,10 +26,10 @@ from csopt._evidence.results.staging import staged
 from csopt._evidence.scorecard_table import scorecard_table
 from csopt._model.answers import uncoded_columns
 from csopt._model.applying import with_limits
-from csopt._model.explain.codes import ReasonCodes
 from csopt._model.explain.effects import column_effects
 from csopt._model.impact import named_decision
 from csopt._model.model import DecisionModel
+from csopt._model.reason_codes import ReasonCodes
 from csopt._model.saved import load, save_with_rows
 from csopt._runs.held_out import (
     evidence_for,

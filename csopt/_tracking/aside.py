@@ -5,7 +5,6 @@ tracking stays in the caller's process, where MLflow knows the active run and th
 """
 
 import atexit
-import gc
 import os
 import pickle
 import subprocess
@@ -14,9 +13,6 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from csopt._base.errors import CsoptError
-from csopt._base.wording import printable, redact
-
-_SLOW_IMPORTS = ("csopt._tracking.session", "mlflow.store.tracking.sqlalchemy_store")
 
 
 class TrackingProcess:
@@ -26,7 +22,7 @@ class TrackingProcess:
 
     def __init__(self) -> None:
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", f"{__name__}_main"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
@@ -60,40 +56,3 @@ class TrackingProcess:
         if isinstance(reply, CsoptError):
             raise reply
         return reply
-
-
-def serve() -> None:
-    """Until the parent closes the pipe, or dies."""
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    gc.set_threshold(30_000)
-    from csopt._tracking import library, opening
-
-    for module in _SLOW_IMPORTS:
-        # The call that needs it will report the fault.
-        with suppress(ImportError):
-            library.load(module)
-    tracker, reply = None, None
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        name, args, keywords, waits = pickle.load(sys.stdin.buffer)
-        try:
-            if name == "open_tracker":
-                tracker, reply = opening.open_tracker(*args, warn=_warn, **keywords), None
-            else:
-                reply = getattr(opening if name == "prepare" else tracker, name)(*args)
-        except CsoptError as error:
-            reply = CsoptError(str(error))
-        if waits:
-            replies.write(pickle.dumps(reply))
-            replies.flush()
-
-
-def _warn(text: str) -> None:
-    print(printable(f"Warning: {redact(text)}"), file=sys.stderr, flush=True)
-
-
-if __name__ == "__main__":
-    # The parent says that this process has ended, or meets the same fault and reports it.
-    with suppress(Exception):
-        serve()
-    os._exit(0)

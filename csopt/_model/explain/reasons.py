@@ -14,10 +14,10 @@ from csopt._base.matrices import is_sparse
 from csopt._data.costs.costs import Costs
 from csopt._data.table.columns import Text
 from csopt._decide.policy import Decided
-from csopt._model.explain.codes import EXPLORED, ReasonCodes, nameable
 from csopt._model.explain.contributions import check_explains, parts_of, usual_proba
 from csopt._model.explain.texts import Reasons, reason_columns
 from csopt._model.fitted import Fitted
+from csopt._model.reason_codes import EXPLORED, ReasonCodes, nameable
 from csopt.protocols import Array
 
 _MOST_REASONS = 100

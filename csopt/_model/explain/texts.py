@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from csopt._base.matrices import is_sparse
 from csopt._data.io.cells import distinct
-from csopt._model.explain.codes import ReasonCodes
+from csopt._model.reason_codes import ReasonCodes
 from csopt.protocols import Array
 
 _LONGEST_VALUE = 60

@@ -8,7 +8,7 @@ import numpy as np
 from csopt._base.wording import counted
 from csopt._graph.nodes import Node, apply
 from csopt._graph.tables import Table
-from csopt._model.explain.codes import EXPLORED, Reason, nameable
+from csopt._model.reason_codes import EXPLORED, Reason, nameable
 from csopt._model.scorecard.card import Card
 
 _NO_REASON = Reason("", "", "")
