@@ -1,10 +1,10 @@
-"""Whether other first trials would make a better blend, judged on each data set left out in turn.
+"""Which first trials make the best blend, judged on each data set left out in turn.
 
     python benchmarks/first_trials.py DATA_DIR STORE [--tasks NAME ...]
 
 Every setting of `POOL` is cross-validated on every set, and kept in the folder STORE; the command
 resumes. Then, for each set, settings are chosen greedily on all the other sets, until they take
-as long as csopt's own first trials. Both lists are blended, and scored on the set's test rows.
+as long as a list that was written without measuring. Both lists are blended, and scored on the set's test rows.
 The Bregman loss branches off these fits at little cost, so it is left out.
 """
 
@@ -37,7 +37,7 @@ from csopt._search.study.job import Proposal, TrialLimits
 
 MOST_TRAIN_ROWS, MOST_TEST_ROWS = 4_000, 5_000
 # By name: the backend, which of its starts, the features, and what differs from that start.
-OWN = {
+UNMEASURED = {
     "linear plain": ("linear", 0, "plain", {}),
     "xgboost": ("xgboost", 0, "generated", {}),
     "network": ("network", 0, "generated", {}),
@@ -47,7 +47,7 @@ OWN = {
     "xgboost, second": ("xgboost", 1, "generated", {}),
     "xgboost plain": ("xgboost", 0, "plain", {}),
 }
-POOL = OWN | {
+POOL = UNMEASURED | {
     "network plain": ("network", 0, "plain", {}),
     "network plain, second": ("network", 1, "plain", {}),
     "network plain, wide": ("network", 0, "plain", {"width": 128, "l2": 0.3, "learning_rate": 2.0}),
@@ -101,7 +101,7 @@ def measure(split: tasks.Split) -> dict:
     return {"labels": search.folds.labels, "test": (split.test_labels, split.test_costs)} | found
 
 
-def compare(stored: dict[str, dict]) -> None:
+def compare(stored: dict[str, dict], n_kept: int) -> None:
     @cache
     def costs(name: str, settings: frozenset[str]) -> tuple[float, float]:
         """The blend's smoothed and its plain cost on the test rows."""
@@ -117,8 +117,8 @@ def compare(stored: dict[str, dict]) -> None:
         return sum(stored[name][each][2] for name in names for each in settings)
 
     def chosen(names: list[str]) -> list[str]:
-        """The yardstick, and then each time the setting that helps most and still fits in."""
-        found, budget = [next(iter(OWN))], seconds(names, frozenset(OWN))
+        """The kept settings, and then each time the setting that helps most and still fits in."""
+        found, budget = list(UNMEASURED)[:n_kept], seconds(names, frozenset(UNMEASURED))
         while True:
             grown = {each: frozenset([*found, each]) for each in POOL if each not in found}
             means = {
@@ -126,17 +126,17 @@ def compare(stored: dict[str, dict]) -> None:
                 for each, settings in grown.items()
                 if seconds(names, settings) <= budget
             }
-            if not means or len(found) == len(OWN):
+            if not means or len(found) == len(UNMEASURED):
                 return found
             found.append(min(means, key=means.get))
 
     ratios = {}
     for name in stored:
         others = frozenset(chosen([other for other in stored if other != name]))
-        ratios[name] = np.divide(costs(name, others), costs(name, frozenset(OWN)))
+        ratios[name] = np.divide(costs(name, others), costs(name, frozenset(UNMEASURED)))
         print(f"| {name} | {ratios[name][0]:.3f} | {ratios[name][1]:.3f} |", flush=True)
     logs = np.log(list(ratios.values()))
-    print(f"Smoothed and plain cost over that of csopt's own: {np.exp(logs.mean(axis=0)).round(3)}")
+    print(f"Smoothed and plain cost over the unmeasured list: {np.exp(logs.mean(axis=0)).round(3)}")
     print(
         f"Medians: {np.exp(np.median(logs, axis=0)).round(3)}. Sets won: {(logs < 0).sum(axis=0)}"
     )
@@ -148,13 +148,16 @@ def main() -> None:
     parser.add_argument("data_dir", type=Path, help="the clean sets, with the others in business/")
     parser.add_argument("store", type=Path)
     parser.add_argument("--tasks", nargs="+", choices=SETS, help="only measure these")
+    parser.add_argument("--keep", type=int, default=5, help="of the first trials (default 5)")
     args = parser.parse_args()
     args.store.mkdir(exist_ok=True)
     for name in args.tasks or SETS:
         if not (file := args.store / f"{name}.pickle").exists():
             file.write_bytes(pickle.dumps(measure(split_of(name, args.data_dir))))
     if not args.tasks:
-        compare({x: pickle.loads((args.store / f"{x}.pickle").read_bytes()) for x in SETS})
+        compare(
+            {x: pickle.loads((args.store / f"{x}.pickle").read_bytes()) for x in SETS}, args.keep
+        )
 
 
 if __name__ == "__main__":

@@ -45,6 +45,7 @@ class Forest:
         "shrinkage": 1.0,
         "n_trees": None,
     }
+    plain_start: ClassVar[None] = None
     encoding: ClassVar[Literal["trees"]] = "trees"
     own_loss: ClassVar[str | None] = "cross_entropy"
     flexible: ClassVar[bool] = True

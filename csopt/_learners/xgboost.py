@@ -58,6 +58,13 @@ class XGBoost:
         "teacher": "none",
         **ROUND_DEFAULTS,
     }
+    # For labels that follow rules, and hold little noise.
+    plain_start: ClassVar[Params] = {
+        "max_depth": 6,
+        "colsample_bynode": 1.0,
+        "min_child_weight": 0.05,
+        "reg_lambda": 0.3,
+    }
     encoding: ClassVar[Literal["trees"]] = "trees"
     own_loss: ClassVar[str | None] = None
     flexible: ClassVar[bool] = True

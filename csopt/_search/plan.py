@@ -20,6 +20,8 @@ class Abilities:
 
     starts: Callable[[Problem], Sequence[Params]] = lambda problem: [{}]
     """Strong settings to try first."""
+    plain_start: Params | None = field(default_factory=dict)
+    """What differs from its first start when a blend tries it on the plain columns, if it does."""
     gives_probabilities: bool = True
     """Whether the softmax of its margins estimates probabilities even before calibration."""
     keeps_monotone: bool = False

@@ -145,9 +145,10 @@ class SearchSpace:
         plan: Plan,
         is_racing: bool,
     ) -> list[Candidate]:
-        """Each backend once, the branches of those fits, and each backend's second start.
+        """Each backend once, the branches of those fits, plain columns, and second starts.
 
-        The very first keeps the plain columns, as a safeguard and a yardstick.
+        The very first keeps the plain columns, as a safeguard and a yardstick. The order is
+        measured by `benchmarks/first_trials.py`.
         """
         plain, richer = steps[0], steps[1:] or steps
         sharing = [name for name in starts if plan.abilities(name).shares_starts]
@@ -163,7 +164,14 @@ class SearchSpace:
             for second in each[1:2]
         ]
         unshared = [other for one in firsts for other in self._with_other_losses(one)]
-        later = [*seconds[:2], others[0], *seconds[2:]]
+        on_plain = [
+            replace(
+                one, backend_params=self.backends[one.backend].start({**one.backend_params, **own})
+            )
+            for one in others
+            if (own := plan.abilities(one.backend).plain_start) is not None
+        ]
+        later = [*seconds[:1], *on_plain, *seconds[1:]]
         later += [one for one in unshared if one.backend not in {b.backend for b in branches}]
         last = [one for one in firsts if one.backend == others[-1].backend not in sharing]
         stages: dict[str, Iterable[Candidate | None]] = {
