@@ -4,8 +4,8 @@
 
 Every setting of `POOL` is cross-validated on every set, and kept in the folder STORE; the command
 resumes. Then, for each set, settings are chosen greedily on all the other sets, until they take
-as long as a list that was written without measuring. Both lists are blended, and scored on the set's test rows.
-The Bregman loss branches off these fits at little cost, so it is left out.
+as long as a list that was written without measuring. Both lists are blended, and scored on the
+set's test rows. The Bregman loss branches off these fits at little cost, so it is left out.
 """
 
 import argparse
