@@ -1,15 +1,18 @@
 """Scorecards on the business tables of two classes: their cost, its sources, and their speed.
 
-    python benchmarks/scorecards.py kept RESULTS_CSV [--label scorecard] [--blend csopt_0.1]
+    python benchmarks/scorecards.py kept RESULTS_CSV [--label scorecard] [--blend csopt]
     python benchmarks/scorecards.py ablation DATA_DIR
+    python benchmarks/scorecards.py scale DATA_DIR
     python benchmarks/scorecards.py speed
 
 `kept` reads what business.py recorded for the scorecard, the blend, optbinning and the constant.
 `ablation` makes single fits at the default settings, with no search and no calibration.
+`scale` fits one calibrated card on the labels, with and without the lenders' scale.
 `speed` counts CPU seconds on one thread.
 """
 
 import argparse
+import itertools
 import time
 from collections.abc import Callable
 from functools import partial
@@ -55,6 +58,20 @@ def kept(results: Path, label: str, blend: str) -> None:
     print(costs.join(sizes).round(3).to_string())
     print(f"Geometric mean over optbinning: {geometric_mean(costs['over optbinning']):.3f}")
     print(f"Median share of the saving kept: {costs['kept'].median():.1%}")
+
+
+def scale(folder: Path, seeds: list[int]) -> None:
+    found = []
+    for name, seed in itertools.product(BINARY, seeds):
+        split, made = load(name, folder, seed), []
+        for params in ({}, {"scale": {"score": 600, "odds": 50, "pdo": 20}}):
+            card = csopt.CostSensitiveClassifier(backend="scorecard", R=32, cv=3, params=params)
+            card.fit(split.train, split.train_labels, costs=split.train_costs)
+            made.append(card.predict(split.test, costs=split.test_costs))
+        plain, scaled = (score(split, decisions)[0] for decisions in made)
+        found.append((name, scaled / plain, np.mean(made[0] == made[1])))
+    means = pd.DataFrame(found, columns=["table", "cost", "same decision"]).groupby("table").mean()
+    print(means.round(4).to_string(), geometric_mean(means).round(4).to_string(), sep="\n")
 
 
 def ablation(folder: Path, seeds: list[int]) -> None:
@@ -103,10 +120,10 @@ def speed(sizes: list[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["kept", "ablation", "speed"])
+    parser.add_argument("what", choices=["kept", "ablation", "scale", "speed"])
     parser.add_argument("path", type=Path, nargs="?")
     parser.add_argument("--label", default="scorecard")
-    parser.add_argument("--blend", default="csopt_0.1")
+    parser.add_argument("--blend", default="csopt")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     given = parser.parse_args()
@@ -117,6 +134,8 @@ def main() -> None:
             parser.error(f"{given.what} needs a path")
         elif given.what == "kept":
             kept(given.path, given.label, given.blend)
+        elif given.what == "scale":
+            scale(given.path, given.seeds)
         else:
             ablation(given.path, given.seeds)
 
