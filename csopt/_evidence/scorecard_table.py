@@ -60,7 +60,8 @@ def _cutoffs(card: Card, rows: Dataset, weights: Array, scores: Array) -> Iterat
     proba = model.predictor.proba(rows.features)
     made = decided_row_by_row(model, proba, decided_by(model, rows, None)).decisions
     approve, decline = right_decisions(costs)[[1 - bad, bad]]
-    is_fixed = (scorecard_of(model) or {})["cutoffs"] is not None
+    bands = (scorecard_of(model) or {})["cutoffs"]
+    is_fixed = bands is not None
     safety, is_approved = card.safer * scores, made == approve
 
     def line(decisions: Array, **known: Any) -> dict[str, Any]:
@@ -84,4 +85,9 @@ def _cutoffs(card: Card, rows: Dataset, weights: Array, scores: Array) -> Iterat
     for level in -levels[np.union1d(nearest, beside)]:
         decisions = np.where(safety >= level, approve, otherwise)
         is_chosen = is_fixed and bool((decisions == made).all())
-        yield line(decisions, cutoff=int(card.safer * level), is_chosen=is_chosen)
+        cutoff = int(card.safer * level)
+        if is_chosen:
+            # No training row may have had the very score at which the printed band begins.
+            band = next(one for one in bands if one["from"] <= cutoff <= one["to"])
+            cutoff = band["from" if card.safer > 0 else "to"]
+        yield line(decisions, cutoff=cutoff, is_chosen=is_chosen)

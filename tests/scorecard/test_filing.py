@@ -152,7 +152,7 @@ def test_the_figures_of_the_bins_and_cutoffs_are_those_of_the_training_rows(plac
         )
     (chosen,) = np.flatnonzero(lines["is_chosen"])
     assert 1 < chosen < len(lines) - 2
-    assert lines["cutoff"][chosen] >= result["scorecard"]["cutoffs"][1]["from"]
+    assert lines["cutoff"][chosen] == result["scorecard"]["cutoffs"][1]["from"]
 
 
 def test_reasons_are_the_points_lost_with_each_code_once(model, printed, rows):
