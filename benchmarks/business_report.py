@@ -34,7 +34,8 @@ def _comparison(goal: str, scores: pd.DataFrame, reference: str) -> str:
     scores = scores.dropna(subset=reference)
     if goal == "cost":
         table = _by_table(scores.div(scores[reference], axis=0))
-        summary = {"Geometric mean": np.exp(np.log(table).mean()), "Worst": table.max()}
+        summary = {"Geometric mean": np.exp(np.log(table).mean()), "Median": table.median()}
+        summary["Worst"] = table.max()
         title = f"Test cost over that of {reference}, as a mean over seeds."
     else:
         table = 100 * _by_table(scores.sub(scores[reference], axis=0))

@@ -195,7 +195,7 @@ def main() -> int:
         "--results",
         type=Path,
         default=RESULTS,
-        help="another file leaves the published report alone",
+        help="the report is written only for the default file",
     )
     args = parser.parse_args()
 

@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from peers import PEERS
 from tasks import COST_TASKS, FMEASURE_TASKS, TASKS
 
-TABLE = Path(__file__).parents[1] / "docs" / "peers.md"
+TABLE = RESULTS.with_name("peers.md")
 CHART = TABLE.with_suffix(".png")
 COST_TARGET, WORST_RATIO, F1_TARGET = 0.95, 1.10, 1.0
 ABLATIONS = [

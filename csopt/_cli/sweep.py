@@ -277,6 +277,8 @@ class _Task:
             code = subprocess.call(
                 [sys.executable, "-P", "-m", "csopt", "run", *words],
                 cwd=self.cwd,
+                # The command cannot see that it runs beside others.
+                env=os.environ | {"OMP_NUM_THREADS": str(cores(None))},
                 stdin=subprocess.DEVNULL,
                 stdout=stream,
                 stderr=subprocess.STDOUT,
