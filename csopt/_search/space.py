@@ -29,7 +29,7 @@ _MOST_ROWS_TO_RACE = 30_000
 # cheapest one's branches. A trial that is listed twice runs at its first place.
 _ORDER = {
     False: ("yardstick", "firsts", "branches and later in turn"),
-    True: ("yardstick", "quick firsts", "quick branches", "firsts", "branches", "later"),
+    True: ("yardstick", "quick firsts", "quick branches", "firsts", "plain", "branches", "later"),
 }
 
 
@@ -179,6 +179,7 @@ class SearchSpace:
             "firsts": firsts,
             "quick firsts": [one for one in firsts if one not in last],
             "quick branches": [one for one in branches if one.backend == cheapest.backend],
+            "plain": on_plain,
             "branches": branches,
             "later": later,
             "branches and later in turn": chain.from_iterable(zip_longest(branches, later)),
