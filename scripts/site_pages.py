@@ -1,27 +1,22 @@
-"""MkDocs hooks: the reference pages, which are made from the code and the config."""
+"""MkDocs hooks: the pages of the Python API, which are made from its docstrings."""
 
 import re
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from mkdocs.structure.files import File
 
 import csopt
 from csopt import graph, protocols
-from csopt._base.spec import EventsSpec, RunSpec
-from csopt._cli.schema import key_types
 
-ROOT = Path(__file__).parents[1]
 _METHODS = ("fit", "predict", "predict_proba", "score", "explain")
 _MEMBERS = {
     "ConeSampler": ("report", "bound"),
-    "DecisionModel": (*_METHODS, "decide", "baseline", "export", "monitor", "save"),
+    "DecisionModel": (*_METHODS, "decide", "with_reasons", "baseline", "export", "monitor", "save"),
 }
 
 
 def on_files(files: Any, config: Any) -> None:
-    pages = {"python": _python(), "protocols": _protocols(), "graph": _graph(), "config": _config()}
+    pages = {"python": _python(), "protocols": _protocols(), "graph": _graph()}
     for name, text in pages.items():
         files.append(File.generated(config, f"reference/{name}.md", content=text))
 
@@ -51,22 +46,3 @@ def _protocols() -> str:
 def _graph() -> str:
     entries = (f"::: {getattr(graph, name).__module__}.{name}" for name in graph.__all__)
     return "\n\n".join(["# The graph", str(graph.__doc__), *entries])
-
-
-def _config() -> str:
-    events = {f"NAME.{name}": value for name, value in asdict(EventsSpec()).items()}
-    defaults = asdict(RunSpec()) | {"events": events}
-    rows = ["| Key | Type | Default |", "| --- | --- | --- |"]
-    for key, hint in key_types().items():
-        section, _, name = key.partition(".")
-        kind = "any" if hint is Any else getattr(hint, "__name__", str(hint))
-        value = defaults[section][name] if name else defaults[section]
-        kind = kind.removesuffix(" | None").replace("|", "or")
-        rows.append(f"| `{key}` | {kind} | {'' if value is None else f'`{value}`'} |")
-    intro = "[The command line](../cli.md#keys) says what each key means."
-    parts = ["# Config", "## Keys", intro, "\n".join(rows)]
-    for group in sorted({file.parent for file in ROOT.glob("conf/*/*.yaml")}):
-        parts.append(f"## The group `{group.name}`")
-        for file in sorted(group.glob("*.yaml")):
-            parts.append(f'```yaml title="{group.name}={file.stem}"\n{file.read_text()}```')
-    return "\n\n".join(parts)

@@ -1,6 +1,8 @@
 """The docs' code, commands and links, and the examples, work as printed."""
 
+import inspect
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from types import ModuleType
 
 import pytest
 
+from csopt._base.spec import ReasonsSpec
 from csopt._cli.compose import Composer
 from csopt._cli.overrides import Override
 from csopt._cli.parser import parse_arguments
@@ -18,7 +21,9 @@ from csopt._cli.sweep import Sweep
 
 ROOT = Path(__file__).parents[1]
 TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("plugins/*/README.md")])
+_PATTERNS = "*.md", "docs/*.md", "docs/reference/*.md", "plugins/*/README.md"
+PAGES = sorted(page for pattern in _PATTERNS for page in ROOT.glob(pattern))
+REFERENCE = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))
 
 
 def blocks(page, language):
@@ -87,9 +92,20 @@ def test_a_pages_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_every_key_is_documented():
-    page = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
-    assert [key for key in key_types() if f"`{key}`" not in page] == []
+def test_the_reference_is_up_to_date_and_has_every_key():
+    pages = REFERENCE["pages"]()
+    stale = [name_of(page) for page, text in pages.items() if page.read_text("utf-8") != text]
+    assert stale == [], "Run scripts/write_reference.py."
+    keys = pages[ROOT / "docs" / "reference" / "keys.md"]
+    assert [key for key in key_types() if f"| `{key}` |" not in keys] == []
+
+
+def test_a_key_without_a_description_stops_the_reference(monkeypatch):
+    described = inspect.getsource(ReasonsSpec)
+    bare, source = re.sub(r'""".*"""', "", described, count=1), inspect.getsource
+    monkeypatch.setattr(inspect, "getsource", lambda x: bare if x is ReasonsSpec else source(x))
+    with pytest.raises(ValueError, match=r"Describe reasons\.codes where"):
+        REFERENCE["pages"]()
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=name_of)

@@ -95,6 +95,7 @@ class Alias:
 
 def show_challenge(found: Found) -> None:
     terminal, like = Terminal(), found["old"][words.metric_key(found)]  # type: ignore[arg-type]
+    terminal.field("Verdict", *found["verdict"])
     terminal.notes(found["notes"])
     terminal.field("Rows", f"{found['n_rows']:,}, of which {found['n_labelled']:,} have a label")
     if not found["n_unknown"]:
@@ -122,14 +123,13 @@ def show_challenge(found: Found) -> None:
         terminal.table(header, swaps, right=(2, 3, 4))
     view: Any = {**found, "test": found["new"], "baselines": {}}
     has_savings = any("against" in one for one in found["slices"])
-    for table in words.slice_tables(view) if has_savings else ():
-        header = [title.replace("against incumbent", "against old") for title in table.header]
-        terminal.table(header, table.rows, right=range(1, len(header) - 1))
-    terminal.field("Verdict", *found["verdict"])
+    for table in words.slice_tables(view, {"incumbent": "old"}) if has_savings else ():
+        terminal.table(table.header, table.rows, right=range(1, len(table.header) - 1))
 
 
 def show_backtest(found: Found) -> None:
     terminal, like = Terminal(), found["frozen"]
+    terminal.field("Verdict", *found["verdict"])
     terminal.notes(note for note in found["notes"] if note.startswith("Warning"))
     rows = [
         [
@@ -142,7 +142,6 @@ def show_backtest(found: Found) -> None:
     ]
     header = ["From", "Rows", "Frozen", "Refitted", "Saving", "95% interval"]
     terminal.table(header, rows, right=range(1, 6))
-    terminal.field("Verdict", *found["verdict"])
 
 
 def _logged(folder: Path) -> dict[str, Any]:

@@ -76,6 +76,7 @@ def evaluate(options: Namespace) -> int:
     _add_slices(options, settings)
     evidence = evaluate(folder, path, **settings)
     terminal = Terminal()
+    terminal.verdict(evidence)
     terminal.notes(evidence.get("notes", []))
     terminal.scores(evidence)
     test: Any = evidence["test"] or {}

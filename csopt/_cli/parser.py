@@ -12,7 +12,7 @@ from csopt._base.wording import redact
 from csopt._cli import exits
 from csopt._cli.schema import key_types
 
-_COMMANDS = {
+COMMANDS = {
     "run": ("[KEY=VALUE ...]", "tune a model, or with -m a sweep of them"),
     "predict": ("RUN FILE [KEY=VALUE ...]", "decide for each row of a file"),
     "evaluate": ("RUN FILE [KEY=VALUE ...]", "score a saved model on labelled rows"),
@@ -59,19 +59,19 @@ class _Parser(argparse.ArgumentParser):
 
 def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     """Flags may stand anywhere, before the command too."""
-    command = next((argument for argument in arguments if argument in _COMMANDS), None)
+    command = next((argument for argument in arguments if argument in COMMANDS), None)
     if command is None:
         _without_command(arguments)
     rest = list(arguments)
     rest.remove(command)
-    parser = _command_parser(command)
+    parser = command_parser(command)
     options = parser.parse_intermixed_args(["--help"] if rest == ["help"] else rest)
     options.command = command
     return options
 
 
 def _without_command(arguments: list[str]) -> NoReturn:
-    listed = "".join(f"  {name:<10}{purpose}\n" for name, (_, purpose) in _COMMANDS.items())
+    listed = "".join(f"  {name:<10}{purpose}\n" for name, (_, purpose) in COMMANDS.items())
     description = f"Tune classifiers whose mistakes have prices.\n\ncommands:\n{listed}"
     epilog = f"{_EXAMPLES}\n`csopt COMMAND --help` tells more."
     parser = _Parser("csopt", "COMMAND [ARGUMENT ...]", description, epilog)
@@ -81,16 +81,17 @@ def _without_command(arguments: list[str]) -> NoReturn:
         parser.exit()
     if any("=" in word for word in words):
         parser.error(f"A command is missing. Did you mean `csopt run {' '.join(words)}`?")
-    parser.error(f"There is no command {words[0]!r}. {choices_hint(words[0], _COMMANDS)}")
+    parser.error(f"There is no command {words[0]!r}. {choices_hint(words[0], COMMANDS)}")
 
 
-def _command_parser(command: str) -> _Parser:
-    usage, purpose = _COMMANDS[command]
+def command_parser(command: str) -> _Parser:
+    usage, purpose = COMMANDS[command]
     epilog = {
         "run": f"{_keys()}\n{_EXAMPLES}",
         "predict": _keys("costs", "decide", "reasons"),
         "evaluate": _keys("costs", "decide", "baseline", "report"),
         "export": _keys("costs", "decide", "reasons"),
+        "monitor": _keys("report"),
         "compare": _keys("costs", "decide", "report"),
         "refit": _keys("costs", "decide", "baseline", "report", "reasons"),
     }.get(command, "")
@@ -102,7 +103,7 @@ def _command_parser(command: str) -> _Parser:
     if command not in ("run", "baseline", "report", "ui", "plugins"):
         where = "TABLE" if command == "export" else "FILE"
         add("--history", metavar=where, help="earlier rows, for a model that uses the past")
-        add("--events", action="append", default=[], metavar=f"NAME={where}", help="its events")
+        add("--events", action="append", default=[], metavar=f"NAME={where}", help="a table of its events")
     if command == "features":
         add("-o", "--output", metavar="FILE", help="CSV or Parquet; standard output by default")
     elif command == "run":
@@ -123,7 +124,7 @@ def _command_parser(command: str) -> _Parser:
         add("--reasons", type=int, metavar="N", help="add each row's N main reasons")
     elif command == "evaluate":
         add("-o", "--output", metavar="FILE", help="also write the scores as JSON")
-        add("--by", **_COLUMNS, help="score each of its slices")
+        add("--by", **_COLUMNS, help="give each of its slices' scores and impact ratio")
         add("--log", **_LOG)
     elif command == "monitor":
         add("-o", "--output", metavar="FILE", help="write JSON, and a page of the same name")
@@ -140,11 +141,11 @@ def _command_parser(command: str) -> _Parser:
         add("--alias", metavar="MODEL@ALIAS", help="point it at the winner, in MLflow's registry")
         add("--log", **_LOG)
     elif command == "backtest":
-        add("--every", required=True, metavar="PERIOD", help="such as 30d, 2w, 3M or 1y")
+        add("--every", required=True, metavar="PERIOD", help="a length: 30d, 2w, 3M, 1Q or 1y")
         add(
             "--start",
             metavar="TIME",
-            help="of the first period; by default after a third of the rows",
+            help="the first period's start; by default after a third of the rows",
         )
         add("-o", "--output", metavar="FILE", help="write JSON, and a page of the same name")
         add("--log", **_LOG)
@@ -163,7 +164,7 @@ def _command_parser(command: str) -> _Parser:
         add("-o", "--output", metavar="FILE", help="where to write the page")
     elif command == "ui":
         add("--uri", help="the MLflow store; by default the run's, or the one that runs use")
-        add("-p", "--port", type=int, default=5000, help="5000 by default")
+        add("-p", "--port", type=int, default=5000, help="the port; 5000 by default")
     return parser
 
 

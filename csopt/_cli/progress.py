@@ -1,4 +1,4 @@
-"""A run as it goes: what it is about, then a bar in a terminal or a line for each gain in a log."""
+"""A run as it goes: what it is about, then a bar in a terminal or a line for each step in a log."""
 
 import math
 import time
@@ -7,7 +7,6 @@ from typing import Any, Self
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
-from rich.text import Text
 
 from csopt._base.messages import STAGES, showing
 from csopt._base.records import TrialRecord
@@ -26,11 +25,11 @@ class TerminalProgress:
     def __init__(self, terminal: Terminal) -> None:
         self.notes: list[Any] = []
         self._terminal = terminal
-        self._summary, self._budget = Result(), SearchSpec()
+        self._budget, self._status = SearchSpec(), ""
         self._started = self._spoke = time.monotonic()
         self._ended = self._failed = 0
         self._least = math.inf
-        self._stages = showing(STAGES, self._tell)
+        self._stages = showing(STAGES, self._update)
         self._live = Live(console=terminal.console, get_renderable=self._bar, transient=True)
 
     def __enter__(self) -> Self:
@@ -42,7 +41,7 @@ class TerminalProgress:
         self._stages.__exit__(None, None, None)
 
     def start(self, summary: Result, budget: SearchSpec, n_earlier: int) -> None:
-        self._summary, self.notes = summary, list(summary["notes"])
+        self.notes = list(summary["notes"])
         self._started = time.monotonic()
         self._budget, self._ended = budget, n_earlier
         field = self._terminal.field
@@ -67,10 +66,15 @@ class TerminalProgress:
                 self._tell(f"{title}: {learner} failed: {record.reason}")
         elif record.state == "complete" and record.scores and record.scores.value < self._least:
             self._least = record.scores.value
-            score = words.goal_of(self._summary).scale.smoothed(self._least)
-            self._tell(f"{title}: {learner} leads, smoothed score {words.number(score)}")
+            self._update(f"{title} is the best so far: {learner}")
         elif not self._live.is_started and time.monotonic() - self._spoke > _QUIET_SECONDS:
             self._tell(f"{counted(self._ended, 'trial')} so far")
+
+    def _update(self, line: str) -> None:
+        """In a terminal it stands beside the bar, and leaves the screen to the verdict."""
+        self._status = line
+        if not self._live.is_started:
+            self._tell(line)
 
     def _tell(self, line: str) -> None:
         self._spoke = time.monotonic()
@@ -82,7 +86,7 @@ class TerminalProgress:
             self._ended / (self._budget.n_trials or math.inf),
             elapsed / (self._budget.timeout or math.inf),
         )
-        status = f"{counted(self._ended, 'trial')}, {elapsed:.0f} s"
+        status = f"{counted(self._ended, 'trial')}, {elapsed:.0f} s  {self._status}"
         line = Table.grid(padding=(0, 1))
-        line.add_row(" " * 8, ProgressBar(1.0, share, width=24), Text(status))
+        line.add_row(" " * 8, ProgressBar(1.0, share, width=16), self._terminal.text(status))
         return line

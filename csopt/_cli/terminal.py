@@ -13,21 +13,23 @@ from rich.text import Text
 from csopt._base.result import Result
 from csopt._base.wording import counted, printable, redact
 from csopt._evidence.results import scorecard, words
+from csopt._evidence.results.advice import advice
 
 _INDENT = 9
 _WIDE = 120
-_STYLES = {"better": "green", "worse": "red", "failed": "red", "tuned model": "bold"}
+_STYLES = {"better": "green", "worse": "red", "failed": "red", "the model": "bold"}
 _LABEL_STYLES = {"Warning": "bold yellow", "Failed": "bold red"}
 
 
 class Terminal:
     def __init__(self, stream: TextIO | None = None) -> None:
         self.console = Console(file=stream, markup=False, emoji=False, highlight=False)
+        self._is_after_table = False
         if not self.console.is_terminal:
             self.console.width = 200
 
     def say(self, text: str, style: str = "") -> None:
-        self._print(self._text(text, style))
+        self._print(self.text(text, style))
 
     def error(self, text: str) -> None:
         Terminal(sys.stderr).say(text)
@@ -39,7 +41,7 @@ class Terminal:
         """Lines under a label. A path or a link is never broken, so it can be copied."""
         for position, line in enumerate(lines):
             head = Text(f"{label * (not position):<{_INDENT}}", _LABEL_STYLES.get(label, "bold"))
-            body = self._text(line)
+            body = self.text(line)
             width = self.console.width - _INDENT
             if self.console.is_terminal and max(map(len, line.split()), default=0) < width:
                 body = Text("\n" + " " * _INDENT).join(body.wrap(self.console, width))
@@ -59,25 +61,31 @@ class Terminal:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for position, title in enumerate(header):
             if position in right:
-                table.add_column(self._text(title), justify="right", no_wrap=True)
+                table.add_column(self.text(title), justify="right", no_wrap=True)
             else:
-                table.add_column(self._text(title), overflow="fold")
+                table.add_column(self.text(title), overflow="fold")
         for row in rows:
-            table.add_row(*(self._text(cell, _STYLES.get(cell, "")) for cell in row))
-        self.console.line()
+            table.add_row(*(self.text(cell, _STYLES.get(cell, "")) for cell in row))
+        self.console.line(0 if self._is_after_table else 1)
         self.console.print(table)
         self.console.line()
+        self._is_after_table = True
+
+    def verdict(self, evidence: Result) -> None:
+        """What to do, and then why."""
+        self.field("Verdict", str(advice(evidence)), *evidence.get("verdict", []))
 
     def scores(self, evidence: Result) -> None:
         if evidence.get("test"):
             table = words.score_table(evidence)
             self.table(table.header, table.rows, right=(1, 2, 3, 5, 6))
-        for table in words.slice_tables(evidence):
+        for table in words.slice_tables(evidence, words.baseline_titles(evidence)):
             self.table(table.header, table.rows, right=range(1, len(table.header) - 1))
         self._impact(evidence.get("slices", []))
-        self.field("Verdict", *evidence.get("verdict", []))
 
     def drift(self, drift: Mapping[str, Any]) -> None:
+        quiet = f"None in {counted(drift['n_rows'], 'row')}."
+        self.field("Alerts", *([alert["text"] for alert in drift["alerts"]] or [quiet]))
         self.notes(note for note in drift["notes"] if note.startswith("Warning"))
         rows = [
             [
@@ -93,30 +101,27 @@ class Terminal:
         self._impact(drift["slices"])
         if drift["slices"] and drift["slices"][0]["favourable"] is None:
             self.field("Note", "For impact ratios, name a decision as report.favourable.")
-        quiet = f"None in {counted(drift['n_rows'], 'row')}."
-        self.field("Alerts", *([alert["text"] for alert in drift["alerts"]] or [quiet]))
 
     def result(self, result: Result, shown: Collection[Any] = ()) -> None:
         """The end of a run. `shown` are the notes that were printed when it began."""
-        best, folder = result["best"], Path(result["output"])
-        self.field("Trained" if result.get("refit") else "Searched", words.search_line(result))
+        folder = Path(result["output"])
+        self.console.line()
+        self.verdict(result)
         if result.get("interrupted"):
             self.field(
                 "Warning", f"The search was cut short. Repeat it with output={folder} to go on."
             )
-        self.notes(note for note in result["notes"] if note not in shown)
-        params = " ".join(words.settings(best["params"]))
-        score = f"{words.number(words.cv_score(result))} in validation"
-        self.field("Best", f"trial {best['trial']}: {words.learner(best)}", params)
-        self.field("Model", f"{words.model_line(result)}; {score}")
-        self.field("Loss", *filter(None, [words.loss_line(result)]))
-        self.field("Monotone", *words.monotone_lines(result))
-        self._scorecard(result)
+        said = result["verdict"]
+        self.notes(x for x in result["notes"] if x not in shown and x["text"] not in said)
         self.scores(result)
+        self._scorecard(result)
         if implied := words.implied_costs(result, 6):
             self.field("Costs", "The measure implies that", *implied)
         if bound := result.get("bound"):
             self.field("Bound", bound["summary"])
+        self.field("Monotone", *words.monotone_lines(result))
+        self.field("Trained" if result.get("refit") else "Searched", words.search_line(result))
+        self.field("Model", *filter(None, [words.model_line(result), words.winning_loss(result)]))
         self.field("Output", str(folder))
         self.field("Report", str(folder / "report.html"))
         mlflow = result.get("mlflow") or {}
@@ -166,8 +171,10 @@ class Terminal:
 
     def _print(self, text: Text) -> None:
         self.console.print(text, soft_wrap=True)
+        self._is_after_table = False
 
-    def _text(self, text: str, style: str = "") -> Text:
+    def text(self, text: str, style: str = "") -> Text:
+        """Without passwords, and in characters that the console can print."""
         encoding = self.console.encoding
         safe = printable(redact(text)).encode(encoding, "backslashreplace").decode(encoding)
         return Text(safe, style)

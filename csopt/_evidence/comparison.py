@@ -26,7 +26,7 @@ from csopt._decide.policy import Batch, Policy, exploring_in_words
 from csopt._evidence.baselines import baseline_decisions
 from csopt._evidence.doubts import absent_classes, without_repeats
 from csopt._evidence.paired import Bootstrap, PairedComparison
-from csopt._evidence.slices import TODAY, Everyone, Slicer, failures_in_words
+from csopt._evidence.slices import Everyone, Slicer, failures_in_words
 from csopt._evidence.today import better_constant, constants, per_year, swap_set
 from csopt._evidence.unknown_outcomes import (
     effective_rows,
@@ -34,7 +34,7 @@ from csopt._evidence.unknown_outcomes import (
     saving_on_all_rows,
     unknowns_in_words,
 )
-from csopt._evidence.verdict import constant_title, verdict, was_cut_short
+from csopt._evidence.verdict import TODAY, constant_title, verdict, was_cut_short
 from csopt._model.applying import policy_for, priced
 from csopt._model.fitted import Fitted
 from csopt._model.impact import favourable_decision, with_impact
@@ -132,9 +132,7 @@ def judge(
         "baselines": baselines,
         "slices": slices,
         "verdict": unknowns_in_words(baselines.get("incumbent", {}), "The model", TODAY, pricing)
-        + verdict(
-            goal, test, {name: baselines[name] for name in known}, rows, model.target.name, advises
-        )
+        + verdict(goal, test, {name: baselines[name] for name in known}, rows, advises)
         + doubts
         + failures_in_words(slices, goal.scale)
         + _caveats(policy, test, by_baseline, everyone)
@@ -232,15 +230,16 @@ def slices_of(
     free: Mapping[Label, Array],
     report: ReportSpec,
     seed: int,
+    today: str = TODAY,
 ) -> list[dict[str, Any]]:
-    """By the columns asked for, and by period if the rows have times."""
+    """By the columns asked for, and by period if the rows have times. `today` is the incumbent."""
     cells, positive, right = everyone.rows.beside, model.target.positive, everyone.right
     wanted = dict.fromkeys([model.schema.roles.get("time"), *(report.by or ())])
     names = [name for name in wanted if cells is not None and name in cells]
-    titles = {constant_title(name, model.target.name): made for name, made in free.items()}
+    titles = {constant_title(name): made for name, made in free.items()}
     by_baseline = titles if paired.goal.uses_costs else {}
     if "incumbent" in baselines:
-        by_baseline[TODAY] = baselines["incumbent"]
+        by_baseline[today] = baselines["incumbent"]
     known = [(name, baselines[name]) for name in ("incumbent", "constant") if name in baselines]
     flag = None if positive is None else (positive, right[positive])
     decisions, proba = pricing.decisions, everyone.proba[: len(paired.rows)]

@@ -21,7 +21,6 @@ _RISK, _TAIL = 0.05, 0.025
 _FEWEST_ROWS_TO_LOSE = 30
 _MOST_NAMED = 3
 _MOST_TILT = 50.0
-TODAY = "today's rule"
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,8 @@ class Slicer:
 
     def slices(self, columns: Mapping[str, Mapping[str, Array]]) -> list[dict[str, Any]]:
         # A slice is hardly level with two constants at once, so they count as one test.
-        n_tests = sum(map(len, columns.values())) * (1 + (TODAY in self.baselines))
+        has_incumbent = self.reference is not None and self.reference[0] == "incumbent"
+        n_tests = sum(map(len, columns.values())) * (1 + has_incumbent)
         found = []
         for column, by_value in columns.items():
             for value, rows in by_value.items():

@@ -1,18 +1,18 @@
 """The comparison with the baselines, in plain sentences."""
 
 import math
-import re
 from collections.abc import Mapping
 
 from csopt._base.math.labels import Label
 from csopt._base.records import Scale
-from csopt._base.result import Comparison, Test
+from csopt._base.result import Comparison, ScoreKey, Test
 from csopt._base.wording import CUT_SHORT, amount, decimals_for
 from csopt._decide.goals.goal import Goal
 
 _ROUNDING = 1e-12
+TODAY = "today's rule"
 TITLES = {
-    "incumbent": "today's rule",
+    "incumbent": TODAY,
     "constant": "the best constant decision",
     "threshold_moving": "threshold moving",
     "rows_alone": "the rows alone, without the past",
@@ -25,7 +25,6 @@ def verdict(
     test: Test,
     baselines: Mapping[str, Comparison],
     rows: str,
-    target: str,
     advises: bool = True,
 ) -> list[str]:
     """What the model scores, then how it stands to the simplest and the strongest baseline."""
@@ -40,20 +39,25 @@ def verdict(
     baselines = {name: baseline for name, baseline in baselines.items() if name != "teacher"}
     # On a tie the earlier, simpler baseline is named.
     strongest = min(baselines, key=lambda name: baselines[name]["saving"], default=None)
+    shown = distinct(baselines, key)
     for name, baseline in baselines.items():
-        loses = baseline["significant"] and baseline["saving"] < 0
+        loses = name in shown and baseline["significant"] and baseline["saving"] < 0
         if name in ("incumbent", "constant", "rows_alone", "untaught", strongest) or loses:
-            rank = ", the strongest baseline" if name == strongest and len(baselines) > 1 else ""
-            title = f"{titles.get(name, name)} ({amount(baseline[key])}{rank})"
+            title, about = titles.get(name, name), [amount(baseline[key])]
             if name == "constant":
-                title += f", {constant_title(baseline['decision'], target)},"
-            sentence = comparison_in_words(title, baseline, goal.scale, _advice(name) * advises)
-            if name == "incumbent":
-                sentences.insert(0, re.sub(r"^It| it(?= )", _named, sentence, count=1))
-            else:
-                sentences.append(sentence)
+                title, about = constant_title(baseline["decision"]), [*about, title]
+            about += ["the strongest baseline"] * (name == strongest and len(baselines) > 1)
+            is_today = name == "incumbent"
+            sentence = comparison_in_words(
+                f"{title} ({', '.join(about)})",
+                baseline,
+                goal.scale,
+                subject="the model" if is_today else "it",
+                advice=_advice(name) * advises,
+            )
+            sentences.insert(0 if is_today else len(sentences), sentence)
         if other := baseline.get("best_on_these_rows"):
-            title = constant_title(other["decision"], target)
+            title = constant_title(other["decision"])
             sentences.append(f"On these rows another constant does better: {title}.")
             sentences.append(comparison_in_words(f"that ({amount(other[key])})", other, goal.scale))
     if cut_short := [
@@ -74,8 +78,16 @@ def was_cut_short(baseline: Comparison) -> bool:
     return CUT_SHORT in baseline["description"]
 
 
-def constant_title(decision: Label, target: str) -> str:
-    return f"deciding {target} = {decision} for every row"
+def distinct(baselines: Mapping[str, Comparison], key: ScoreKey) -> dict[str, Comparison]:
+    """Without those that repeat an earlier one, as equal figures on the same resamples show."""
+    first: dict[str, str] = {}
+    for name, baseline in baselines.items():
+        first.setdefault(repr((baseline[key], baseline["saving_interval"])), name)
+    return {name: baselines[name] for name in first.values()}
+
+
+def constant_title(decision: Label) -> str:
+    return f"always deciding {decision}"
 
 
 def _advice(name: str) -> str:
@@ -86,16 +98,18 @@ def _advice(name: str) -> str:
     return f": prefer the baseline, which `csopt baseline RUN {name} -o MODEL` saves"
 
 
-def _named(pronoun: re.Match[str]) -> str:
-    return "The model" if pronoun[0] == "It" else " the model"
-
-
 def comparison_in_words(
-    title: str, baseline: Comparison, scale: Scale, advice: str = "", price_of: str = ""
+    title: str,
+    baseline: Comparison,
+    scale: Scale,
+    *,
+    subject: str = "it",
+    advice: str = "",
+    price_of: str = "",
 ) -> str:
     saving, interval = baseline["saving"], baseline["saving_interval"]
     if abs(saving) <= _ROUNDING * abs(baseline[scale.key]):
-        return f"It does no better than {title.rstrip(',')}."
+        return f"{subject.capitalize()} does no better than {title}."
     unit, verb = ("", "gains") if scale.rises else (" a row", "saves")
     decimals = max(decimals_for(baseline[scale.key], 3), decimals_for(saving, 1))
     if saving < 0 and interval:
@@ -107,13 +121,13 @@ def comparison_in_words(
         gap += f", or {abs(baseline['saving_per_year']):,.0f} a year{interval_in_words(ends, 0)}"
     meaning = "is more than noise" if baseline["significant"] else "may be noise"
     if baseline["in_doubt"]:
-        return f"Against {title} it seems to gain {gap}, but that cannot be trusted."
+        return f"Against {title} {subject} seems to gain {gap}, but that cannot be trusted."
     if saving > 0:
-        return f"Against {title} it {verb} {gap}, which {meaning}."
+        return f"Against {title} {subject} {verb} {gap}, which {meaning}."
     if price_of:
         return f"The price of {price_of} beside {title} is {gap}, which {meaning}."
     advice *= baseline["significant"]
-    return f"It loses to {title} by {gap}, which {meaning}{advice}."
+    return f"{subject.capitalize()} loses to {title} by {gap}, which {meaning}{advice}."
 
 
 def interval_in_words(interval: list[float] | None, decimals: int) -> str:

@@ -54,7 +54,7 @@ def model_from_state(state: Mapping[str, Any], version: int) -> Fitted:
         schema=from_state(RawSchema if holds_pickle(state) else Schema, state["schema"]),
         target=target,
         predictor=predictors[0],
-        pricing=Costs.from_json(state["costs"], target.name),
+        pricing=Costs.from_json(state["costs"], target.positive),
         keeps_rows=bool(optional["validation"] and not optional["validation"].n_summarised),
         expectations={
             (label, part): from_state(Expectation, stored)

@@ -1,6 +1,5 @@
 """A challenger against the champion, on rows that neither was trained on."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,9 +36,9 @@ from csopt.protocols import Array
 
 _OLD = "the old model"
 _OUTCOMES = {
-    "new": "The new model wins.",
+    "new": "The new model wins: use it.",
     "old": "The old model wins: keep it.",
-    "neither": "Neither model wins on these rows.",
+    "neither": "Neither model wins on these rows: keep the old one for now.",
 }
 
 
@@ -207,12 +206,11 @@ def _evidence(
         found |= per_year(found, report.volume)
     winner = "neither" if not found["significant"] else "new" if found["saving"] > 0 else "old"
     rival = {"incumbent": before[:n_rows]} if has_every_outcome(found) else {}
-    slices = slices_of(model, table, paired, everyone, rival, {}, report, 0)
+    slices = slices_of(model, table, paired, everyone, rival, {}, report, 0, _OLD)
     scores = {"old": replace(paired, decisions=before[:n_rows]).own(), "new": paired.own()}
     verdict = [_OUTCOMES[winner]]
     if is_point:
-        sentence = comparison_in_words(_OLD, found, goal.scale)
-        verdict.append(re.sub(r"^It|(?<= )it(?= )", "the new one", sentence, count=1).capitalize())
+        verdict.append(comparison_in_words(_OLD, found, goal.scale, subject="the new one"))
     verdict += unknowns_in_words(found, "The new model", _OLD, table)
     verdict += doubts + failures_in_words(slices, goal.scale)
     positive = model.target.positive
@@ -227,7 +225,7 @@ def _evidence(
         **{side: {"run": str(folders[side]), **scores[side]} for side in scores},
         "swap_set": swap_set(paired, before, table, everyone.decisions),
         "slices": slices,
-        "verdict": [sentence.replace("today's rule", _OLD) for sentence in verdict],
+        "verdict": verdict,
         "goal": goal.to_json(),
         "costs": table.describe(),
         "data": {

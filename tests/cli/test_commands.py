@@ -43,9 +43,12 @@ def finished(tmp_path_factory):
 
 def test_a_run_tells_the_costs_the_winner_and_the_baselines(finished):
     _, ended, result = finished
-    assert f"= 01 when it is {LABEL} costs 5" in ended.stdout
-    for text in (*result["verdict"], *result["baselines"], "report.html"):
+    assert f"a miss (class {LABEL} taken for 01) costs 5" in ended.stdout
+    for text in (*result["verdict"], "always deciding", "report.html"):
         assert text in ended.stdout
+    assert ended.stdout.index("Verdict") < ended.stdout.index("Cost a row")
+    assert "cost_blind" not in ended.stdout
+    assert "threshold moving" not in ended.stdout, "with two classes it repeats another baseline"
     assert "Warning:" in ended.stderr
     assert "Traceback" not in ended.stderr
 

@@ -69,7 +69,7 @@ def test_the_positive_labels_make_one_side(tmp_path, labels, given, classes, pos
 def test_a_positive_class_that_was_not_given_is_stated(tmp_path, labels, taken):
     result = with_labels(tmp_path, labels, costs={"fn": 5})
     assert f"Took {taken!r} as the positive class" in said(result.notes, "warning")
-    missed = "calling a bad row good costs 5" if taken == "bad" else f"when it is {taken} costs 5"
+    missed = "calling a bad row good costs 5" if taken == "bad" else f"a miss (class {taken} taken"
     assert any(missed in words for words in result.table.in_words())
 
 

@@ -139,7 +139,7 @@ def test_uncalibrated_probabilities_at_a_large_r_come_with_a_warning():
 @pytest.mark.parametrize(
     ("costs", "message"),
     [
-        ([[2, 1], [5, 0]], "deciding y = 0 when it is 0 costs 2"),
+        ([[2, 1], [5, 0]], "rightly deciding 0 costs 2"),
         ([[0, 0], [5, 0]], "every row will be"),
     ],
 )

@@ -71,7 +71,7 @@ def test_todays_rule_leads_the_verdict(book):
     assert result["verdict"][0].startswith("Against today's rule")
     assert f"{20_000 * saving:,.0f} a year" in result["verdict"][0]
     assert result["data"]["n_features"] == 3
-    assert "deciding status = bad for every row" in " ".join(result["verdict"])
+    assert "always deciding bad" in " ".join(result["verdict"])
 
 
 def test_the_swap_set_adds_up_to_the_saving(book):
@@ -187,7 +187,7 @@ def test_a_month_in_which_approving_everyone_wins_is_named(tmp_path):
     losses = {one["value"]: bool(one["loses_to"]) for one in result["slices"]}
     assert losses == {"2023-09": False, "2023-10": False, "2023-11": False, "2023-12": True}
     [sentence] = [text for text in result["verdict"] if "2023-12" in text]
-    assert "loses to deciding status = good for every row" in sentence
+    assert "loses to always deciding good" in sentence
 
 
 def test_a_constant_that_wins_on_the_test_rows_is_named(tmp_path):

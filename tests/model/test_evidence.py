@@ -18,6 +18,8 @@ from csopt._decide.goals.fmeasure import HighestF
 from csopt._decide.validation import Validation
 from csopt._evidence.comparison import judge
 from csopt._evidence.paired import Bootstrap
+from csopt._evidence.results.advice import advice
+from csopt._evidence.results.words import score_table
 from csopt._model.baseline import Baseline
 
 COSTS = np.array(FIVE_TO_ONE, dtype=float)
@@ -62,6 +64,47 @@ def test_a_clear_gain_and_a_tie_are_called_so(model):
     assert [b["significant"] for b in evidence["baselines"].values()] == [True, True, False, False]
     assert evidence["verdict"][1].endswith("which is more than noise.")
     assert evidence["verdict"][2].startswith("It does no better than cross-entropy")
+    assert str(advice(evidence)) == "Use the model: it clearly beats always deciding bad."
+
+
+def test_a_baseline_that_repeats_another_is_kept_but_not_shown(model):
+    evidence, _ = judge(model, sample(1_000), 0)
+    assert list(evidence["baselines"]) == list(BASELINES)
+    assert [row[0] for row in score_table(evidence).rows] == [
+        "the model",
+        "always deciding bad",
+        "a model that ignores the costs",
+        "cross-entropy with the cheapest decision",
+    ]
+
+
+CLEAR, NOISY = {"saving": 1.0, "significant": True}, {"saving": 1.0, "significant": False}
+LOST = CLEAR | {"saving": -1.0}
+KEYS = {"column": "shop", "against": "constant"}
+KEYS["savings"] = [NOISY | {"keys": "new"}, CLEAR | {"keys": "known"}]
+
+
+@pytest.mark.parametrize(
+    ("baselines", "rest", "said"),
+    [
+        ({"incumbent": CLEAR, "teacher": LOST}, {}, "Use the model: it clearly beats today's rule."),
+        ({"incumbent": LOST, "constant": CLEAR}, {}, "Keep today's rule"),
+        ({"incumbent": NOISY, "constant": CLEAR}, {}, "Too close to call"),
+        ({"incumbent": CLEAR, "constant": NOISY}, {}, "Too close to call"),
+        ({"incumbent": NOISY | {"n_unknown": 9}}, {}, "Get more outcomes"),
+        ({"constant": NOISY | {"saving": 0.0}}, {}, "The model adds nothing"),
+        ({"constant": CLEAR, "oversampling": LOST}, {}, "Use a simpler rule: oversampling"),
+        ({"constant": CLEAR | {"best_on_these_rows": LOST | {"decision": 7}}}, {}, "deciding 7"),
+        ({"constant": CLEAR}, {"doubts": ["A leak."]}, "Do not rely"),
+        ({"constant": CLEAR}, {"slices": [{"loses_to": {"by": 1}}]}, "not in every slice"),
+        ({"constant": CLEAR}, {"test": {"floor": {"met": False}}}, "Check the floor"),
+        ({"constant": NOISY}, {"keys": KEYS}, "only where shop is known"),
+        ({}, {"test": None}, "Test the model before"),
+    ],
+)
+def test_the_advice_follows_the_evidence(model, baselines, rest, said):
+    evidence = {"goal": model.goal.to_json(), "test": {"n_rows": 9}, "baselines": baselines}
+    assert said in str(advice(evidence | rest))
 
 
 def test_the_verdict_says_when_a_baseline_wins(model):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import csopt
+from csopt._evidence.results.advice import advice
 
 pytestmark = pytest.mark.slow
 
@@ -140,6 +141,7 @@ def test_pages_stand_alone_and_fit_wide_and_narrow_windows(runs):
             check_layout(page)
             result = read_result(runs / name)
             assert page.locator("#verdict li").all_inner_texts() == result["verdict"]
+            assert page.inner_text("#advice") == str(advice(result))
             assert page.inner_text("#repeat pre") == result["command"]
             assert MARKUP in page.inner_text("#confusion")
             assert "<i id=x>signal" in page.inner_text("#search")

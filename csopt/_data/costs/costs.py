@@ -33,8 +33,8 @@ class Costs:
     """A matrix for each of some rows, (n, J, K). `cells` then serve any other rows."""
     outcome: tuple[str, ...] = ()
     """Columns that are known only after the decision."""
-    subject: str = field(default="y", compare=False)
-    """The target's name, for labels that say nothing by themselves."""
+    positive: int | None = field(default=None, compare=False)
+    """The positive class's position, which tells a miss from a false alarm."""
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -194,11 +194,11 @@ class Costs:
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any], subject: str) -> Self:
+    def from_json(cls, stored: Mapping[str, Any], positive: int | None) -> Self:
         formulas = {text: CostFormula(text) for text in stored.get("formulas", ())}
         cells = tuple(tuple(formulas.get(cell, cell) for cell in row) for row in stored["matrix"])
         names = tuple(stored["classes"]), tuple(stored["decisions"])
-        return cls(*names, cells, outcome=tuple(stored.get("outcome", ())), subject=subject)
+        return cls(*names, cells, outcome=tuple(stored.get("outcome", ())), positive=positive)
 
     def _varying(self) -> Iterator[tuple[int, int, str]]:
         for true, row in enumerate(self.cells if self.by_row is None else ()):
@@ -209,13 +209,23 @@ class Costs:
     def _act(self, true: int, made: int) -> str:
         label, decision = self.classes[true], self.decisions[made]
         if any(_BARE.fullmatch(str(one)) for one in (label, decision)):
-            if decision in self.classes:
-                return f"deciding {self.subject} = {decision} when it is {label}"
-            return f"deciding {decision} when {self.subject} is {label}"
+            return self._act_on_bare_labels(true, made)
         row = f"{'an' if str(label).lower().startswith(tuple('aeiou')) else 'a'} {label} row"
         if decision in self.classes:
             return f"calling {row} {decision}"
         return f"deciding {decision} for {row}"
+
+    def _act_on_bare_labels(self, true: int, made: int) -> str:
+        """For labels such as 1 or yes, which cannot describe a row."""
+        label, decision = self.classes[true], self.decisions[made]
+        if decision not in self.classes:
+            return f"deciding {decision} for class {label}"
+        if decision == label:
+            return f"rightly deciding {decision}"
+        if self.positive is None or len(self.classes) > 2:
+            return f"mistaking class {label} for {decision}"
+        mistake = "a miss" if true == self.positive else "a false alarm"
+        return f"{mistake} (class {label} taken for {decision})"
 
 
 def term_of(cell: str) -> Term:

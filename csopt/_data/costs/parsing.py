@@ -35,7 +35,7 @@ def parse_costs(
     them, and a bare matrix that is as wide keeps the names of their decisions.
     """
     costs = _parsed(given, target, base, Notes() if notes is None else notes)
-    return replace(costs, subject=target.name)
+    return replace(costs, positive=target.positive)
 
 
 def _parsed(given: Any, target: Target, base: Costs | None, notes: Notes) -> Costs:

@@ -1,5 +1,6 @@
 """Charts of how the final model does on held-out rows."""
 
+import textwrap
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
@@ -42,10 +43,10 @@ def evidence_charts(result: Result, rows: HeldOut) -> list[Chart]:
 
 
 def savings_chart(result: Result) -> Chart:
-    baselines = result["baselines"]
+    baselines, titles = words.shown_baselines(result), words.baseline_titles(result)
     scale = words.goal_of(result).scale
     gain = f"Gain in {scale.title}" if scale.rises else "Saving a row"
-    figure, axes = canvas(short(gain, 48), left=0.3)
+    figure, axes = canvas(short(gain, 48), left=0.36)
     axes.axvline(0, color=INK, linewidth=1)
     for place, baseline in enumerate(baselines.values()):
         colour = {"better": COLOURS[2], "worse": COLOURS[1]}.get(words.standing(baseline), GREY)
@@ -53,7 +54,8 @@ def savings_chart(result: Result) -> Chart:
             axes.plot(interval, [place, place], color=colour, linewidth=2.5)
         ends = baseline.get("saving_range") or [baseline["saving"]] * 2
         axes.plot(ends, [place, place], "o-", color=colour, markersize=8, linewidth=5)
-    axes.set_yticks(range(len(baselines)), list(baselines))
+    names = [textwrap.fill(short(titles[name], 60), 22) for name in baselines]
+    axes.set_yticks(range(len(baselines)), names)
     axes.set_ylim(len(baselines) - 0.5, -0.5)
     caption = "Paired 95% intervals. One that crosses 0 is within noise."
     return Chart.of(figure, "savings", "Against each baseline", caption)

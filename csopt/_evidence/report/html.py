@@ -22,6 +22,7 @@ from csopt._evidence.report.evidence_charts import evidence_charts, savings_char
 from csopt._evidence.report.model_charts import effect_charts, scorecard_charts
 from csopt._evidence.report.search_charts import SearchCharts, comparison_chart
 from csopt._evidence.results import scorecard, words
+from csopt._evidence.results.advice import advice
 from csopt._evidence.results.reading import read_json, read_result
 
 _PAGES = jinja2.Environment(
@@ -30,7 +31,7 @@ _PAGES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_PAGES.globals.update(words=words, scorecard=scorecard, counted=counted)
+_PAGES.globals.update(words=words, advice=advice, scorecard=scorecard, counted=counted)
 _PAGES.filters.update(number=words.number, total=words.total, span=words.span)
 
 

@@ -13,6 +13,7 @@ from csopt._base.result import Chosen, Comparison, Data, Result, Scored, ScoreKe
 from csopt._base.wording import amount, counted
 from csopt._data.costs.costs import Costs
 from csopt._decide.goals.goal import Goal, goal_from_json
+from csopt._evidence.verdict import TITLES, constant_title, distinct
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ def implied_costs(result: Result, limit: int = 12) -> list[str]:
     """The costs that a measure came to, in words: the dearest mistakes, and the cheapest."""
     if goal_of(result).uses_costs:
         return []
-    costs = Costs.from_json(result["costs"], result["data"].get("target", "y"))
+    classes, positive = result["data"]["classes"], result["data"]["positive"]
+    costs = Costs.from_json(result["costs"], None if positive is None else classes.index(positive))
     prices = np.vectorize(lambda price: float(f"{price:.3g}"))(costs.bind())
     phrases = costs.with_matrix(prices).in_words()
     ranked = [phrases[at] for at in np.argsort(-prices[prices != 0], kind="stable")]
@@ -140,6 +142,15 @@ def search_line(result: Result) -> str:
     )
 
 
+def winning_loss(result: Result) -> str:
+    if not (losses := result.get("losses")):
+        return ""
+    bregman = f"Bregman loss at R = {_setting(float(losses['R']))}"
+    if goal_of(result).scale.sign * (losses["bregman"] - losses["cross_entropy"]) > 0:
+        return f"The {bregman} won in validation over cross-entropy"
+    return f"Cross-entropy won in validation over the {bregman}"
+
+
 def loss_line(result: Result) -> str:
     """Which loss won in validation, and what came of that on the test rows."""
     if not (losses := result.get("losses")):
@@ -148,10 +159,8 @@ def loss_line(result: Result) -> str:
     lead = sign * (losses["bregman"] - losses["cross_entropy"])
     like = min(abs(lead) * 100, abs(losses["bregman"])) if lead else None
     ours, plain = (number(losses[name], like) for name in ("bregman", "cross_entropy"))
-    bregman = f"Bregman loss at R = {_setting(float(losses['R']))}"
-    line = f"Cross-entropy won in validation: {plain} against {ours} for the {bregman}"
-    if lead > 0:
-        line = f"The {bregman} won in validation: {ours} against {plain} for cross-entropy"
+    scores = (ours, plain) if lead > 0 else (plain, ours)
+    line = f"{winning_loss(result)}: {' against '.join(scores)}"
     values = ", ".join(tried) if len(tried) <= 5 else f"{len(tried)} from {tried[0]} to {tried[-1]}"
     learner = f"{losses['backend']} on {losses['features']} features"
     line += f". Both are smoothed scores of {learner}. Values of R tried: {values}."
@@ -181,31 +190,44 @@ def scale(evidence: Result) -> float | None:
     )
 
 
+def baseline_titles(evidence: Result) -> dict[str, str]:
+    """Each baseline in everyday words."""
+    titles = {**TITLES, **goal_of(evidence).baseline_titles, "teacher": "its teacher"}
+    baselines = evidence["baselines"]
+    if (decision := baselines.get("constant", {}).get("decision")) is not None:
+        titles["constant"] = constant_title(decision)
+    return {name: titles.get(name, name) for name in baselines}
+
+
+def shown_baselines(evidence: Result) -> dict[str, Comparison]:
+    return distinct(evidence["baselines"], metric_key(evidence))
+
+
 def score_table(evidence: Result) -> TextTable:
     """The model beside its baselines, and what it saves against each."""
     key, test = metric_key(evidence), evidence["test"] or {}
-    like = scale(evidence)
-    rows = [["tuned model", number(test[key], like), "", "", ""]]
-    for name, baseline in evidence["baselines"].items():
+    like, titles, baselines = scale(evidence), baseline_titles(evidence), shown_baselines(evidence)
+    rows = [["the model", number(test[key], like), "", "", ""]]
+    for name, baseline in baselines.items():
         saving = [saving_of(baseline, like), span(baseline["saving_interval"], like)]
-        rows.append([name, number(baseline[key], like), *saving, standing(baseline)])
+        rows.append([titles[name], number(baseline[key], like), *saving, standing(baseline)])
     gain = "Gain" if goal_of(evidence).scale.rises else "Saving"
     header = ["", metric_name(evidence), gain, "95% interval", "The model is"]
-    if any("recall" in baseline for baseline in evidence["baselines"].values()):
+    if any("recall" in baseline for baseline in baselines.values()):
         header += ["Precision", "Recall"]
-        scored: list[Scored] = [test, *evidence["baselines"].values()]
+        scored: list[Scored] = [test, *baselines.values()]
         for row, scores in zip(rows, scored, strict=True):
             row += [number(scores["precision"], 0.1), number(scores["recall"], 0.1)]
     return TextTable(header, rows)
 
 
-def slice_tables(evidence: Result, limit: int = 15) -> list[TextTable]:
-    """For each column, its largest slices and any where the model loses."""
+def slice_tables(evidence: Result, titles: Mapping[str, str], limit: int = 15) -> list[TextTable]:
+    """For each column, its largest slices and any where the model loses. `titles` name rivals."""
     key, like, tables = metric_key(evidence), scale(evidence), []
     for column, found in groupby(evidence.get("slices", ()), lambda one: one["column"]):
         slices = list(found)
         least = sorted(one["n_rows"] for one in slices)[-limit:][0]
-        against = f"Saving against {slices[0].get('against', '–')}"
+        against = f"Saving against {titles.get(slices[0].get('against', ''), '–')}"
         rows = [
             [
                 one["value"],
@@ -255,9 +277,8 @@ def headline_baselines(result: Result) -> dict[str, Comparison]:
         return {}
     simple = [name for name in baselines if name != "teacher"]
     strongest = min(simple, key=lambda name: baselines[name]["saving"])
-    constant = baselines.get("constant", {}).get("decision")
-    always = "a constant decision" if constant is None else f"always deciding {constant}"
-    titles = {"incumbent": "today's rule", "constant": always}
+    named = baseline_titles(result)
+    titles = {name: named[name] for name in ("incumbent", "constant") if name in named}
     if "incumbent" not in baselines:
         titles.setdefault(strongest, "the strongest baseline")
     titles["teacher"] = "its teacher"
