@@ -26,36 +26,19 @@ nav:
   - index.md
   - install.md
   - Tutorials: [tutorials/loans.md, tutorials/loan-book.md, tutorials/students.md, tutorials/rare-class.md, tutorials/own-xgboost.md]
-  - How to:
-      - Give costs: costs.md
-      - Read a file: data.md
-      - Use prose and dates: features.md
-      - Learn from the past: history.md
-      - Tune for an F-measure: fmeasure.md
-      - Tune for another measure: measures.md
-      - Keep to limits: decisions.md
-      - Compare with today's rule: evidence.md
-      - Teach a small model: teacher.md
-      - Build a scorecard: scorecards.md
-      - Give reasons: reasons.md
-      - Export to SQL or ONNX: export.md
-      - Monitor a model: monitoring.md
-      - Refit, compare and backtest: lifecycle.md
-      - Count hidden outcomes: missing-labels.md
-      - Track and deploy in MLflow: mlflow.md
-      - Use scikit-learn: estimators.md
-      - Use your own booster: boosters.md
-      - Resume and scale: scaling.md
-      - Sweep any Hydra application: sweeper.md
-      - Write a plugin: plugins.md
+  - Describe the problem: [data.md, costs.md, fmeasure.md, measures.md, decisions.md]
+  - Train: [cli.md, search.md, features.md, history.md, teacher.md, scorecards.md, scaling.md]
+  - Judge: [evidence.md, report.md, reasons.md]
+  - Put to use: [mlflow.md, export.md, monitoring.md, lifecycle.md, missing-labels.md]
+  - Work in code: [estimators.md, boosters.md, sweeper.md, plugins.md]
   - Reference:
+      - Commands: reference/commands.md
+      - Config keys: reference/keys.md
+      - The result: reference/result.md
+      - backends.md
+      - formats.md
+      - glossary.md
       - reference/python.md
       - reference/protocols.md
       - reference/graph.md
-      - reference/config.md
-      - cli.md
-      - backends.md
-      - report.md
-      - formats.md
-      - glossary.md
-  - Background: [search.md, maths.md, benchmarks.md, peers.md, bregman-paper.md, architecture.md]
+  - Background: [measurements.md, maths.md, architecture.md]
