@@ -62,7 +62,9 @@ def _keys() -> Iterable[str]:
     yield "[Configure a run](../cli.md) shows how to write their values."
     own, top = _with_defaults(RunSpec), {}
     for section, kind in get_type_hints(RunSpec).items():
-        prefix, kind = (section, kind) if section != "events" else ("events.NAME", get_args(kind)[1])
+        prefix, kind = (
+            (section, kind) if section != "events" else ("events.NAME", get_args(kind)[1])
+        )
         if kind is ComponentSpec:
             top[f"{section}.name"] = own[section]
         elif is_dataclass(kind):

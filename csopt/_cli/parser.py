@@ -103,7 +103,13 @@ def command_parser(command: str) -> _Parser:
     if command not in ("run", "baseline", "report", "ui", "plugins"):
         where = "TABLE" if command == "export" else "FILE"
         add("--history", metavar=where, help="earlier rows, for a model that uses the past")
-        add("--events", action="append", default=[], metavar=f"NAME={where}", help="a table of its events")
+        add(
+            "--events",
+            action="append",
+            default=[],
+            metavar=f"NAME={where}",
+            help="a table of its events",
+        )
     if command == "features":
         add("-o", "--output", metavar="FILE", help="CSV or Parquet; standard output by default")
     elif command == "run":

@@ -87,7 +87,11 @@ KEYS["savings"] = [NOISY | {"keys": "new"}, CLEAR | {"keys": "known"}]
 @pytest.mark.parametrize(
     ("baselines", "rest", "said"),
     [
-        ({"incumbent": CLEAR, "teacher": LOST}, {}, "Use the model: it clearly beats today's rule."),
+        (
+            {"incumbent": CLEAR, "teacher": LOST},
+            {},
+            "Use the model: it clearly beats today's rule.",
+        ),
         ({"incumbent": LOST, "constant": CLEAR}, {}, "Keep today's rule"),
         ({"incumbent": NOISY, "constant": CLEAR}, {}, "Too close to call"),
         ({"incumbent": CLEAR, "constant": NOISY}, {}, "Too close to call"),

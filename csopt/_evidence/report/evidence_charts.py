@@ -1,6 +1,7 @@
 """Charts of how the final model does on held-out rows."""
 
 import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
