@@ -19,6 +19,7 @@ from csopt._evidence.results import words
 
 _QUIET_SECONDS = 30
 _FAILURES_SHOWN = 3
+_BAR_WIDTH = 14
 
 
 class TerminalProgress:
@@ -34,6 +35,8 @@ class TerminalProgress:
 
     def __enter__(self) -> Self:
         self._stages.__enter__()
+        if self._terminal.console.is_terminal:
+            self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -43,7 +46,7 @@ class TerminalProgress:
     def start(self, summary: Result, budget: SearchSpec, n_earlier: int) -> None:
         self.notes = list(summary["notes"])
         self._started = time.monotonic()
-        self._budget, self._ended = budget, n_earlier
+        self._budget, self._ended, self._status = budget, n_earlier, ""
         field = self._terminal.field
         field("Data", words.data_line(summary["data"]))
         field("Test", summary["data"]["split"])
@@ -53,8 +56,6 @@ class TerminalProgress:
         limits += [f"{budget.timeout:g} s"] if budget.timeout else []
         label = "Refit" if summary.get("refit") else "Search"
         field(label, f"{' or '.join(limits)}, kept in {summary['output']}")
-        if self._terminal.console.is_terminal:
-            self._live.start()
 
     def trial(self, record: TrialRecord) -> None:
         self._ended = max(self._ended + 1, record.number + 1)
@@ -86,7 +87,9 @@ class TerminalProgress:
             self._ended / (self._budget.n_trials or math.inf),
             elapsed / (self._budget.timeout or math.inf),
         )
-        status = f"{counted(self._ended, 'trial')}, {elapsed:.0f} s  {self._status}"
+        so_far = f"{counted(self._ended, 'trial')}, {elapsed:.0f} s"
+        status = self._terminal.text(f"{so_far}  {self._status}")
+        status.truncate(max(self._terminal.console.width - 2 * _BAR_WIDTH, 20), overflow="ellipsis")
         line = Table.grid(padding=(0, 1))
-        line.add_row(" " * 8, ProgressBar(1.0, share, width=16), self._terminal.text(status))
+        line.add_row(" " * 8, ProgressBar(1.0, share, width=_BAR_WIDTH), status)
         return line

@@ -54,6 +54,7 @@ def verdict(
                 goal.scale,
                 subject="the model" if is_today else "it",
                 advice=_advice(name) * advises,
+                yearly=name == next(iter(baselines)),
             )
             sentences.insert(0 if is_today else len(sentences), sentence)
         if other := baseline.get("best_on_these_rows"):
@@ -106,6 +107,7 @@ def comparison_in_words(
     subject: str = "it",
     advice: str = "",
     price_of: str = "",
+    yearly: bool = False,
 ) -> str:
     saving, interval = baseline["saving"], baseline["saving_interval"]
     if abs(saving) <= _ROUNDING * abs(baseline[scale.key]):
@@ -115,7 +117,7 @@ def comparison_in_words(
     if saving < 0 and interval:
         interval = [-interval[1], -interval[0]]
     gap = f"{abs(saving):,.{decimals}f}{unit}{interval_in_words(interval, decimals)}"
-    if "saving_per_year" in baseline:
+    if yearly and "saving_per_year" in baseline:
         ends = baseline["saving_per_year_interval"]
         ends = ends and sorted(math.copysign(1, saving) * end for end in ends)
         gap += f", or {abs(baseline['saving_per_year']):,.0f} a year{interval_in_words(ends, 0)}"

@@ -210,7 +210,8 @@ def _evidence(
     scores = {"old": replace(paired, decisions=before[:n_rows]).own(), "new": paired.own()}
     verdict = [_OUTCOMES[winner]]
     if is_point:
-        verdict.append(comparison_in_words(_OLD, found, goal.scale, subject="the new one"))
+        sentence = comparison_in_words(_OLD, found, goal.scale, subject="the new one", yearly=True)
+        verdict.append(sentence)
     verdict += unknowns_in_words(found, "The new model", _OLD, table)
     verdict += doubts + failures_in_words(slices, goal.scale)
     positive = model.target.positive

@@ -67,14 +67,14 @@ def test_a_clear_gain_and_a_tie_are_called_so(model):
     assert str(advice(evidence)) == "Use the model: it clearly beats always deciding bad."
 
 
-def test_a_baseline_that_repeats_another_is_kept_but_not_shown(model):
-    evidence, _ = judge(model, sample(1_000), 0)
-    assert list(evidence["baselines"]) == list(BASELINES)
+def test_a_baseline_that_repeats_another_or_the_model_is_kept_but_not_shown(model):
+    baselines = BASELINES | {"oversampling": BASELINES["cost_blind"]}
+    evidence, _ = judge(replace(model, baselines=baselines), sample(1_000), 0)
+    assert list(evidence["baselines"]) == list(baselines)
     assert [row[0] for row in score_table(evidence).rows] == [
         "the model",
         "always deciding bad",
         "a model that ignores the costs",
-        "cross-entropy with the cheapest decision",
     ]
 
 

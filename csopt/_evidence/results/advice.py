@@ -79,6 +79,4 @@ def _undecided(title: str, baseline: Comparison) -> Advice:
             return Advice("Do not rely on these figures yet", f"the gain over {title} is in doubt")
         case "level":
             return Advice("The model adds nothing here", f"it does no better than {title}")
-    return Advice(
-        "Too close to call", f"it would take more rows to show whether the model beats {title}"
-    )
+    return Advice("Too close to call", f"get more rows to see if the model beats {title}")

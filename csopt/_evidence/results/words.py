@@ -200,7 +200,12 @@ def baseline_titles(evidence: Result) -> dict[str, str]:
 
 
 def shown_baselines(evidence: Result) -> dict[str, Comparison]:
-    return distinct(evidence["baselines"], metric_key(evidence))
+    """Those that repeat neither an earlier one nor, unless the advice rests on them, the model."""
+    return {
+        name: baseline
+        for name, baseline in distinct(evidence["baselines"], metric_key(evidence)).items()
+        if name in ("incumbent", "constant") or baseline["saving_interval"] != [0, 0]
+    }
 
 
 def score_table(evidence: Result) -> TextTable:
@@ -225,7 +230,8 @@ def slice_tables(evidence: Result, titles: Mapping[str, str], limit: int = 15) -
     """For each column, its largest slices and any where the model loses. `titles` name rivals."""
     key, like, tables = metric_key(evidence), scale(evidence), []
     for column, found in groupby(evidence.get("slices", ()), lambda one: one["column"]):
-        slices = list(found)
+        if len(slices := list(found)) < 2:
+            continue
         least = sorted(one["n_rows"] for one in slices)[-limit:][0]
         against = f"Saving against {titles.get(slices[0].get('against', ''), '–')}"
         rows = [

@@ -76,8 +76,8 @@ def _scale_in_words(card: Card) -> list[str]:
         return []
     bad, good = (target.classes[at] for at in (target.positive, 1 - target.positive))
     return [
-        f"A score of {scale.score:g} means odds of {scale.odds:g} to 1 for {good} against {bad}, "
-        f"and every {scale.pdo:g} points more double those odds."
+        f"A score of {scale.score:g} means odds of {scale.odds:g} to 1 that the class is {good} "
+        f"and not {bad}, and every {scale.pdo:g} points more double those odds."
     ]
 
 
