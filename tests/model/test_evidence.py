@@ -64,7 +64,7 @@ def test_a_clear_gain_and_a_tie_are_called_so(model):
     assert [b["significant"] for b in evidence["baselines"].values()] == [True, True, False, False]
     assert evidence["verdict"][1].endswith("which is more than noise.")
     assert evidence["verdict"][2].startswith("It does no better than cross-entropy")
-    assert str(advice(evidence)) == "Use the model: it clearly beats always deciding bad."
+    assert str(advice(evidence)) == "Use the model: it clearly beats always deciding risky."
 
 
 def test_a_baseline_that_repeats_another_or_the_model_is_kept_but_not_shown(model):
@@ -73,7 +73,7 @@ def test_a_baseline_that_repeats_another_or_the_model_is_kept_but_not_shown(mode
     assert list(evidence["baselines"]) == list(baselines)
     assert [row[0] for row in score_table(evidence).rows] == [
         "the model",
-        "always deciding bad",
+        "always deciding risky",
         "a model that ignores the costs",
     ]
 

@@ -284,7 +284,7 @@ def headline_baselines(result: Result) -> dict[str, Comparison]:
     simple = [name for name in baselines if name != "teacher"]
     strongest = min(simple, key=lambda name: baselines[name]["saving"])
     named = baseline_titles(result)
-    titles = {name: named[name] for name in ("incumbent", "constant") if name in named}
+    titles = {name: title for name, title in named.items() if name in ("incumbent", "constant")}
     if "incumbent" not in baselines:
         titles.setdefault(strongest, "the strongest baseline")
     titles["teacher"] = "its teacher"
