@@ -27,19 +27,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Leaving by an exception removes the scratch files. A search resumes after any death.
     if sys.argv[1:2] not in (["run"], ["ui"]):
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if sys.argv[1:2] == ["run"] and cores(None) > 1:
-        TrackingProcess()
-    code = _carry_out(sys.argv[1:])
+    code = _carry_out(sys.argv[1:], owns_process=True)
     gc.freeze()
     return code
 
 
-def _carry_out(arguments: list[str]) -> int:
+def _carry_out(arguments: list[str], *, owns_process: bool = False) -> int:
     try:
         options = parse_arguments(arguments)
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
+        if owns_process and options.command == "run" and cores(None) > 1:
+            # Before anything else is imported, so that the two load side by side.
+            TrackingProcess()
         from csopt._cli import commands
 
         with warnings.catch_warnings():

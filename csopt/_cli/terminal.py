@@ -122,6 +122,9 @@ class Terminal:
         self.field("Monotone", *words.monotone_lines(result))
         self.field("Trained" if result.get("refit") else "Searched", words.search_line(result))
         self.field("Model", *filter(None, [words.model_line(result), words.winning_loss(result)]))
+        if result.get("scorecard") or result.get("slices"):
+            # Their tables push the verdict off the screen.
+            self.field("In short", str(advice(result)))
         self.field("Output", str(folder))
         self.field("Report", str(folder / "report.html"))
         mlflow = result.get("mlflow") or {}

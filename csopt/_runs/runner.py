@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from csopt._base.errors import CsoptError, StudyChanged
-from csopt._base.machine import release_memory
+from csopt._base.machine import cores, release_memory
 from csopt._base.messages import STAGES
 from csopt._base.notes import Note
 from csopt._base.records import TrialRecord
@@ -130,10 +130,11 @@ class _Run(Tracked):
         goal, self.limited_goal = limited_goal.goal, limited_goal
         name, digest = data.description["name"], data.description["fingerprint"]
         learner = "refit" if refit else f"{'+'.join(spec.backend.names(['auto']))} {spec.loss.name}"
+        n_jobs = spec.search.n_jobs or cores(None)
         super().__init__(
             spec.tracking,
             name=f"{name} {learner}",
-            params=asdict(spec),
+            params=asdict(replace(spec, search=replace(spec.search, n_jobs=n_jobs))),
             tags={"csopt.dataset": name, "csopt.fingerprint": digest}
             | (refit.tags if refit else {}),
             scale=goal.scale,

@@ -72,7 +72,9 @@ class TuningJob:
     def learns_from(self, slot: int) -> range:
         planned = self.space.planned
         if slot >= len(planned):
-            return range(slot + 1 - TRIALS_IN_FLIGHT)
+            # The first draws are random. Those that follow should not be, for want of results.
+            first_round = TRIALS_IN_FLIGHT if slot >= TRIALS_IN_FLIGHT else 0
+            return range(max(slot + 1 - TRIALS_IN_FLIGHT, first_round))
         if self.blends and (trunk := _trunk(planned[slot])) in planned[:slot]:
             return range(planned.index(trunk), planned.index(trunk) + 1)
         return range(0)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from csopt._base.records import Scale, TrialRecord
 from csopt._base.result import Result
 from csopt._base.wording import redact
+from csopt._evidence.results.advice import advice
 
 STUDY_TAG = "csopt.study"
 KEY_TAG = "csopt.key"
@@ -221,7 +222,8 @@ def result_tags(result: Result) -> dict[str, str]:
 
 def verdict_markdown(result: Result) -> str:
     """The user's labels must stay text on a page that renders Markdown and HTML."""
-    words = " ".join(result.get("verdict") or ()).split()
+    lead = [str(advice(result))] if {"baselines", "goal"} <= result.keys() else []
+    words = " ".join([*lead, *(result.get("verdict") or ())]).split()
     return re.sub(r"[\\`*_\[\]<>#|~&!]", lambda mark: f"&#{ord(mark[0])};", " ".join(words))
 
 

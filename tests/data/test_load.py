@@ -224,7 +224,9 @@ def test_a_class_too_small_for_the_folds_is_warned_of(tmp_path):
 def test_public_data_reads_as_pandas_reads_it(shared_data):
     path = shared_data / "adult.csv.gz"
     result, expected = loaded(path, target="target"), pd.read_csv(path)
-    assert not result.notes
+    # The census caps that amount, and writes 99999 for any above.
+    assert ["99999 in capital_gain" in note.text for note in result.notes] == [True]
+    expected = expected.replace({"capital_gain": {99_999: np.nan}})
     for name, feature in result.data.features.items():
         cells = expected[name].str.lower() if feature.dtype == "category" else expected[name]
         pd.testing.assert_series_equal(feature.astype(cells.dtype), cells)

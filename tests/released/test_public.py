@@ -11,14 +11,21 @@ from released.surface import PARTS
 
 import csopt
 
-# Changed on purpose, so that no training row leaves by default. The changelog has the upgrade step.
-SAFER = {
+DECIDE = (
+    "DecisionModel.decide(X, costs=None, *, capacity=None, per=None, decision=None, priors=None, "
+    "min_precision=None, min_recall=None, confidence=None, share=None, reasons=0)"
+)
+# Defaults that changed on purpose. The changelog has each upgrade step.
+CHANGED = {
+    "key search.n_jobs = 1": ("1", "null"),
+    # It is still 0 for a model without reason codes, as every earlier one is.
+    **{owner + DECIDE: ("reasons=0", "reasons=None") for owner in ("csopt.", "object ")},
     "csopt.DecisionModel.save(path, *, keep_rows=True)": ("True", "None"),
     "object DecisionModel.save(path, *, keep_rows=True)": ("True", "None"),
     "key tracking.keep_rows = true": ("true", "false"),
 }
 PROMISED = {
-    line.replace(*SAFER[line]) if line in SAFER else line
+    line.replace(*CHANGED[line]) if line in CHANGED else line
     for release in RELEASES
     for line in (release / "public_names.txt").read_text(encoding="utf-8").splitlines()
 }

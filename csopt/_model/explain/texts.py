@@ -45,7 +45,8 @@ def reason_columns(
         code, own = (_each(itemgetter(at), listed, codes.table.values()) for at in (0, 1))
         text = pc.coalesce(own, text)
         if rank == 1:
-            anyway = "No column that may be named speaks for ", toward
+            kind = "column that may be named" if codes.excluded else "column"
+            anyway = "The costs and limits call for ", toward, f", though no {kind} speaks for it"
             name = name.fill_null(_NO_COLUMN)
             text = text.fill_null(pc.binary_join_element_wise(*anyway, ""))
         fields = {"column": name, "code": code, "text": text}

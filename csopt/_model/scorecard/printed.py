@@ -17,7 +17,10 @@ from csopt._model.scorecard.bins import described
 from csopt._model.scorecard.card import Card
 from csopt.protocols import Array
 
-_ADD = "Start from the base, and for each column add the points of the bin that a row falls in."
+_ADD = (
+    "Start from the base, and add the points of every condition that a row meets. A missing value, "
+    "or a category that training did not see, meets only the conditions that say so."
+)
 _BY_ROW = (
     "The costs differ from row to row, and so does the cut-off: take the decision with the lowest "
     "expected cost at the score's probabilities."

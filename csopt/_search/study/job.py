@@ -9,7 +9,7 @@ from csopt._base.records import Candidate, Scores, TrialRecord
 from csopt.protocols import Range
 
 TRIALS_IN_FLIGHT = 4
-"""So many can run side by side in a repeatable search, since none learns from the last three."""
+"""So many can run side by side in a repeatable search, as a trial need not see the last three."""
 
 
 class Suggest(Protocol):
