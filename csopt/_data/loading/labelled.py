@@ -51,7 +51,8 @@ class Labelled:
             unlabelled.sum(),
             unit="row",
             remedy=f"The first: {first_row(cells, unlabelled)}. If a decision hid their outcomes, "
-            "the rest are no fair sample; decide.explore and dataset.propensity make one.",
+            "the other rows are a biased sample. To correct for that, see decide.explore and "
+            "dataset.propensity.",
         )
         return cls(labels[~unlabelled], np.flatnonzero(~unlabelled), int(unlabelled.sum()))
 
