@@ -1,8 +1,9 @@
-"""How soon csopt answers, as ratios measured side by side on one thread.
+"""How soon csopt answers, as ratios measured side by side.
 
     python benchmarks/answers.py [RUN]
 
-RUN is a default run on `german`, which is made if none is given.
+RUN is a default run on `german`, which is made if none is given. Single rows are timed on one
+thread. The commands may use every core, as they do for a user.
 """
 
 import argparse
@@ -60,9 +61,13 @@ def one_row(run: Path) -> None:
 
 
 def cold(run: Path, scratch: Path) -> None:
+    unlimited = {name: x for name, x in os.environ.items() if not name.endswith("_NUM_THREADS")}
+
     def python(*words: object) -> Callable[[int], object]:
         command = [sys.executable, *map(str, words)]
-        return lambda _: subprocess.run(command, check=True, capture_output=True, cwd=scratch)
+        return lambda _: subprocess.run(
+            command, check=True, capture_output=True, cwd=scratch, env=unlimited
+        )
 
     trial = ["-m", "csopt", "run", "dataset=german", "backend=linear", "search.n_trials=1"]
     imports, predict, tracked = medians(

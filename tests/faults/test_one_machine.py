@@ -92,13 +92,13 @@ def test_children_take_over_survive_a_crash_and_end_with_their_parent(fleet):
         return {event["pid"] for event in fleet.events("began")} - {parent.pid}
 
     parent = fleet.start("run", {"sleep": 0.2}, timeout=3600, n_jobs=2)
-    wait_until(lambda: len(children()) == 2)
+    wait_until(lambda: len(children()) == 1)  # The other worker stays a thread.
     os.kill(min(children()), signal.SIGKILL)
-    wait_until(lambda: len(children()) == 3)
+    wait_until(lambda: len(children()) == 2)
     begun = fleet.slots("began")
     wait_until(lambda: set(begun) <= set(fleet.slots("reported")))
     assert set(begun) <= set(fleet.slots("evaluated"))
-    assert len(fleet.events("unpickled")) == 3
+    assert len(fleet.events("unpickled")) == 2
     parent.kill()
     wait_until(lambda: all(map(has_ended, children())))
 
