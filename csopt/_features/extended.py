@@ -54,10 +54,8 @@ class FittedFeatureStep:
         maker, values = kind().fit(replace(request, rows=shown))
         sources = [tuple(map(table.columns.get_loc, each.sources)) for each in maker.features]
         step = cls(view, maker, sources, idle=idle)
-        typed, values = (
-            np.empty((len(data), len(sources)), np.float32),
-            step._checked(values, len(data)),
-        )
+        values = step._checked(values, len(data))
+        typed = np.empty(values.shape, np.float32)
         for at, column in enumerate(values.T):
             typed[:, at] = _typed(column)
         return step, typed

@@ -48,6 +48,10 @@ class ReasonCodes:
         """How many reasons to give."""
         return _USUAL_COUNT * bool(self.table) if asked is None else asked
 
+    def group_of(self, name: str, position: int) -> str | int:
+        """Columns that share a code are one reason. A column without a code stands alone."""
+        return self.table[name][0] if name in self.table else position
+
     def fields(self, rank: int) -> dict[str, str]:
         """The output columns of one reason, each with its field of `Reason`."""
         code = {f"reason_{rank}_code": "code"} if self.table else {}

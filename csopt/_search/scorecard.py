@@ -8,7 +8,7 @@ import numpy as np
 
 from csopt._base.errors import CsoptError, choices_hint
 from csopt._base.math.link import softmax
-from csopt._base.math.smoothing import near_cutoffs
+from csopt._base.math.smoothing import SAY_OF_ANY_ROW, near_cutoffs
 from csopt._base.spec import is_number
 from csopt._data.io.cells import find_name
 from csopt._data.loading.training import TrainingData
@@ -24,7 +24,6 @@ from csopt._search.space import PLAIN
 from csopt.protocols import Array
 
 SCORECARD = "scorecard"
-_SAY_OF_ANY_ROW = 0.25
 _MOST_POINTS = 1e6
 
 
@@ -126,7 +125,7 @@ def on_scale(
     nearness = near_cutoffs(proba_at(odds), rows.costs)
     near = weights * (nearness + 1e-9)
     pivot, level = np.average([totals, odds], axis=1, weights=near)
-    say = weights * (nearness + _SAY_OF_ANY_ROW) * proba_at(odds).prod(axis=1) * (totals - pivot)
+    say = weights * (nearness + SAY_OF_ANY_ROW) * proba_at(odds).prod(axis=1) * (totals - pivot)
     slope = say @ (odds - level) / (say @ (totals - pivot) or 1.0)
 
     points = np.round(card.points * slope * scale.factor).astype(np.int64)

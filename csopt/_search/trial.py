@@ -11,7 +11,7 @@ import numpy as np
 
 from csopt._base.math.calibration import Calibrator
 from csopt._base.math.link import softmax
-from csopt._base.math.smoothing import log_loss, near_cutoffs
+from csopt._base.math.smoothing import SAY_OF_ANY_ROW, log_loss, near_cutoffs
 from csopt._base.records import Candidate, Scores
 from csopt._decide.goals.goal import Reweighting
 from csopt._model.predictor import Component, Member
@@ -23,8 +23,6 @@ from csopt._search.study.job import Outcome, Proposal, TrialLimits
 from csopt.protocols import Array
 
 CROSS_ENTROPY = "cross_entropy"
-_SAY_OF_ANY_ROW = 0.25
-"""Beside a mean of 1 for being near the cut-off."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +180,7 @@ def calibrator_for(folds: Folds, candidate: Candidate, margins: Array) -> Calibr
     if abilities.calibrates_at_cutoffs and rows.costs.ndim == 3:
         # A coarse score lumps together rows whose cut-offs differ. Its one probability matters
         # most to those whose decision hangs on it, and to the dearest of them.
-        say = near_cutoffs(rows.proba, rows.costs) + _SAY_OF_ANY_ROW
+        say = near_cutoffs(rows.proba, rows.costs) + SAY_OF_ANY_ROW
         weights = say if weights is None else say * weights
     trusted = candidate.loss == "cross_entropy"
     return Calibrator.fit(margins, rows.labels, weights, trusted=trusted)

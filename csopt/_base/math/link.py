@@ -55,13 +55,14 @@ def loss_scale(
         present = np.unique(labels)
         sums[0, present] = loss.value(np.tile(priors, (len(present), 1)), present, costs)
         sums[1, present] = 1
-    for label in range(n_classes) if costs.ndim == 3 else ():
-        rows = np.flatnonzero(labels == label)
-        rows = rows[:: 1 if total else len(rows) // _MOST_ROWS_FOR_SCALE + 1]
-        proba = np.tile(priors[:, None], len(rows)).T
-        share = np.ones(len(rows)) if weights is None else weights[rows]
-        values = loss.value(proba, labels[rows], costs_of_rows(costs, rows))
-        sums[:, label] = values @ share, share.sum()
+    else:
+        for label in range(n_classes):
+            rows = np.flatnonzero(labels == label)
+            rows = rows[:: 1 if total else len(rows) // _MOST_ROWS_FOR_SCALE + 1]
+            proba = np.tile(priors[:, None], len(rows)).T
+            share = np.ones(len(rows)) if weights is None else weights[rows]
+            values = loss.value(proba, labels[rows], costs_of_rows(costs, rows))
+            sums[:, label] = values @ share, share.sum()
     stakes = regrets(costs).max(axis=(-2, -1))
     sums[:, -1] = stakes.sum(), stakes.size
     amounts, counts = summed(sums.ravel()).reshape(2, -1)

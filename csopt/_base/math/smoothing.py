@@ -12,6 +12,8 @@ from csopt.protocols import Array
 
 _NEAR = 0.5
 """In log-odds."""
+SAY_OF_ANY_ROW = 0.25
+"""A row's weight in a fit to the cut-offs, beside a mean of 1 from `near_cutoffs`."""
 
 
 def bandwidth(labels: Array) -> float:

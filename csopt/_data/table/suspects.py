@@ -102,9 +102,8 @@ def keys(
 
 def _are_measurements(values: Array) -> bool:
     """A quick way past most columns of a wide table: fractions, too few of which repeat."""
-    return bool((values % 1 > 0).any()) and len(np.unique(values)) > (1 - _USUALLY / 2) * len(
-        values
-    )
+    has_fractions = bool((values % 1 > 0).any())
+    return has_fractions and len(np.unique(values)) > (1 - _USUALLY / 2) * len(values)
 
 
 def is_named_key(name: str) -> bool:

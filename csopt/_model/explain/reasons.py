@@ -70,7 +70,7 @@ def _sharing_a_code(names: Sequence[str], codes: ReasonCodes) -> Array | None:
     """For each column a number, which is equal for those of one code. None if no two share one."""
     if len({code for code, _ in codes.table.values()}) == len(codes.table):
         return None
-    keys = [codes.table.get(name, [at])[0] for at, name in enumerate(names)]
+    keys = [codes.group_of(name, at) for at, name in enumerate(names)]
     return pd.factorize(np.array(keys, dtype=object))[0]
 
 

@@ -42,7 +42,7 @@ def points_lost(card: Card, table: Table, count: int) -> RankedReasons:
         reasons.append(Reason(name, *codes.table.get(name, usual)))
     by_code: dict[Any, list[Node]] = {}
     for bins, own in zip(columns, numbers, strict=True):
-        code = codes.table.get(bins.column.name, [bins.position])[0]
+        code = codes.group_of(bins.column.name, bins.position)
         by_code.setdefault(code, []).append(bins.picked(card.reads(table), own))
     left = [_largest(group) for group in by_code.values()] or [card.score(table) * 0.0]
     ranks = []
