@@ -7,6 +7,8 @@ import threading
 from contextlib import suppress
 
 _LIMITS = ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGE_BLOCK_BYTES = 2**22
 
 
 def cores(n_jobs: int | None) -> int:
@@ -34,3 +36,11 @@ def release_memory() -> None:
     """The GNU allocator keeps what freed columns took, while larger arrays ask for more."""
     with suppress(AttributeError, OSError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def release_large_blocks_at_once() -> None:
+    """Or each thread keeps up to 64 MB that it has freed. It holds for the whole process."""
+    with suppress(AttributeError, OSError, TypeError):
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
+        set_option(_M_TRIM_THRESHOLD, 2 * _LARGE_BLOCK_BYTES)

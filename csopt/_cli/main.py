@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from csopt._base.errors import CsoptWarning
-from csopt._base.machine import cores
+from csopt._base.machine import cores, release_large_blocks_at_once
 from csopt._base.wording import redact
 from csopt._cli import exits
 from csopt._cli.parser import parse_arguments
@@ -24,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _carry_out(list(argv))
     # The process is ours. Imports and the exit would spend a fifth of their time collecting.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    release_large_blocks_at_once()
     # Leaving by an exception removes the scratch files. A search resumes after any death.
     if sys.argv[1:2] not in (["run"], ["ui"]):
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from csopt._base.matrices import is_sparse, take_rows
+from csopt._base.matrices import LazyMatrix, is_sparse, take_rows
 from csopt._base.states import to_state
 from csopt._data.table.columns import codes_of
 from csopt._data.table.tags import tags_of
@@ -89,12 +89,14 @@ class Encoder:
         splits: Sequence[tuple[Array, Array]] = (),
         calendar: Sequence[int] = (),
         idle: Sequence[int] = (),
+        *,
+        lazy: bool = False,
     ) -> tuple[Self, Any]:
         """Fit to `rows` of `features`, whose labels are `labels`, and encode them.
 
         `splits` say which rows a row's class rates come from; without them, random ones.
         No trend carries on along the columns `calendar`, past the ends of these rows.
-        The columns of numbers `idle` are left out.
+        The columns of numbers `idle` are left out. If `lazy`, a dense matrix is a `LazyMatrix`.
         """
         nothing = np.empty(0, dtype=np.int64)
         held = list(_ends(features, calendar, rows))
@@ -121,12 +123,20 @@ class Encoder:
             entry | _fit_text(_codes(features, entry, rows), known) for entry in entries
         ]
         encoder = cls(style, numbers, scaling, gappy, texts, held)
-        matrix, end = encoder.transform(features, rows), len(numbers) + len(gappy)
+        rates, end = [], len(numbers) + len(gappy)
         for text in texts:
             start = end + len(text["frequent"])
             if (end := start + text["rates"].shape[1]) > start:
-                matrix[:, start:end] = _rates_from_other_rows(_codes(features, text, rows), known)
-        return encoder, matrix
+                codes = _codes(features, text, rows)
+                rates.append((slice(start, end), _rates_from_other_rows(codes, known)))
+
+        def encode(which: Array | slice) -> Array:
+            matrix = encoder.transform(features, rows[which])
+            for columns, values in rates:
+                matrix[:, columns] = values[which]
+            return matrix
+
+        return encoder, LazyMatrix(encode, len(rows)) if lazy else encode(slice(None))
 
     def transform(self, features: Any, rows: Array | None = None) -> Any:
         if self.style != "raw" and not is_sparse(features):

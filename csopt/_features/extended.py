@@ -122,14 +122,21 @@ class Extended:
 
     @classmethod
     def fit_transform(
-        cls, style: str, step: FittedFeatureStep, values: Array, data: Dataset, seed: int
+        cls,
+        style: str,
+        step: FittedFeatureStep,
+        values: Array,
+        data: Dataset,
+        seed: int,
+        *,
+        lazy: bool = False,
     ) -> tuple[Self, Any]:
         # A ratio's long tails would swamp a linear model.
         style = "squashed" if style == "scaled" else style
         table, rows = step.joined(data.features, values), np.arange(len(data))
         splits, calendar = inner_splits(data, seed), step.view.calendar
         encoder, matrix = Encoder.fit_transform(
-            style, table, rows, data.labels, data.weights, splits, calendar, step.idle
+            style, table, rows, data.labels, data.weights, splits, calendar, step.idle, lazy=lazy
         )
         return cls(step, encoder, data.features.shape[1]), matrix
 

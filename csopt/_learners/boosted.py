@@ -54,9 +54,9 @@ class BoostedTrees(GraphModel):
             return Dense(sums, np.array([[0.0, 1.0]]), np.append(0.0, self.base))
         return sums + self.base
 
-    def with_shares_of(self, features: Any) -> Self:
-        """XGBoost weighs a node by its Hessians, but Shapley values go by the rows."""
-        sample = features[:: features.shape[0] // _ROWS_FOR_SHARES + 1]
+    def with_shares_of(self, features: Any, n_rows: int) -> Self:
+        """XGBoost weighs a node by its Hessians, but Shapley values go by the first `n_rows`."""
+        sample = features[: n_rows : n_rows // _ROWS_FOR_SHARES + 1]
         sums = self._sums(rows := Input(sample.shape[1], is_sparse=is_sparse(sample)))
         shares = sums.right_shares(Runner(*sums.inputs).run({rows: sample}))
         return replace(self, trees=replace(self.trees, right_shares=shares))

@@ -70,6 +70,7 @@ class XGBoost:
     flexible: ClassVar[bool] = True
     keeps_monotone: ClassVar[bool] = True
     shares_starts: ClassVar[bool] = True
+    reads_in_blocks: ClassVar[bool] = True
     teacher_param: ClassVar[str] = "teacher"
 
     def as_student(self) -> XGBoostStudent:
@@ -116,7 +117,7 @@ class XGBoost:
             never = np.zeros_like(model.trees.gaps_go_right)
             model = replace(model, trees=replace(model.trees, gaps_go_right=never))
         n_real = len(request.train.labels) - request.train.n_made_up
-        return replace(fit, model=model.with_shares_of(request.train.features[:n_real]))
+        return replace(fit, model=model.with_shares_of(request.train.features, n_real))
 
     def load(self, arrays: Mapping[str, Array]) -> BoostedTrees:
         return BoostedTrees.from_arrays(arrays)

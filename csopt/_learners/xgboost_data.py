@@ -41,7 +41,7 @@ class Layout:
         likely = np.setdiff1d(np.flatnonzero(_is_zero_or_one(glance)), np.array(ordered, int))
         if (glance[:, likely] == 0).sum() < _LEAST_SHARE_SKIPPED * glance.size:
             return cls(False, none, ordered, len(features) > _MANY_ROWS and not ordered)
-        return cls(False, likely[_is_zero_or_one(features)[likely]], ordered)
+        return cls(False, likely[_is_zero_or_one(np.asarray(features))[likely]], ordered)
 
     def apply(self, features: Any) -> Any:
         if self.is_sparse:
@@ -50,8 +50,7 @@ class Layout:
                 features = features.copy()
                 features.eliminate_zeros()
             return _with_stored_zeros(features, self.ordered) if self.ordered else features
-        if sparse.issparse(features):
-            features = features.toarray()
+        features = features.toarray() if sparse.issparse(features) else np.asarray(features)
         if self.fills_gaps:
             return np.fmax(features, np.float32(-LARGEST))
         if not len(self.indicators):

@@ -171,7 +171,9 @@ class Folds:
     ) -> Member:
         """Train on all rows, for as long as the folds found best."""
         backend = self.plan.learner(candidate.backend)
-        encoder, rows = self._encode(self._step(candidate, None), backend.encoding, None)
+        # No later fit shares these encoded rows, so they need never be held all at once.
+        lazy = self.plan.abilities(candidate.backend).reads_in_blocks
+        encoder, rows = self._encode(self._step(candidate, None), backend.encoding, None, lazy=lazy)
         rows = self._as_taught(candidate, None, encoder, rows)
         params = self._params(candidate, settled)
         request = FitRequest(
@@ -231,7 +233,9 @@ class Folds:
         fitted = self._added[step, fold][0]
         return step if fitted.sources or fitted.idle else PLAIN + step.removeprefix(name)
 
-    def _encode(self, step: str, style: str, fold: int | None) -> tuple[Encoding, Rows]:
+    def _encode(
+        self, step: str, style: str, fold: int | None, *, lazy: bool = False
+    ) -> tuple[Encoding, Rows]:
         release_memory()
         data = self.data
         encoder: Encoding
@@ -240,17 +244,17 @@ class Folds:
             weights = None if data.weights is None else data.weights[rows]
             splits, calendar = inner_splits(data, self.plan.seed, rows), self.plan.view.calendar
             encoder, matrix = Encoder.fit_transform(
-                style, data.features, rows, data.labels[rows], weights, splits, calendar
+                style, data.features, rows, data.labels[rows], weights, splits, calendar, lazy=lazy
             )
         elif step == PLAIN + ALONE:
             data, seed = self._seen_by(step, fold), self.plan.seed
             known = np.arange(len(data)), data.labels, data.weights, inner_splits(data, seed)
             encoder, matrix = Encoder.fit_transform(
-                style, data.features, *known, self.plan.view.calendar
+                style, data.features, *known, self.plan.view.calendar, lazy=lazy
             )
         else:
             added, data = self._added[step, fold], self._seen_by(step, fold)
-            encoder, matrix = Extended.fit_transform(style, *added, data, self.plan.seed)
+            encoder, matrix = Extended.fit_transform(style, *added, data, self.plan.seed, lazy=lazy)
         release_memory()
         return encoder, self._rows(matrix, self.data, rows)
 

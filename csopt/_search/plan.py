@@ -40,6 +40,8 @@ class Abilities:
     """Whether, under per-row costs, the rows near their cut-offs count most in its calibration."""
     shares_starts: bool = False
     """Whether another loss costs it little once it has fitted the same params by cross-entropy."""
+    reads_in_blocks: bool = False
+    """Whether dense training features may be a `LazyMatrix`, which saves their memory."""
 
     @classmethod
     def of(cls, backend: Backend) -> Self:

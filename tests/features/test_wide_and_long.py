@@ -1,5 +1,7 @@
 """Tables that are wide, long or of many classes."""
 
+from importlib.metadata import entry_points
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,22 @@ def test_on_many_rows_a_booster_still_learns_from_gaps():
     X[is_gap, 0] = np.nan
     model = csopt.CostSensitiveClassifier(loss="cross_entropy", params={"n_rounds": 25}).fit(X, y)
     assert model.predict([[np.nan, 0, 0], [-1, 0, 0], [2, 0, 0]]).tolist() == [True, False, True]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("features", ["plain", "generated"])
+def test_rows_that_are_encoded_in_blocks_give_the_same_booster(monkeypatch, features):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(110_000, 3)), columns=["a", "b", "c"])
+    shops = random.integers(300, size=len(X))
+    X["shop"] = np.char.add("shop ", shops.astype(str))
+    y = X["a"] + shops % 2 > random.logistic(size=len(X))
+    model = csopt.CostSensitiveClassifier(features=features, params={"n_rounds": 10})
+    in_blocks = model.fit(X, y).predict_proba(X[:500])
+    monkeypatch.setattr(
+        entry_points(group="csopt.backends")["xgboost"].load(), "reads_in_blocks", False
+    )
+    np.testing.assert_array_equal(model.fit(X, y).predict_proba(X[:500]), in_blocks)
 
 
 def test_many_classes_have_the_derivatives_of_a_matrix_for_each_row():
