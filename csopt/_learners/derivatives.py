@@ -6,7 +6,6 @@ NumPy's vectorised `exp` and `log` do the work.
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
@@ -33,7 +32,6 @@ _TABLE_STEPS = 2_048
 _STEPS_BETWEEN_EXACT_VALUES = 8
 _FEWEST_ROWS_FOR_TABLE = 20_000
 _FEWEST_ROWS_TO_COMPILE = 50_000
-_FEWEST_ROWS_FOR_A_THREAD = 50_000
 
 
 class Derivatives:
@@ -59,7 +57,6 @@ class Derivatives:
         damping: float = 1.0,
         bounded: bool = True,
         n_rows: int | None = None,
-        n_threads: int = 1,
     ) -> None:
         n_rows = n_rows or len(labels)
         if (
@@ -82,28 +79,15 @@ class Derivatives:
             self._write = partial(_write_bounded, exact, damping, floor)
         self._weights = None if weights is None else weights.astype(np.float32)
         self._block = max(_BLOCK_VALUES // costs.shape[-2], 256)
-        # A plugin's loss may not expect threads.
-        n_threads = 1 if formula is _any_loss else n_threads
-        self._n_helpers = min(n_threads, len(labels) // _FEWEST_ROWS_FOR_A_THREAD) - 1
-        self._pool = ThreadPoolExecutor(max(self._n_helpers, 1))
 
     def __call__(self, margins: Array) -> tuple[Array, Array]:
         out = np.empty((2, *margins.T.shape), dtype=np.float32)
-        starts = iter(range(0, len(margins), self._block))
-
-        def work() -> None:
-            for start in starts:
-                rows = slice(start, start + self._block)
-                self._write(margins[rows], rows, out)
-                if self._weights is not None:
-                    out[..., rows] *= self._weights[rows]
-
-        # Blocks go to whoever is free, since the booster's own threads may still hold the cores.
-        helpers = [self._pool.submit(work) for _ in range(self._n_helpers)]
-        work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        # On one thread: further ones would compete with the booster's, which spin while they wait.
+        for start in range(0, len(margins), self._block):
+            rows = slice(start, start + self._block)
+            self._write(margins[rows], rows, out)
+            if self._weights is not None:
+                out[..., rows] *= self._weights[rows]
         return out[0].T, out[1].T
 
 

@@ -102,17 +102,6 @@ def test_a_nan_gradient_is_an_error(log_odds):
         Derivatives(Broken(), labels, costs, log_odds=log_odds)(margins)
 
 
-@pytest.mark.parametrize(("shape", "per_row"), [((2, 2), False), ((2, 2), True), ((3, 3), True)])
-def test_threads_change_nothing(shape, per_row):
-    log_odds = shape == (2, 2)
-    margins, labels, costs = problem(160_000, shape, per_row, log_odds)
-    alone, together = (
-        Derivatives(Bregman(8), labels, costs, labels + 0.5, log_odds=log_odds, n_threads=count)
-        for count in (1, 3)
-    )
-    np.testing.assert_array_equal(alone(margins), together(margins))
-
-
 @pytest.mark.parametrize("loss", [CrossEntropy(), Bregman(16), Foreign(8)], ids=repr)
 @pytest.mark.parametrize(
     ("shape", "per_row", "log_odds"),
