@@ -102,7 +102,8 @@ class CrossValidation:
         """A fold for each thread, side by side, as far as none has to wait for another."""
         first = len(earlier)
         end = self._n_watched if first < self._n_watched else len(self._folds)
-        folds = range(first, min(end, len(self._folds), first + self._limits.n_threads))
+        n_threads = self._limits.n_threads + self._limits.idle_threads()
+        folds = range(first, min(end, len(self._folds), first + n_threads))
         if len(folds) == 1 or self.backend == WRAPPED:
             return [self.fit(reweighting, earlier)]
         with ThreadPoolExecutor(len(folds)) as pool:
@@ -126,7 +127,7 @@ class CrossValidation:
             self._candidate,
             fold,
             reweighting,
-            n_threads=self._limits.n_threads // at_once,
+            n_threads=max(self._limits.n_threads // at_once, 1),
             deadline=started + (self._end - started) / n_turns,
             warm=warm,
             settled=self._settled(earlier),

@@ -1,7 +1,7 @@
 """The seam between what is searched (a job) and what runs the study (the engine)."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -26,12 +26,18 @@ class Proposal:
     """Whether the candidate was fixed beforehand, not drawn by the sampler."""
 
 
+def _no_threads() -> int:
+    return 0
+
+
 @dataclass(frozen=True)
 class TrialLimits:
     n_threads: int = 1
     seconds: float = math.inf
     must_finish: bool = False
     """No trial has completed yet, so an overdue one hands back the best it has."""
+    idle_threads: Callable[[], int] = _no_threads
+    """The threads that it may borrow just now, because no other trial can start."""
 
 
 @dataclass(frozen=True)

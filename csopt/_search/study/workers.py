@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
@@ -89,20 +89,26 @@ class Threads(Workers):
         self._job, self._count = job, count
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
+        self._n_running = self._n_idle_for_each = 0
         self._openmp = ThreadpoolController().select(user_api="openmp")
 
     def capacity(self) -> int:
         return self._count
 
     def submit(self, order: Order) -> None:
+        self._n_running, self._n_idle_for_each = self._n_running + 1, 0
         # Unlike an executor's, a daemon thread that is stuck in native code lets Python exit.
         thread = threading.Thread(target=self._serve, args=[order], name="csopt", daemon=True)
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
         thread.start()
 
     def wait(self, seconds: float) -> Answer | None:
+        # Whoever waits has started all the trials that it can.
+        self._n_idle_for_each = self._count // max(self._n_running, 1) - 1
         with suppress(queue.Empty):
-            return self._answers.get(timeout=seconds)
+            answer = self._answers.get(timeout=seconds)
+            self._n_running -= 1
+            return answer
         return None
 
     def close(self) -> None:
@@ -113,8 +119,10 @@ class Threads(Workers):
             busy[0].join(0.1)
 
     def _evaluate(self, order: Order) -> Answer:
-        self._openmp.limit(limits=order.limits.n_threads)  # OpenMP keeps a limit for each thread.
-        return evaluate(self._job, order)
+        n_threads = order.limits.n_threads
+        self._openmp.limit(limits=n_threads)  # OpenMP keeps a limit for each thread.
+        limits = replace(order.limits, idle_threads=lambda: n_threads * self._n_idle_for_each)
+        return evaluate(self._job, replace(order, limits=limits))
 
     def _serve(self, order: Order) -> None:
         try:
