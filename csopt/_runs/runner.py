@@ -204,6 +204,7 @@ class _Run(Tracked):
             return False
         elif model.limits == self.spec.decide and self._asks_the_same(earlier):
             # The test rows stay shut.
+            self.tracker.pack_model(self.folder.model, self.data.train.headers)
             self._log(earlier | {"output": self.heading["output"]}, study, has_report=False)
         else:
             best = earlier["best"].copy()
@@ -292,6 +293,7 @@ class _Run(Tracked):
         with staged(self.folder.path) as path:
             stage = RunFolder(path)
             save_with_rows(model, stage.model)
+            self.tracker.pack_model(stage.model, self.data.train.headers)
             stage.write_evidence(arrays)
             self.data.trained.save(path)
             stage.write_scorecard(result, self.folder.path)
@@ -299,11 +301,13 @@ class _Run(Tracked):
             stage.write_config(self.config_text)
             stage.write_result(result)
             write_report(path, result)
+            # A tracking process has packed the model meanwhile, and answers when it has done.
+            self.tracker.where()
         self._log(result, study, has_report=True)
 
     def _log(self, result: Result, study: StudyResult, *, has_report: bool) -> None:
         self.tracker.catch_up(study.records, self.trial_model)
-        self.tracker.log_model(self.folder.model, self.data.train.headers)
+        self.tracker.log_model()
         self.result = result | {"mlflow": self.tracker.where()}
         self.folder.write_result(self.result)
         if not has_report:

@@ -96,7 +96,8 @@ class _Mirrored(Tracked):
     def finished(self, result: TuneResult) -> None:
         if result.model.parts[0].backend != WRAPPED:
             file = result.model.save(self.folder.model, keep_rows=self._spec.keep_rows)
-            self.tracker.log_model(file.parent, self.headers)
+            self.tracker.pack_model(file.parent, self.headers)
+            self.tracker.log_model()
         self.tracker.finish(result.sections)
 
 

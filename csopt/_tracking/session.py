@@ -32,6 +32,7 @@ class Session(Tracker):
         self._pending = PendingRuns(heading)
         self._where = super().where() | {"tracking_uri": str(address)}
         self._warned = self._closed = False
+        self._package: pyfunc.Package | None = None
         self._held = ExitStack()
         self._held.enter_context(library.environment(_FEW_RETRIES if address.is_server else {}))
         self._begin()
@@ -54,15 +55,18 @@ class Session(Tracker):
             self._writer.submit(Mirror.refresh)
             self._send()
 
-    def log_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
+    def pack_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
         if not self._deliver():
             return
-        with scratch_folder() as scratch:
-            try:
-                package = pyfunc.build(model_dir, headers, scratch, self._keep_rows)
-                self._deliver(lambda mirror: self._where.update(model_uri=mirror.publish(package)))
-            except Exception as error:  # noqa: BLE001 - the run's own model is safe on disk
-                self._warn(f"The model was not logged to MLflow: {library.cause(error)}.")
+        try:
+            scratch = self._held.enter_context(scratch_folder())
+            self._package = pyfunc.build(model_dir, headers, scratch, self._keep_rows)
+        except Exception as error:  # noqa: BLE001 - the run's own model does not depend on it
+            self._warn(f"The model was not logged to MLflow: {library.cause(error)}.")
+
+    def log_model(self) -> None:
+        if package := self._package:
+            self._deliver(lambda mirror: self._where.update(model_uri=mirror.publish(package)))
 
     def where(self) -> dict[str, str | None]:
         self._deliver()

@@ -20,8 +20,14 @@ class Tracker:
     ) -> None:
         """Mirror whichever of these trials the store lacks, in the background."""
 
-    def log_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
-        """Log a saved model as a pyfunc. `headers` are those of its `TrainingData`."""
+    def pack_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
+        """Make a pyfunc of a saved model. `headers` are those of its `TrainingData`.
+
+        The folder must stay until `where` or `log_model` has returned.
+        """
+
+    def log_model(self) -> None:
+        """Log the model that was packed."""
 
     def where(self) -> dict[str, str | None]:
         """The `mlflow` section of the result; None stands for what could not be logged."""
@@ -53,8 +59,11 @@ class TrackerAside(Tracker):
         files = {record.number: model_file(record.number) for record in records}
         self.call("catch_up", records, files.get, waits=False)
 
-    def log_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
-        self.call("log_model", model_dir, headers)
+    def pack_model(self, model_dir: Path, headers: Mapping[str, Any]) -> None:
+        self.call("pack_model", model_dir, headers, waits=False)
+
+    def log_model(self) -> None:
+        self.call("log_model")
 
     def where(self) -> dict[str, str | None]:
         return self.call("where") or super().where()

@@ -73,7 +73,8 @@ def test_a_server_that_is_down_costs_one_warning(scheme, tmp_path, capfd):
     tracker = study.open()
     for trial in TRIALS:
         tracker.log_trial(trial, None)
-    tracker.log_model(tmp_path, {})
+    tracker.pack_model(tmp_path, {})
+    tracker.log_model()
     assert tracker.where()["run_id"] is tracker.where()["model_uri"] is None
     tracker.finish(RESULT, [])
     (warning,) = study.warnings
