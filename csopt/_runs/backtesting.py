@@ -42,7 +42,7 @@ def backtest(
     refit = replace(refit, spec=replace(refit.spec, baseline=BaselineSpec()))
     whole = load_data(refit.spec, table.part(), GoalNeeds(goal.uses_costs), notes)
     every, places = Every.parse(length, has_dates=whole.has_dates), whole.rows.beside.index
-    cells = table.part().columns((), Notes())(name).to_frame()
+    cells = table.part().columns((), Notes(), only=[name])(name).to_frame()
     times = whole.schema.numbers(cells, name, needed=False)
     known = np.full(len(times), np.inf)
     known[places] = _labels_known_at(whole.rows)

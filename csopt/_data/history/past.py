@@ -172,6 +172,8 @@ class _Widened(Source):
             columns = [*chunk.select(self._kept).columns, *(x.to_numpy() for _, x in added.items())]
             yield pa.table(columns, self.names)
 
-    def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
-        take = self._source.columns(verbatim, notes)
+    def columns(
+        self, verbatim: Collection[str], notes: Notes, only: Collection[str] | None = None
+    ) -> Callable[[str], pd.Series]:
+        take = self._source.columns(verbatim, notes, only)
         return lambda name: self._added[name] if name in self._added else take(name)

@@ -62,7 +62,9 @@ class Parquet(Source):
     def chunks(self, notes: Notes) -> Iterator[pa.Table]:
         return (pa.table(cells, self.names) for cells in self._batches(self._stored))
 
-    def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
+    def columns(
+        self, verbatim: Collection[str], notes: Notes, only: Collection[str] | None = None
+    ) -> Callable[[str], pd.Series]:
         limits.check_shape(self.path, self._n_rows, len(self.names))
         stored = dict(zip(self.names, self._stored, strict=True))
 

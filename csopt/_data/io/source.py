@@ -96,14 +96,16 @@ class Source:
         if held:
             yield _without_footer(pa.concat_tables(held), self.hints, notes)
 
-    def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
+    def columns(
+        self, verbatim: Collection[str], notes: Notes, only: Collection[str] | None = None
+    ) -> Callable[[str], pd.Series]:
         """A function that hands over each whole column once, and lets go of it.
 
         Columns of bare numbers are converted while they are read, unless they are `verbatim`,
-        so that a large file is never held as text.
+        so that a large file is never held as text. With `only`, other columns need not be held.
         """
-        marks = {name: self.marks.get(name, "") for name in self.names}
-        gathered = {name: _Gatherer(name in verbatim, marks[name]) for name in self.names}
+        names = [name for name in self.names if only is None or name in only]
+        gathered = {name: _Gatherer(name in verbatim, self.marks.get(name, "")) for name in names}
         self._gather(gathered, notes)
         if late := {name: _Gatherer(True, None) for name in gathered if gathered[name].gave_up}:
             self._gather(late, Notes())
@@ -265,7 +267,9 @@ class InMemory(Source):
             rows = self._frame.iloc[start : start + _HEAD_ROWS].astype(object)
             yield pa.table([list(map(as_text, cells)) for _, cells in rows.items()], self.names)
 
-    def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
+    def columns(
+        self, verbatim: Collection[str], notes: Notes, only: Collection[str] | None = None
+    ) -> Callable[[str], pd.Series]:
         limits.check_shape(self.path, *self._frame.shape)
         frame = self._frame.set_axis(self.names, axis=1).reset_index(drop=True)
         return frame.__getitem__

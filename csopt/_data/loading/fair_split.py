@@ -1,6 +1,6 @@
 """A run's rows, arranged so that its test does not flatter the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -58,14 +58,15 @@ def arrange(
         return Arranged(data, [])
     options, doubts = spec.dataset, []
     source = cache(lambda: open_again(options, frame))
-    cells = _cells_reader(source, data)
     dropped = find_columns(options.drop, "dataset.drop", source()) if options.drop else []
-    found = _check(data, spec, {name: cells(name) for name in dropped})
+    found = _check(data, spec, _cells_of(dropped, source, data))
     if found.time == ROW_ORDER and options.test_path is not None:
         # The order within one file says nothing of where another's rows stand.
         found = replace(found, time=None)
     key = found.key
-    keys = np.empty(0) if key is None else data.schema.groups(cells(key).to_frame(), key)
+    telling = [name for name in (key, found.time) if name is not None and name != ROW_ORDER]
+    cells = _cells_of(telling, source, data)
+    keys = np.empty(0) if key is None else data.schema.groups(cells[key].to_frame(), key)
     kept = find_columns(options.keep, "dataset.keep", source()) if found.running else []
     if running := [name for name in found.running if name not in kept]:
         finding = f"{listing(running)} only numbers the rows, yet tells of the label"
@@ -120,16 +121,16 @@ def arrange_folds(
     return data, splits
 
 
-def _cells_reader(source: Callable[[], Source], data: TrainingData) -> Callable[[str], pd.Series]:
-    """A function that gives a column's cells in the labelled rows. It reads on first use."""
+def _cells_of(
+    names: Collection[str], source: Callable[[], Source], data: TrainingData
+) -> dict[str, pd.Series]:
+    """Some columns' cells in the labelled rows, for which the table is read again."""
+    if not names:
+        return {}
     label = data.target.name
-
-    @cache
-    def opened() -> tuple[Callable[[str], pd.Series], Labelled]:
-        take = source().columns({label}, Notes())
-        return take, Labelled.of(take(label), data.target, source().path, Notes())
-
-    return cache(lambda name: opened()[0](name).iloc[opened()[1].rows])
+    take = cache(source().columns({label}, Notes(), only={label, *names}))
+    labelled = Labelled.of(take(label), data.target, source().path, Notes())
+    return {name: take(name).iloc[labelled.rows] for name in names}
 
 
 def _check(data: TrainingData, spec: RunSpec, dropped: dict[str, pd.Series]) -> Flattery:
@@ -167,14 +168,14 @@ def _without(data: TrainingData, names: list[str]) -> TrainingData:
 
 
 def _timed(
-    data: TrainingData, found: Flattery, cells: Callable[[str], pd.Series], spec: RunSpec
+    data: TrainingData, found: Flattery, cells: dict[str, pd.Series], spec: RunSpec
 ) -> TrainingData | None:
     """The rows with the times that were found, if every class is on both sides of their splits."""
     if found.time is None:
         return None
     options, rows, schema = spec.dataset, replace(data.rows, times=found.times), data.schema
     if found.time != ROW_ORDER:
-        column = cells(found.time).to_frame()
+        column = cells[found.time].to_frame()
         beside = column if rows.beside is None else rows.beside.assign(**dict(column.items()))
         schema = replace(schema, roles={**schema.roles, "time": found.time})
         rows = replace(rows, beside=beside, times=times_of(column, found.time, schema, gaps=True))

@@ -82,9 +82,11 @@ class Stacked(Source):
         step = max(CHUNK_CELLS // len(self.names), 1_000)
         return (self.table.slice(start, step) for start in range(0, len(self.table), step))
 
-    def columns(self, verbatim: Collection[str], notes: Notes) -> Callable[[str], pd.Series]:
+    def columns(
+        self, verbatim: Collection[str], notes: Notes, only: Collection[str] | None = None
+    ) -> Callable[[str], pd.Series]:
         if set(self.table.schema.types) == {pa.string()}:
-            return super().columns(verbatim, notes)
+            return super().columns(verbatim, notes, only)
         return lambda name: to_pandas(self.table[name]).rename(name)
 
 
